@@ -1,0 +1,6 @@
+"""Online minor-subspace tracking and sparse dictionaries: arrays in, arrays out."""
+
+from minortrack.embedding import DelayEmbedding
+from minortrack.samples import MAX_MAGNITUDE, SampleError
+
+__all__ = ["MAX_MAGNITUDE", "DelayEmbedding", "SampleError"]

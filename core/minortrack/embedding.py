@@ -1,0 +1,79 @@
+"""Delay embedding: runs of consecutive samples become vectors, across batch boundaries."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from minortrack.estimator import StreamingEstimator, check_choice, check_count
+from minortrack.samples import Array, Missing
+
+
+class DelayEmbedding(StreamingEstimator):
+    """Join `window` consecutive samples, oldest first, into one vector every `hop` samples.
+
+    Vector k holds samples k·hop to k·hop + window - 1. Samples are rows, so one channel
+    is a column. With `missing="impute"`, NaN is passed on for the next model to fill.
+
+    >>> embedding = DelayEmbedding(window=3, hop=2)
+    >>> embedding.update([[1], [2], [3], [4]])
+    array([[1., 2., 3.]])
+    >>> embedding.update([[5]])
+    array([[3., 4., 5.]])
+    """
+
+    def __init__(self, window: int = 2, hop: int = 1, missing: Missing = "error") -> None:
+        self.window = window
+        self.hop = hop
+        self.missing = missing
+
+    def resolve_params(self, n_features: int) -> dict[str, Any]:
+        return {
+            "window": check_count("window", self.window),
+            "hop": check_count("hop", self.hop),
+            "missing": check_choice("missing", self.missing, "error", "impute"),
+        }
+
+    def update(self, X: ArrayLike) -> Array:
+        """Take the next samples, and return the vectors that they complete."""
+        rows = self._rows_to_learn(X)
+        window, hop = self.params_["window"], self.params_["hop"]
+        recent = np.concatenate([np.where(self._tail_missing, np.nan, self._tail), rows])
+        first = self.n_vectors_ * hop - (self.n_samples_seen_ - len(self._tail))
+        self._count += len(rows)
+        tail = recent[len(rows) :]
+        self._tail_missing[...] = np.isnan(tail)
+        self._tail[...] = np.where(self._tail_missing, 0, tail)
+        return embed(recent[first:], window, hop)
+
+    @property
+    def n_samples_seen_(self) -> int:
+        return int(self._count)
+
+    @property
+    def n_vectors_(self) -> int:
+        """How many vectors have been returned so far."""
+        return max(
+            0, int((self.n_samples_seen_ - self.params_["window"]) // self.params_["hop"]) + 1
+        )
+
+    def _allocate(self) -> None:
+        self._tail = np.zeros((self.params_["window"] - 1, self.n_features_in_), self.dtype_)
+        self._tail_missing = np.zeros(self._tail.shape, bool)
+        self._count = np.zeros((), np.int64)
+
+    def _state_arrays(self) -> dict[str, Array]:
+        return {"tail": self._tail, "tail_missing": self._tail_missing, "count": self._count}
+
+    def _check_state(self, state: Mapping[str, Array]) -> None:
+        check_count("count", int(state["count"]), low=0)
+
+
+def embed(rows: Array, window: int, hop: int = 1) -> Array:
+    """The vectors of a whole recording of shape (N, channels), as `DelayEmbedding` makes them."""
+    width = window * rows.shape[1]
+    if len(rows) < window:
+        return np.empty((0, width), rows.dtype)
+    return sliding_window_view(rows.reshape(-1), width)[:: hop * rows.shape[1]].copy()

@@ -1,0 +1,152 @@
+"""What all streaming estimators share: starting, checking input, and saving state."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from minortrack.samples import Array, Missing, SampleError, as_samples
+
+
+class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
+    """A model whose whole state is a few named arrays of fixed size.
+
+    Parameters are read when the model starts: at `start`, `fit` or the first update.
+    """
+
+    missing: Missing = "error"
+    n_features_in_: int
+    dtype_: np.dtype[Any]
+    params_: dict[str, Any]
+
+    @abstractmethod
+    def resolve_params(self, n_features: int) -> dict[str, Any]:
+        """Check the parameters, and return them as JSON values with every default worked out.
+
+        `type(self)(**resolved)` is the same model. Raises ValueError naming the bad parameter.
+        """
+
+    @abstractmethod
+    def _allocate(self) -> None:
+        """Make the state of a model that has seen nothing, from `params_` and `dtype_`."""
+
+    @abstractmethod
+    def _state_arrays(self) -> dict[str, Array]:
+        """Writable views of the whole state. Names and shapes are a stored format."""
+
+    def _check_state(self, state: Mapping[str, Array]) -> None:
+        """Raise ValueError for values that would send a kernel out of bounds."""
+
+    def start(self, n_features: int, dtype: DTypeLike = np.float64) -> Self:
+        """Forget everything, and expect real or complex samples of `n_features` values."""
+        self.params_ = self.resolve_params(check_count("n_features", n_features))
+        self.n_features_in_ = int(n_features)
+        self.dtype_ = np.dtype(np.complex128 if np.dtype(dtype).kind == "c" else np.float64)
+        self.__dict__.pop("feature_names_in_", None)
+        self._allocate()
+        return self
+
+    def get_state(self) -> dict[str, Array]:
+        """A copy of all that was learned, as plain arrays that `numpy.savez` can store."""
+        self._require_started()
+        return {name: array.copy() for name, array in self._state_arrays().items()}
+
+    def set_state(self, state: Mapping[str, Array]) -> Self:
+        """Continue, bit for bit, from `get_state` of a model started in the same way."""
+        self._require_started()
+        arrays = self._state_arrays()
+        if set(state) != set(arrays):
+            odd = sorted(set(state) ^ set(arrays))
+            raise ValueError(f"the state has missing or unknown arrays: {', '.join(odd)}")
+        for name, array in arrays.items():
+            given = state[name]
+            if (given.shape, given.dtype) != (array.shape, array.dtype):
+                raise ValueError(
+                    f"state array {name} is {given.dtype} {given.shape}; "
+                    f"this model needs {array.dtype} {array.shape}"
+                )
+            if not np.isfinite(given).all():
+                raise ValueError(f"state array {name} holds NaN or infinity")
+        self._check_state(state)
+        for name, array in arrays.items():
+            array[...] = state[name]
+        return self
+
+    def _rows_to_fit(self, X: ArrayLike, *, streaming: bool = False) -> Array:
+        """Check X, then start afresh for samples like it."""
+        rows = as_samples(X, missing=self.missing, streaming=streaming)
+        self.start(rows.shape[1], rows.dtype)
+        if hasattr(X, "columns"):
+            validate_data(self, X, skip_check_array=True)
+        return rows
+
+    def _rows_to_learn(self, X: ArrayLike) -> Array:
+        """Check the next batch of a stream. The first one starts the model."""
+        if not self.__sklearn_is_fitted__():
+            return self._rows_to_fit(X, streaming=True)
+        return self._rows_to_score(X, streaming=True)
+
+    def _rows_to_score(self, X: ArrayLike, *, streaming: bool = False) -> Array:
+        """Check that X fits the started model, and give it the model's number type."""
+        self._require_started()
+        if hasattr(X, "columns") or (hasattr(self, "feature_names_in_") and np.ndim(X) == 2):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        rows = as_samples(X, missing=self.params_.get("missing", "error"), streaming=streaming)
+        if rows.shape[1] != self.n_features_in_:
+            raise SampleError(
+                f"X has {rows.shape[1]} features, but {type(self).__name__} "
+                f"is expecting {self.n_features_in_} features as input.",
+                "wrong_width",
+            )
+        if rows.dtype == self.dtype_:
+            return rows
+        if rows.dtype.kind == "c":
+            raise SampleError(
+                "complex samples given to a model that was started on real ones; "
+                "begin with a complex batch, or call start(n_features, complex)",
+                "wrong_dtype",
+            )
+        return rows.astype(self.dtype_)
+
+    def _require_started(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"this {type(self).__name__} has seen no samples; call update or fit first"
+            )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "params_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "impute"
+        return tags
+
+
+def check_count(name: str, value: Any, low: int = 1, high: int = 2**62) -> int:
+    """Return a parameter that must be a whole number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        bounds = f"of at least {low}" if high == 2**62 else f"from {low} to {high}"
+        raise ValueError(f"{name} must be a whole number {bounds}; got {value!r}")
+    return int(value)
+
+
+def check_number(name: str, value: Any, low: float, high: float) -> float:
+    """Return a parameter that must lie strictly between `low` and `high`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
+        raise ValueError(f"{name} must be above {low:g} and below {high:g}; got {value!r}")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, *choices: Any) -> Any:
+    """Return a parameter that must be one of `choices`."""
+    if value not in choices:
+        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}; got {value!r}")
+    return choices[choices.index(value)]

@@ -1,0 +1,1 @@
+"""What every kernel is built from: compilation, vector registers and dense linear algebra."""

@@ -1,0 +1,67 @@
+"""How functions are compiled: the one place that sets numba's options.
+
+Kernels check no bounds, and compile anew for each array layout. Give them only writable,
+C-ordered float64 or complex128 arrays, as `minortrack.samples.as_samples` returns.
+"""
+
+import contextlib
+import hashlib
+import inspect
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import is_jitted
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# `fastmath=True` would delete NaN checks, also in callees. Fusing a*b + c is always safe.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point that Python calls. It releases the GIL and is cached on disk."""
+    # numba watches only the function's own file, so an edit to a callee would leave stale code.
+    function.__qualname__ += "_" + _source_digest(function.__module__)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def routine(function: Function) -> Function:
+    """Compile a larger piece that only kernels call. It may allocate."""
+    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+
+
+def step(function: Function) -> Function:
+    """Compile a small piece of an inner loop: inlined, and free of reference counting.
+
+    A step cannot allocate or return an array.
+    """
+    options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+
+
+@cache
+def _source_digest(module_name: str) -> str:
+    """A digest of a module's source and of the compiled code and records that it imports."""
+    module = __import__(module_name, fromlist=["__file__"])
+    digest = hashlib.sha256(Path(inspect.getfile(module)).read_bytes())
+    for name in sorted(_compiled_imports(module) | {__name__}):
+        if name != module_name:
+            digest.update(_source_digest(name).encode())
+    return digest.hexdigest()[:8]
+
+
+def _compiled_imports(module: ModuleType) -> set[str]:
+    names = set()
+    for value in vars(module).values():
+        name = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", "")
+        is_record = isinstance(value, type) and issubclass(value, tuple)
+        if is_jitted(value) or is_record or str(name).startswith(__package__):
+            names.add(name)
+    return names

@@ -1,0 +1,44 @@
+"""Operations on the rows of `padded` matrices, real or complex."""
+
+from typing import Any
+
+from minortrack.numerics.jit import step
+from minortrack.numerics.lanes import (
+    add_product,
+    add_scaled,
+    lane_count,
+    lane_sum,
+    load,
+    store,
+    zeros,
+)
+from minortrack.samples import Array
+
+
+@step
+def energy(value: Any) -> float:
+    """|value|², without the square root that `abs` takes."""
+    return value.real * value.real + value.imag * value.imag  # type: ignore[no-any-return]
+
+
+@step
+def dot(A: Array, i: int, B: Array, k: int) -> Any:
+    """Σ A[i] · conj(B[k])."""
+    total = zeros(A)
+    for j in range(0, A.shape[1], lane_count(A)):
+        total = add_product(total, load(A, i, j), load(B, k, j))
+    return lane_sum(total)
+
+
+@step
+def add_row(A: Array, i: int, factor: Any, B: Array, k: int) -> None:
+    """A[i] += factor · B[k]."""
+    for j in range(0, A.shape[1], lane_count(A)):
+        store(A, i, j, add_scaled(load(A, i, j), factor, load(B, k, j)))
+
+
+@step
+def set_row(A: Array, i: int, factor: Any, B: Array, k: int) -> None:
+    """A[i] = factor · B[k]."""
+    for j in range(0, A.shape[1], lane_count(A)):
+        store(A, i, j, add_scaled(zeros(A), factor, load(B, k, j)))
