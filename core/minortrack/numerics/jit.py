@@ -26,7 +26,7 @@ def kernel(function: Function) -> Function:
     """Compile an entry point that Python calls. It releases the GIL and is cached on disk."""
     # numba watches only the function's own file, so an edit to a callee would leave stale code.
     function.__qualname__ += "_" + _source_digest(function.__module__)
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, no_cfunc_wrapper=True)(function)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -34,7 +34,7 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Compile a larger piece that only kernels call. It may allocate."""
-    return cast(Function, numba.njit(**_OPTIONS, no_cpython_wrapper=True)(function))
+    return _compile_inner(function, inlined=False, allocates=True)
 
 
 def step(function: Function) -> Function:
@@ -42,8 +42,18 @@ def step(function: Function) -> Function:
 
     A step cannot allocate or return an array.
     """
-    options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True}
-    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+    return _compile_inner(function, inlined=True, allocates=False)
+
+
+def large_step(function: Function) -> Function:
+    """Compile a step that is too large to copy into each of its callers."""
+    return _compile_inner(function, inlined=False, allocates=False)
+
+
+def _compile_inner(function: Function, *, inlined: bool, allocates: bool) -> Function:
+    no_wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options = _OPTIONS | no_wrappers | {"forceinline": inlined, "_nrt": allocates}
+    return cast(Function, numba.njit(**options)(function))
 
 
 @cache

@@ -68,6 +68,16 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @_operation
+def element(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """matrix[row, column], without the test for a negative index."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_pointer(context, builder, matrix, args))
+
+    return matrix.dtype(matrix, types.intp, types.intp), emit
+
+
+@_operation
 def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
     """Write lanes to where `load` reads them."""
 
@@ -125,10 +135,13 @@ def lane_sum(_: Any, lanes: Any) -> Any:
     return lanes.dtype(lanes), emit
 
 
-def _address(context: Any, builder: Any, matrix: Any, args: Any) -> Any:
+def _pointer(context: Any, builder: Any, matrix: Any, args: Any) -> Any:
     array = context.make_array(matrix)(context, builder, args[0])
-    pointer = cgutils.get_item_pointer(context, builder, matrix, array, args[1:3])
-    return builder.bitcast(pointer, _VECTOR.as_pointer())
+    return cgutils.get_item_pointer(context, builder, matrix, array, args[1:3])
+
+
+def _address(context: Any, builder: Any, matrix: Any, args: Any) -> Any:
+    return builder.bitcast(_pointer(context, builder, matrix, args), _VECTOR.as_pointer())
 
 
 def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:

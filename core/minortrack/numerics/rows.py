@@ -42,3 +42,10 @@ def set_row(A: Array, i: int, factor: Any, B: Array, k: int) -> None:
     """A[i] = factor · B[k]."""
     for j in range(0, A.shape[1], lane_count(A)):
         store(A, i, j, add_scaled(zeros(A), factor, load(B, k, j)))
+
+
+@step
+def weigh_row(A: Array, i: int, B: Array, k: int, weights: Array, w: int) -> None:
+    """A[i] = B[k] ∘ conj(weights[w])."""
+    for j in range(0, A.shape[1], lane_count(A)):
+        store(A, i, j, add_product(zeros(A), load(B, k, j), load(weights, w, j)))

@@ -1,0 +1,96 @@
+"""Matrix products for the small, thin shapes at which a BLAS call spends its time packing.
+
+Each entry is summed in index order whatever the shapes, so a row's result never depends
+on which other rows came with it.
+"""
+
+from typing import Any
+
+from numba import intp
+
+from minortrack.numerics.jit import large_step, step
+from minortrack.numerics.lanes import add_scaled, element, lane_count, load, store, zeros
+from minortrack.samples import Array
+
+Span = tuple[int, int]
+
+TILE_ROWS = 5  # with the operands, five rows of sums fill AVX2's sixteen registers
+
+
+@step
+def span(start: int, stop: int) -> Span:
+    """Indices from `start` up to `stop`, typed alike whether or not they are constants."""
+    return intp(start), intp(stop)
+
+
+@step
+def multiply(out: Array, A: Array, B: Array, n_rows: int) -> None:
+    """out[:n_rows] = A[:n_rows] @ B. The rows of `out` and B must be `padded`."""
+    multiply_part(out, 0.0, A, B, span(0, n_rows), span(0, len(B)), span(0, B.shape[1]))
+
+
+@large_step
+def multiply_part(
+    out: Array, keep: float, A: Array, B: Array, rows: Span, inner: Span, columns: Span
+) -> None:
+    """out = keep · out + A @ B, over spans of the indices. Columns widen to whole lanes."""
+    lanes = lane_count(B)
+    widened = (columns[0] // lanes * lanes, columns[1])
+    i, end = rows
+    while i < end:
+        left = end - i
+        height = left if left <= TILE_ROWS else 3 if left == 6 else 4 + (left % 4 != 0)
+        # A constant height lets the compiler keep the sums in registers. As `intp`,
+        # it does so without numba compiling the strip once for each value.
+        if height == 5:
+            _multiply_strip(out, keep, A, B, i, intp(5), inner, widened)
+        elif height == 4:
+            _multiply_strip(out, keep, A, B, i, intp(4), inner, widened)
+        elif height == 3:
+            _multiply_strip(out, keep, A, B, i, intp(3), inner, widened)
+        elif height == 2:
+            _multiply_strip(out, keep, A, B, i, intp(2), inner, widened)
+        else:
+            _multiply_strip(out, keep, A, B, i, intp(1), inner, widened)
+        i += height
+
+
+@step
+def adjoint(out: Array, A: Array, n_rows: int, n_columns: int) -> None:
+    """Write the conjugate transpose of A[:n_rows, :n_columns] into `out`."""
+    for j in range(n_columns):
+        for i in range(n_rows):
+            out[j, i] = A[i, j].conjugate()
+
+
+@step
+def _multiply_strip(
+    out: Array, keep: float, A: Array, B: Array, i: int, height: int, inner: Span, columns: Span
+) -> None:
+    # Rows past the tile's height stand in as its first, and the compiler drops their work.
+    i1, i2 = i + (height > 1), i + 2 * (height > 2)
+    i3, i4 = i + 3 * (height > 3), i + 4 * (height > 4)
+    for j in range(columns[0], columns[1], lane_count(B)):
+        s0, s1, s2 = _kept(out, keep, i, j), _kept(out, keep, i1, j), _kept(out, keep, i2, j)
+        s3, s4 = _kept(out, keep, i3, j), _kept(out, keep, i4, j)
+        for k in range(inner[0], inner[1]):
+            b = load(B, k, j)
+            s0 = add_scaled(s0, element(A, i, k), b)
+            s1 = add_scaled(s1, element(A, i1, k), b)
+            s2 = add_scaled(s2, element(A, i2, k), b)
+            s3 = add_scaled(s3, element(A, i3, k), b)
+            s4 = add_scaled(s4, element(A, i4, k), b)
+        store(out, i, j, s0)
+        if height > 1:
+            store(out, i1, j, s1)
+        if height > 2:
+            store(out, i2, j, s2)
+        if height > 3:
+            store(out, i3, j, s3)
+        if height > 4:
+            store(out, i4, j, s4)
+
+
+@step
+def _kept(out: Array, keep: float, i: int, j: int) -> Any:
+    return add_scaled(zeros(out), keep, load(out, i, j)) if keep else zeros(out)
