@@ -1,0 +1,1 @@
+"""What a stream computes, with no web or storage in it."""

@@ -1,0 +1,77 @@
+"""A stream's configuration."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Params = dict[str, Any]
+ChannelName = Annotated[str, Field(min_length=1, max_length=256)]
+Count = Annotated[int, Field(ge=1, le=2**20)]
+
+
+class StreamConfig(BaseModel):
+    """What a stream's samples are, and the models that learn from them."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        strict=True,
+        frozen=True,
+        json_schema_extra={
+            "examples": [
+                {
+                    "dim": 3,
+                    "channels": ["flow_in", "flow_out", "level"],
+                    "tracker": {"center": True, "scale": True},
+                    "monitor": {},
+                }
+            ]
+        },
+    )
+
+    dim: Count = Field(description="Values in a sample.")
+    dtype: Literal["real", "complex"] = "real"
+    channels: list[ChannelName] | None = Field(None, description="Names; x0, x1, … by default.")
+    window: Count = Field(1, description="Consecutive samples that are joined into one vector.")
+    hop: Count = Field(1, description="Samples from one vector to the next.")
+    missing: Literal["error", "impute"] = Field("error", description="What NaN and null do.")
+    tracker: Params = Field({}, description="Parameters of MinorTracker.")
+    dictionary: Params | None = Field({}, description="Parameters of KPCADictionary; null is off.")
+    monitor: Params | None = Field(None, description="Parameters of Monitor; null is off.")
+
+    @model_validator(mode="after")
+    def _check_channels(self) -> Self:
+        if self.channels is not None:
+            if len(self.channels) != self.dim:
+                raise ValueError(f"channels has {len(self.channels)} names; dim is {self.dim}")
+            if len(set(self.channels)) != self.dim:
+                raise ValueError("channels has the same name twice")
+        return self
+
+    @property
+    def is_complex(self) -> bool:
+        return self.dtype == "complex"
+
+    @property
+    def is_windowed(self) -> bool:
+        return (self.window, self.hop) != (1, 1)
+
+    @property
+    def width(self) -> int:
+        """Values in the vectors that the models see."""
+        return self.dim * self.window
+
+    @property
+    def channel_names(self) -> list[str]:
+        return self.channels or [f"x{i}" for i in range(self.dim)]
+
+    @property
+    def feature_names(self) -> list[str]:
+        """A name for each value of a vector: with a window, `flow[t-1]` and `flow[t]`."""
+        if self.window == 1:
+            return self.channel_names
+        times = [f"t-{lag}" for lag in range(self.window - 1, 0, -1)] + ["t"]
+        return [f"{name}[{time}]" for time in times for name in self.channel_names]
+
+    def last_sample_of(self, vector: Any) -> Any:
+        """The number of the sample that completed a vector, or an array of them."""
+        return vector * self.hop + self.window - 1
