@@ -1,0 +1,154 @@
+"""Sparse codes, residuals and errors for rows of samples. No row's result depends on another."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minortrack.dictionary.codebook import Codebook
+from minortrack.dictionary.pursuit import (
+    Pursuit,
+    begin_code,
+    extend_codes,
+    finish_code,
+    new_pursuit,
+)
+from minortrack.numerics.jit import kernel, routine, step
+from minortrack.numerics.lanes import (
+    add_product,
+    add_scaled,
+    lane_count,
+    lane_sum,
+    load,
+    store,
+    zeros,
+)
+from minortrack.numerics.products import multiply
+from minortrack.numerics.rows import dot, energy
+from minortrack.samples import Array
+
+_TILE = 10  # rows coded together: enough to fill the pipeline, few enough to stay in cache
+_VISIBLE = 0.01  # an atom with less than this of its fair share on the observed channels is unseen
+
+
+class Codes(NamedTuple):
+    """Row i is Σ values[i, t] · atoms[indices[i, t]] + residuals[i]."""
+
+    indices: Array  # int64
+    values: Array
+    residuals: Array  # padded; may have no rows, if nobody wants them
+    errors: Array  # the residuals' energies
+
+
+def new_codes(n_rows: int, sparsity: int, residuals: Array) -> Codes:
+    shape = (n_rows, sparsity)
+    indices, values = np.zeros(shape, np.int64), np.zeros(shape, residuals.dtype)
+    return Codes(indices, values, residuals, np.zeros(n_rows))
+
+
+@kernel
+def code_rows(X: Array, book: Codebook, tol: float, codes: Codes) -> None:
+    """Fill `codes` for the rows of X. A NaN is a missing value, and has no residual."""
+    size = min(_TILE, len(X))
+    pursuit = new_pursuit(size, codes.indices.shape[1], book.gram)
+    scratch = np.zeros((size, book.atoms.shape[1]), X.dtype)
+    for start in range(0, len(X), _TILE):
+        tile = slice(start, min(start + _TILE, len(X)))
+        rows, indices, values = X[tile], codes.indices[tile], codes.values[tile]
+        residuals = codes.residuals[tile] if len(codes.residuals) else scratch[: len(rows)]
+        errors = codes.errors[tile]
+        if _code_tile(rows, book, tol, pursuit, Codes(indices, values, residuals, errors)):
+            for i in range(len(rows)):
+                if np.isnan(errors[i]):
+                    one = slice(i, i + 1)
+                    code = Codes(indices[one], values[one], residuals[one], errors[one])
+                    _code_observed(rows[i], book, tol, code)
+
+
+@step
+def _code_tile(rows: Array, book: Codebook, tol: float, pursuit: Pursuit, codes: Codes) -> bool:
+    """Code complete rows, and tell whether there were others."""
+    indices, values, residuals, errors = codes
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            residuals[i, j] = rows[i, j]
+    multiply(pursuit.correlations, residuals, book.adjoint, len(rows))
+    for i in range(len(rows)):
+        begin_code(pursuit, i, dot(residuals, i, residuals, i).real)
+    for t in range(indices.shape[1]):
+        extend_codes(pursuit, t, book.gram, tol, indices, values)
+    incomplete = False
+    for i in range(len(rows)):
+        finish_code(pursuit, i, indices, values)
+        errors[i] = add_atoms(residuals, i, -1.0, book.atoms, indices, values)
+        incomplete |= np.isnan(errors[i])
+    return incomplete
+
+
+@routine
+def _code_observed(row: Array, book: Codebook, tol: float, code: Codes) -> None:
+    """Code one row on the channels that it has, by atoms cut down to those and rescaled."""
+    indices, values, residuals, errors = code
+    sparsity = indices.shape[1]
+    gram = np.empty((sparsity, book.gram.shape[1]), row.dtype)  # only the chosen atoms' rows
+    pursuit = new_pursuit(1, sparsity, gram)
+    observed = np.empty_like(residuals)
+    scales = _observed_scales(row, book.adjoint)
+
+    _copy_observed(row, 1.0, row, residuals)
+    _correlate(residuals, book.adjoint, scales, pursuit.correlations)
+    begin_code(pursuit, 0, dot(residuals, 0, residuals, 0).real)
+    for t in range(sparsity):
+        extend_codes(pursuit, t, gram, tol, indices, values)
+        if pursuit.sizes[0] > t and t + 1 < sparsity:
+            _copy_observed(row, scales[indices[0, t]], book.atoms[indices[0, t]], observed)
+            _correlate(observed, book.adjoint, scales, gram[t : t + 1])
+            pursuit.gram_rows[0, t] = t
+    finish_code(pursuit, 0, indices, values)
+    for t in range(sparsity):
+        values[0, t] *= scales[indices[0, t]]
+    add_atoms(residuals, 0, -1.0, book.atoms, indices, values)
+    _copy_observed(row, 1.0, residuals[0], residuals)
+    errors[0] = dot(residuals, 0, residuals, 0).real
+
+
+@step
+def add_atoms(
+    rows: Array, i: int, sign: float, atoms: Array, indices: Array, values: Array
+) -> float:
+    """Add to rows[i] what code i stands for, or take it away. Returns the row's new energy."""
+    total = zeros(rows)
+    for j in range(0, rows.shape[1], lane_count(rows)):
+        lanes = load(rows, i, j)
+        for t in range(indices.shape[1]):
+            lanes = add_scaled(lanes, sign * values[i, t], load(atoms, indices[i, t], j))
+        store(rows, i, j, lanes)
+        total = add_product(total, lanes, lanes)
+    return lane_sum(total).real  # type: ignore[no-any-return]
+
+
+@routine
+def _observed_scales(row: Array, adjoint: Array) -> Array:
+    """What brings each atom to unit length on the observed channels; 0 if it hardly shows."""
+    scales = np.zeros(adjoint.shape[1])
+    least = 0.0
+    for j in range(len(row)):
+        if not np.isnan(row[j]):
+            least += _VISIBLE / len(row)
+            for k in range(len(scales)):
+                scales[k] += energy(adjoint[j, k])
+    for k in range(len(scales)):
+        scales[k] = 1.0 / np.sqrt(scales[k]) if scales[k] > least else 0.0
+    return scales
+
+
+@step
+def _copy_observed(row: Array, factor: float, source: Array, out: Array) -> None:
+    for j in range(out.shape[1]):
+        out[0, j] = factor * source[j] if j < len(row) and not np.isnan(row[j]) else 0.0
+
+
+@step
+def _correlate(vector: Array, adjoint: Array, scales: Array, out: Array) -> None:
+    multiply(out, vector, adjoint, 1)
+    for k in range(len(scales)):
+        out[0, k] *= scales[k]

@@ -1,0 +1,225 @@
+"""The dictionary estimator."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from minortrack.dictionary.batch import fit_atoms
+from minortrack.dictionary.codebook import MAX_ATOMS, new_codebook, refresh
+from minortrack.dictionary.coding import Codes
+from minortrack.dictionary.sparse_codes import check_tol, encode, unit_atoms
+from minortrack.dictionary.stream import learn_rows, new_stream
+from minortrack.estimator import StreamingEstimator, check_choice, check_count
+from minortrack.samples import Array, Missing, SampleError, as_samples
+
+
+class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StreamingEstimator):  # type: ignore[misc]
+    """A sparse dictionary, learned by K-principal component analysis (not kernel PCA).
+
+    `update` learns from a stream. `fit` is the batch algorithm of Yu, Feng, Fan & Shen,
+    "Dictionary learning based on principle component analysis", Control and Decision 28(7), 2013.
+
+    Parameters
+    ----------
+    n_atoms : the number of atoms; twice the number of channels by default.
+    sparsity : the most atoms in a code; by default min(3, channels // 2), and at least 1.
+    atom_update : "kpca" centres the errors that an atom is refitted to; "ksvd" does not.
+    random_state : a whole number, which seeds the first atoms.
+    tol : a code takes no more atoms once its squared error is at most this.
+    max_iter : the passes that `fit` makes over its samples.
+    missing : with "impute", a row with NaN is coded on its other channels.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> shapes = np.array([[1, 0, 0], [0, 0.6, 0.8], [0.6, 0.8, 0]])
+    >>> X = rng.normal(size=(5000, 1)) * shapes[rng.integers(3, size=5000)]
+    >>> dictionary = KPCADictionary(n_atoms=6, sparsity=1)
+    >>> errors = dictionary.update(X)
+    >>> bool(errors[:100].mean() > 0.01), bool(errors[-100:].mean() < 1e-6)
+    (True, True)
+    >>> dictionary.reconstruct([[0, 3, 4]]).round(2) + 0
+    array([[0., 3., 4.]])
+    """
+
+    def __init__(
+        self,
+        n_atoms: int | None = None,
+        sparsity: int | None = None,
+        atom_update: Literal["kpca", "ksvd"] = "kpca",
+        random_state: int = 0,
+        *,
+        tol: float | None = None,
+        max_iter: int = 50,
+        missing: Missing = "error",
+    ) -> None:
+        self.n_atoms = n_atoms
+        self.sparsity = sparsity
+        self.atom_update = atom_update
+        self.random_state = random_state
+        self.tol = tol
+        self.max_iter = max_iter
+        self.missing = missing
+
+    def resolve_params(self, n_features: int) -> dict[str, Any]:
+        n_atoms = 2 * n_features if self.n_atoms is None else self.n_atoms
+        n_atoms = check_count("n_atoms", n_atoms, high=MAX_ATOMS)
+        usual = max(1, min(3, n_features // 2, n_atoms))
+        sparsity = usual if self.sparsity is None else self.sparsity
+        return {
+            "n_atoms": n_atoms,
+            "sparsity": check_count("sparsity", sparsity, high=min(n_atoms, n_features)),
+            "atom_update": check_choice("atom_update", self.atom_update, "kpca", "ksvd"),
+            "random_state": check_count("random_state", self.random_state, low=0),
+            "tol": check_tol(self.tol),
+            "max_iter": check_count("max_iter", self.max_iter),
+            "missing": check_choice("missing", self.missing, "error", "impute"),
+        }
+
+    def update(self, X: ArrayLike) -> Array:
+        """Score each row, then learn it. Returns ‖x - code @ atoms‖², shape (N,)."""
+        rows = self._rows_to_learn(X)
+        errors = np.empty(len(rows))
+        learn_rows(rows, self._stream, self._tol, self._centre, errors)
+        return errors
+
+    def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
+        """`update`, for scikit-learn."""
+        self.update(as_samples(X, missing=self.missing) if not hasattr(X, "columns") else X)
+        return self
+
+    def fit(self, X: ArrayLike, y: None = None, *, initial_atoms: ArrayLike | None = None) -> Self:
+        """Forget everything, and learn from all of X at once. `update` can carry on from there.
+
+        The search starts from `initial_atoms`, (n_atoms, channels), or else from rows of X.
+        `error_history_` then holds the total squared error after each pass.
+        """
+        rows = self._rows_to_fit(X)
+        self.n_iter_ = self.params_["max_iter"]
+        self.error_history_ = fit_atoms(rows, self._stream, self._tol, self._centre, self.n_iter_)
+        return self
+
+    def encode(self, X: ArrayLike) -> tuple[Array, Array]:
+        """The rows' codes as `(indices, values)`, each (N, sparsity), as `omp` gives them."""
+        return self._encode(X)[:2]
+
+    def sparse_errors(self, X: ArrayLike) -> Array:
+        """The rows' squared errors, over their observed channels, without learning."""
+        return self._encode(X).errors
+
+    def reconstruct(self, X: ArrayLike) -> Array:
+        """What the rows' codes stand for, in every channel, observed or not."""
+        indices, values = self.encode(X)
+        atoms = self._atoms
+        rows = np.zeros((len(values), self.n_features_in_), self.dtype_)
+        for chosen, weights in zip(indices.T, values.T, strict=True):
+            rows += weights[:, np.newaxis] * atoms[chosen]
+        return rows
+
+    def transform(self, X: ArrayLike) -> Array:
+        """The rows' codes as a dense matrix, (N, n_atoms)."""
+        indices, values, *_ = self._encode(X, streaming=False)
+        dense = np.zeros((len(values), self._n_features_out), self.dtype_)
+        np.put_along_axis(dense, indices, values, axis=1)
+        return dense
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """The rows that dense codes stand for."""
+        self._require_started()
+        dense = as_samples(X)
+        if dense.shape[1] != self._n_features_out:
+            message = f"a code has {dense.shape[1]} values; there are {self._n_features_out} atoms"
+            raise SampleError(message, "wrong_width")
+        return dense @ self._atoms
+
+    def score(self, X: ArrayLike, y: None = None) -> float:
+        """Minus the mean squared error, so that a parameter search can maximise it."""
+        return -float(self.sparse_errors(X).mean())
+
+    @property
+    def components_(self) -> Array:
+        """The atoms: (n_atoms, channels), unit rows."""
+        return self._atoms.copy()
+
+    @property
+    def usage_(self) -> Array:
+        """Each atom's share of the energy lately explained. All zero until `is_ready_`."""
+        self._require_started()
+        strengths: Array = self._stream.sums.tallies["strength"]
+        return strengths / (strengths.sum() or 1.0)
+
+    @property
+    def is_ready_(self) -> bool:
+        """Whether it has learned from a block. Until then, the atoms are random."""
+        return self.__sklearn_is_fitted__() and bool(self._stream.gates["learned"][0])
+
+    @property
+    def block_size_(self) -> int:
+        """How many samples, silent and repeated ones aside, are learned at a time."""
+        self._require_started()
+        return len(self._stream.block.errors)
+
+    @property
+    def n_samples_seen_(self) -> int:
+        self._require_started()
+        return int(self._stream.counts[0])
+
+    def set_state(self, state: Mapping[str, Array]) -> Self:
+        super().set_state(state)
+        refresh(self._stream.book)
+        return self
+
+    @property
+    def _atoms(self) -> Array:
+        self._require_started()
+        return self._stream.book.atoms[:, : self.n_features_in_]
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self._atoms)
+
+    def _encode(self, X: ArrayLike, *, streaming: bool = True) -> Codes:
+        rows = self._rows_to_score(X, streaming=streaming)
+        return encode(rows, self._stream.book, self.params_["sparsity"], self._tol)
+
+    def _allocate(self) -> None:
+        params, n = self.params_, self.n_features_in_
+        shape = (params["n_atoms"], n * self.dtype_.itemsize // 8)
+        atoms = np.random.default_rng(params["random_state"]).normal(size=shape).view(self.dtype_)
+        book = new_codebook(unit_atoms(atoms, n)[0], self.dtype_)
+        self._stream = new_stream(book, params["sparsity"])
+        self._tol = params["tol"] or 0.0
+        self._centre = params["atom_update"] == "kpca"
+
+    def _state_arrays(self) -> dict[str, Array]:
+        _, sums, block, gates, counts = self._stream
+        for array in block:
+            array[counts[1] :] = 0  # what is left there depends on the framing
+        n = self.n_features_in_
+        return {
+            "atoms": self._atoms,
+            "atom_totals": sums.totals[:, :n],
+            "atom_moments": sums.moments[:, :n],
+            **{f"atom_{name}": sums.tallies[name] for name in sums.tallies.dtype.names or ()},
+            "block_indices": block.indices,
+            "block_values": block.values,
+            "block_residuals": block.residuals[:, :n],
+            "block_errors": block.errors,
+            **{f"gate_{name}": gates[name] for name in gates.dtype.names or ()},
+            "counts": counts,
+        }
+
+    def _check_state(self, state: Mapping[str, Array]) -> None:
+        check_count("the block's length", int(state["counts"][1]), 0, self.block_size_ - 1)
+        for index in (state["block_indices"].min(), state["block_indices"].max()):
+            check_count("an atom's index", int(index), 0, self._n_features_out - 1)
+        if not np.allclose(np.linalg.norm(state["atoms"], axis=1), 1):
+            raise ValueError("the state's atoms must have unit length")
+        if min(state[name].min() for name in state if name.startswith(_NEVER_NEGATIVE)) < 0:
+            raise ValueError("the state's counts and energies must not be negative")
+
+
+_NEVER_NEGATIVE = ("atom_count", "atom_age", "atom_strength", "block_errors", "gate_l", "counts")
