@@ -2,5 +2,6 @@
 
 from minortrack.embedding import DelayEmbedding
 from minortrack.samples import MAX_MAGNITUDE, SampleError
+from minortrack.tracker import MinorTracker
 
-__all__ = ["MAX_MAGNITUDE", "DelayEmbedding", "SampleError"]
+__all__ = ["MAX_MAGNITUDE", "DelayEmbedding", "MinorTracker", "SampleError"]

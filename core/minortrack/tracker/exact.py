@@ -1,0 +1,29 @@
+"""The exact eigendecomposition that tracked components are measured against."""
+
+import numpy as np
+import scipy.linalg
+
+from minortrack.samples import Array
+
+
+def decompose(R: Array) -> tuple[Array, Array]:
+    """Eigenvalues, smallest first, and eigenvectors as rows, also for channels of unlike size.
+
+    Plain `eigh` errs by a rounding of the largest eigenvalue, which can dwarf all the minor
+    ones. So R is factored with its diagonal equilibrated, and the factor is decomposed.
+
+    >>> decompose(np.diag([1e10, 1e-12, 1.0]))[0]
+    array([1.e-12, 1.e+00, 1.e+10])
+    """
+    deviations = np.sqrt(R.diagonal().real)
+    if deviations.max() <= 10 * deviations.min():  # equilibrating would gain under two digits
+        values, vectors = np.linalg.eigh(R)
+        return np.maximum(values, 0), vectors.T
+    order = np.argsort(-deviations)  # the SVD is accurate on rows graded from large to small
+    graded = deviations[order, np.newaxis]
+    divisor = np.where(graded > 0, graded, 1)
+    values, vectors = np.linalg.eigh(R[np.ix_(order, order)] / divisor / divisor.T)
+    factor = graded * vectors * np.sqrt(np.maximum(values, 0))
+    triangle = scipy.linalg.qr(factor.conj().T, mode="r")[0]
+    _, singular_values, rows = scipy.linalg.svd(triangle)
+    return singular_values[::-1] ** 2, rows[::-1, np.argsort(order)].conj()

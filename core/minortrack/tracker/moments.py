@@ -1,0 +1,133 @@
+"""The running mean, deviations and second moments, with exponential forgetting."""
+
+import math
+
+import numpy as np
+
+from minortrack.numerics.jit import large_step, routine, step
+from minortrack.numerics.lanes import add_product, add_scaled, lane_count, load, store, zeros
+from minortrack.numerics.products import adjoint, multiply_part, span
+from minortrack.numerics.rows import add_row, set_row
+from minortrack.samples import Array
+from minortrack.tracker.state import (
+    DEVIATION,
+    GAIN,
+    INVERSE_SCALE,
+    IS_OBSERVED,
+    OFFSET,
+    ORIGIN,
+    PENDING_ROWS,
+    POWER,
+    PREVIOUS,
+    RAW,
+    Scratch,
+    Settings,
+    State,
+)
+
+_BLOCK = 8
+
+
+@step
+def read_sample(
+    state: State, settings: Settings, sample: Array, X: Array, i: int, learn: bool
+) -> int:
+    """Find X[i]'s deviation from the mean, and return how many of its values are missing."""
+    channels, n_gaps = state.channels, 0
+    for j in range(X.shape[1]):
+        sample[RAW, j] = X[i, j]
+    if settings.impute:
+        for j in range(X.shape[1]):
+            if X[i, j] != X[i, j]:
+                sample[RAW, j] = channels[PREVIOUS, j]
+                n_gaps += 1
+    if state.tally[0].n_unobserved and settings.center and learn:
+        _adopt_first_values(channels, state.tally, X[i])
+    for j in range(0, sample.shape[1], lane_count(sample)):
+        from_origin = add_scaled(load(sample, RAW, j), -1.0, load(channels, ORIGIN, j))
+        store(sample, DEVIATION, j, add_scaled(from_origin, -1.0, load(channels, OFFSET, j)))
+    return n_gaps
+
+
+@large_step
+def _adopt_first_values(channels: Array, tally: Array, x: Array) -> None:
+    for j in range(len(x)):
+        if channels[IS_OBSERVED, j] == 0 and x[j] == x[j]:
+            channels[IS_OBSERVED, j] = 1
+            channels[ORIGIN, j] = x[j]
+            tally[0].n_unobserved -= 1
+
+
+@step
+def age_and_centre(state: State, settings: Settings, sample: Array) -> float:
+    """Welford's update of the mean. Returns the share of the deviation's square that R gains."""
+    tally = state.tally[0]
+    earlier_weight = tally.total_weight
+    tally.n_learned += 1
+    tally.since_rebuild += 1
+    tally.weight *= settings.growth
+    tally.total_weight += tally.weight
+    tally.total_square_weight += tally.weight * tally.weight
+    if not settings.center:
+        return 1.0
+    add_row(state.channels, OFFSET, tally.weight / tally.total_weight, sample, DEVIATION)
+    return earlier_weight / tally.total_weight  # type: ignore[no-any-return]
+
+
+@step
+def accumulate(state: State, scratch: Scratch, row: int, share: float) -> None:
+    """Queue a weighted row of `scratch.sample` for the moments; it is also the last probe."""
+    tally, channels = state.tally[0], state.channels
+    if tally.n_pending == PENDING_ROWS:
+        flush_pending(state)
+    factor = math.sqrt(share * tally.weight)
+    for j in range(0, channels.shape[1], lane_count(channels)):
+        x = add_scaled(zeros(channels), factor, load(scratch.sample, row, j))
+        store(state.pending, tally.n_pending, j, x)
+        store(scratch.probe, len(state.basis), j, x)
+        store(channels, POWER, j, add_product(load(channels, POWER, j), x, x))
+    tally.n_pending += 1
+
+
+@routine
+def flush_pending(state: State) -> None:
+    """Add the pending rows to the moments, and make the latest sample's weight 1 again."""
+    tally, pending, channels = state.tally[0], state.pending, state.channels
+    n, n_rows, decay = len(state.moments), tally.n_pending, 1 / tally.weight
+    columns = np.empty((n, PENDING_ROWS + _BLOCK), pending.dtype)  # odd strides spare the cache
+    adjoint(columns, pending, n_rows, n)
+    for k in range(n_rows):
+        set_row(pending, k, decay, pending, k)
+    for first in range(0, n, _BLOCK):
+        rows = span(first, min(first + _BLOCK, n))
+        multiply_part(state.moments, decay, columns, pending, rows, span(0, n_rows), span(first, n))
+    for j in range(n):
+        channels[POWER, j] = state.moments[j, j].real
+        origin = channels[ORIGIN, j] + channels[OFFSET, j]
+        channels[OFFSET, j] -= origin - channels[ORIGIN, j]
+        channels[ORIGIN, j] = origin
+    tally.n_pending = 0
+    tally.weight = 1.0
+    tally.total_weight *= decay
+    tally.total_square_weight *= decay * decay
+    if tally.level > 1e-290:
+        tally.level *= decay
+        tally.inverse_weight *= decay
+
+
+@step
+def refresh_scale(state: State, settings: Settings) -> None:
+    """Take the current deviations as the scale. R itself stays in physical units.
+
+    Scaling samples as they arrive would mix many different scales into one R.
+    """
+    if not settings.scale:
+        return
+    tally, channels = state.tally[0], state.channels
+    per_weight, unit = 1 / tally.total_weight, 1 / math.sqrt(tally.level)
+    least_variance = tally.least_variance
+    for j in range(len(state.moments)):
+        variance = channels[POWER, j].real * per_weight
+        deviation = math.sqrt(variance if variance > 0 else least_variance)
+        channels[GAIN, j] = deviation * unit
+        channels[INVERSE_SCALE, j] = 1 / deviation
