@@ -1,7 +1,15 @@
 """Online minor-subspace tracking and sparse dictionaries: arrays in, arrays out."""
 
+from minortrack.dictionary import KPCADictionary, omp
 from minortrack.embedding import DelayEmbedding
 from minortrack.samples import MAX_MAGNITUDE, SampleError
 from minortrack.tracker import MinorTracker
 
-__all__ = ["MAX_MAGNITUDE", "DelayEmbedding", "MinorTracker", "SampleError"]
+__all__ = [
+    "MAX_MAGNITUDE",
+    "DelayEmbedding",
+    "KPCADictionary",
+    "MinorTracker",
+    "SampleError",
+    "omp",
+]

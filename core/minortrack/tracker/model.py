@@ -45,7 +45,7 @@ class TrackerModel(StreamingEstimator):
         if self.params_["solver"] == "gradient":
             rows = self._unpadded(state.state_rows)
         ranks = np.argsort(np.argsort(self.params_["weights"] or state.weights, stable=True))
-        return rows.take(ranks, axis=0).T
+        return rows[ranks].T
 
     @property
     def mean_(self) -> Array:
@@ -56,7 +56,8 @@ class TrackerModel(StreamingEstimator):
     @property
     def scale_(self) -> Array:
         """The weighted deviations, or ones without `scale`. A dead channel takes the least one."""
-        return 1 / self._unpadded(self._started_state.channels[INVERSE_SCALE]).real
+        scale: Array = 1 / self._unpadded(self._started_state.channels[INVERSE_SCALE]).real
+        return scale
 
     @property
     def covariance_(self) -> Array:
