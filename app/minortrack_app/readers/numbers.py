@@ -1,0 +1,134 @@
+"""How a column writes its numbers, and the conversion of its cells."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from minortrack_app.readers.options import ReadError, quoted
+from minortrack_app.readers.table import Array
+
+MISSING = frozenset(
+    spelling
+    for word in (
+        *("", "-", "--", "---", "?", ".", "NaN", "-NaN", "NA", "N/A", "Null", "None", "<NA>"),
+        *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NULL!"),
+    )
+    for spelling in (word, word.lower(), word.upper())
+)
+"""Cells that mean "no value" in any file."""
+
+_SPACES = " \u00a0\u202f'’"
+_UNIT = re.compile(r"(.*\d)\s*(%|°?[A-Za-zµΩ]{1,4}(?:/[a-z]{1,3})?|°)")
+_PLAIN = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)"
+
+
+def _spelling(decimal: str) -> str:
+    point, other = re.escape(decimal), "," if decimal == "." else "."
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_SPACES}]\d{{3}})+)"
+    return rf"[+\-−]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eEdD][+\-−]?\d+)?"
+
+
+_SPELLINGS = {decimal: re.compile(_spelling(decimal), re.ASCII) for decimal in ".,"}
+
+
+def is_number(cell: str) -> bool:
+    """Whether a trimmed cell is a number in some notation, with or without a unit."""
+    return bool(_readings(cell) or ((unit := _UNIT.fullmatch(cell)) and _readings(unit[1])))
+
+
+def _readings(cell: str) -> str:
+    """The decimal marks with which the cell is a number."""
+    return "".join(mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(cell))
+
+
+@dataclass(frozen=True)
+class Notation:
+    """A decimal mark, whether thousands are marked, and the unit that follows each number."""
+
+    decimal: str = "."
+    grouped: bool = False
+    unit: str = ""
+
+    def parse(self, cells: Any, missing: Iterable[str]) -> tuple[Array, Any]:
+        """Numbers from an Arrow array of strings, and the cells that are text (None if none)."""
+        import pyarrow.compute as pc  # slow to import, and clean files do without it
+
+        cells = pc.utf8_trim(cells, " \t\0\u00a0")
+        absent = pc.is_in(cells, strings([*MISSING, *missing]))
+        digits = pc.replace_substring(cells, "−", "-")
+        if self.unit:
+            digits = pc.replace_substring_regex(digits, rf"\s*\Q{self.unit}\E$", "")
+        spelled = pc.match_substring_regex(digits, f"^(?:{_spelling(self.decimal)}|(?i:{_PLAIN}))$")
+        other = "," if self.decimal == "." else "."
+        if self.grouped:
+            spelled = pc.match_substring_regex(digits, f"^{_spelling(self.decimal)}$")
+            digits = pc.replace_substring_regex(digits, f"[{other}{_SPACES}]", "")
+        else:
+            spelled = pc.and_not(spelled, pc.match_substring_regex(digits, f"[{other}{_SPACES}]"))
+        spelled = pc.and_not(spelled, absent)
+        nothing = pa.nulls(len(cells), pa.string())
+        digits = pc.replace_substring(pc.if_else(spelled, digits, nothing), ",", ".")
+        digits = pc.replace_substring(pc.ascii_lower(digits), "d", "e")
+        text = pc.if_else(pc.or_(spelled, absent), nothing, cells)
+        values = as_matrix([digits.cast(pa.float64())])[:, 0]
+        return values, text if text.null_count < len(text) else None
+
+
+def find_notations(
+    columns: Sequence[Sequence[str]], names: Sequence[str], decimal: str | None
+) -> list[Notation]:
+    """Work out each column's notation from a sample of its cells.
+
+    A column such as 1,234 2,345 cannot tell by itself, and follows the rest of the file.
+    """
+    bare = [_without_unit(cells) for cells in columns]
+    votes = [Counter(r for r in map(_readings, cells) if len(r) == 1) for cells, _ in bare]
+    own = [decimal or (vote.most_common(1)[0][0] if vote else None) for vote in votes]
+    in_file = set(filter(None, own))
+    notations = []
+    for (cells, unit), mark, name in zip(bare, own, names, strict=True):
+        numbers = [cell for cell in cells if _readings(cell)]
+        comma = next((cell for cell in numbers if "," in cell), None)
+        point = next((cell for cell in numbers if "." in cell), None)
+        if mark is None and len(in_file) != 1 and (unclear := comma or ("," in in_file and point)):
+            raise ReadError(
+                f"{quoted(unclear)} in column {quoted(name)} could have a decimal mark or a "
+                "thousands mark; say which mark is the decimal one: --decimal , or --decimal ."
+            )
+        mark = mark or ("," if in_file == {","} else ".")
+        thousands = set(_SPACES + ("," if mark == "." else "."))
+        grouped = bool(decimal) or any(thousands.intersection(cell) for cell in numbers)
+        notations.append(Notation(mark, grouped, unit))
+    if any(notation.grouped for notation in notations):  # other columns may pass 999 later
+        return [Notation(n.decimal, True, n.unit) for n in notations]
+    return notations
+
+
+def _without_unit(cells: Sequence[str]) -> tuple[Sequence[str], str]:
+    filled = [cell for cell in cells if cell not in MISSING]
+    first = _UNIT.fullmatch(filled[0]) if filled else None
+    if first and sum(cell.endswith(first[2]) for cell in filled) > 0.8 * len(filled):
+        return [cell.removesuffix(first[2]).rstrip() for cell in filled], first[2]
+    return filled, ""
+
+
+def strings(cells: Sequence[str]) -> Any:
+    """An Arrow array. `pa.array` would do, but it imports pandas wherever that is installed."""
+    encoded = [cell.encode() for cell in cells]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
+    return pa.StringArray.from_buffers(len(cells), *buffers)
+
+
+def as_matrix(columns: Sequence[Any]) -> Array:
+    """Arrow arrays of float64 side by side, with NaN for null."""
+    batch = pa.RecordBatch.from_arrays(columns, names=[""] * len(columns))
+    if not batch.num_rows:
+        return np.empty((0, len(columns)))
+    matrix: Array = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+    return matrix

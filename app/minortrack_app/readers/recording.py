@@ -1,0 +1,237 @@
+"""A file's channels and samples, and an account of all that was left out."""
+
+import contextlib
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from minortrack_app.readers.channels import (
+    TIME,
+    find_columns,
+    same_name,
+    unique_names,
+    why_no_channel,
+)
+from minortrack_app.readers.formats import open_table
+from minortrack_app.readers.options import ReadError, ReadOptions, quoted
+from minortrack_app.readers.survey import Survey
+from minortrack_app.readers.table import Array, Block, is_valid
+
+KEPT_BYTES = 1 << 25
+"""A file that takes more than this as numbers is read twice, not held."""
+
+MAX_MAGNITUDE = 1e100
+"""The models' limit, repeated here because importing them takes a second."""
+
+
+@dataclass
+class Batch:
+    """Consecutive samples: `rows` is (samples, channels), with NaN for a missing value."""
+
+    rows: Array
+    places: Array
+    """Each sample's line or row in the file."""
+    _block: Block
+    _clocks: Sequence[int]
+
+    def times(self, samples: Any = slice(None)) -> list[str]:
+        """What the file's time columns say at some of the samples. Empty if it has none."""
+        indices = np.searchsorted(self._block.places, self.places[samples]).tolist()
+        parts = [_cells(self._block, j, indices) for j in self._clocks]
+        return [" ".join(cells) for cells in zip(*parts, strict=True)]
+
+
+@dataclass
+class Tally:
+    """What has been read so far."""
+
+    rows: int = 0
+    missing_values: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    first_skipped: dict[str, int] = field(default_factory=dict)
+
+
+class Recording:
+    """The samples in a file, or in standard input if `path` is "-".
+
+    A file is surveyed whole when it is opened, so `check` finds a bad row before any
+    sample is used. A live source is judged by its first rows.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        options: ReadOptions = ReadOptions(),  # noqa: B008 - it is frozen
+        on_progress: Callable[[float | None], None] = lambda share: None,
+    ) -> None:
+        self._options = options
+        self._table = table = open_table(path, options)
+        self.format, self.place, self.live = table.format, table.place, table.live
+        self.sample_rate = table.sample_rate
+        self.named = any(table.names)
+        self._names = unique_names(table.names)
+        self._survey = Survey(len(self._names), table.signals_only)
+        self._declared = [number for text in options.missing for number in _as_number(text)]
+        self._kept: Iterable[Block] | None = self._run_survey(on_progress)
+        self.n_rows = None if self.live else self._survey.rows
+        self.is_complex = self._survey.is_complex
+        self.tally = Tally()
+        self._reasons = {
+            j: reason
+            for j, name in enumerate(table.names)
+            if (reason := why_no_channel(j, name, self._survey, table.signals_only))
+        }
+        self._choose(find_columns(options.columns, self._names, "--columns"))
+
+    def _run_survey(self, on_progress: Callable[[float | None], None]) -> Iterable[Block] | None:
+        kept: list[Block] = []
+        size, blocks = 0, self._blocks()
+        self._has_faults = False
+        for block in blocks:
+            self._survey.add(block)
+            self._has_faults |= bool(block.faults)
+            size += block.values.nbytes + sum(text.nbytes for text in block.text.values())
+            kept = [*kept, block] if size <= KEPT_BYTES or self.live else []
+            on_progress(block.progress)
+            if self.live and self._survey.rows:
+                return chain(kept, blocks)
+        if not self._survey.rows:
+            raise ReadError("there is no data")
+        return kept or None
+
+    def _blocks(self) -> Iterator[Block]:
+        for block in self._table.blocks():
+            for number in self._declared:
+                # A float32 file holds -999.9 only to its own precision.
+                same = (block.values == number) | (block.values == _single(number))
+                block.values[same] = np.nan
+            yield block
+
+    def _choose(self, listed: list[int]) -> None:
+        excluded = find_columns(self._options.exclude, self._names, "--exclude")
+        usable = listed or [j for j in range(len(self._names)) if j not in self._reasons]
+        self._columns = [j for j in usable if j not in excluded]
+        self.channels = [self._names[j] for j in self._columns]
+        self.left_out = {
+            name: "excluded" if j in excluded else self._reasons.get(j, "not asked for")
+            for j, name in enumerate(self._names)
+            if j not in self._columns
+        }
+        if not self._columns:
+            why = ", ".join(f"{quoted(name)} ({why})" for name, why in [*self.left_out.items()][:8])
+            raise ReadError(f"no column is a channel: {why}; name them with --columns")
+        survey = self._survey
+        self._clocks = [j for j, reason in self._reasons.items() if reason == TIME][:2]
+        self.has_times = bool(self._clocks)
+        self._codes = {} if self._options.missing else survey.missing_codes(self._columns)
+        self.missing_codes = list(self._codes)
+        self.has_gaps = bool(self._codes) or (survey.numbers[self._columns] < survey.rows).any()
+        self.constant = [
+            self._names[j]
+            for j in self._columns
+            if survey.low[j] == survey.high[j] and survey.rows > 2 and not self.is_complex
+        ]
+
+    def match(self, channels: Sequence[str]) -> bool:
+        """Use the columns with these names, in this order, if the file has them all."""
+        exact = {name: j for j, name in enumerate(self._names)}
+        loose = {same_name(name): j for name, j in exact.items()}
+        found = [exact.get(name, loose.get(same_name(name), -1)) for name in channels]
+        if -1 in found or len(set(found)) < len(found):
+            return False
+        self._choose(found)
+        return True
+
+    def check(self) -> None:
+        """Raise the ReadError that reading to the end would, where that can be known."""
+        survey, columns = self._survey, self._columns
+        largest = np.fmax(abs(survey.low[columns]), abs(survey.high[columns]))
+        suspect = self._has_faults or survey.words[columns].any() or (largest > MAX_MAGNITUDE).any()
+        if suspect and not self.live and not self._options.skip_bad_rows:
+            for _ in self.batches():
+                pass
+
+    def batches(self) -> Iterator[Batch]:
+        """The samples, in order. The good rows before a bad one come before its error."""
+        self.tally = Tally()
+        for block in self._kept or self._blocks():
+            rows = np.ascontiguousarray(block.values[:, self._columns])
+            for code, columns in self._codes.items():
+                rows[(rows == code) & np.isin(self._columns, columns)] = np.nan
+            bad = self._bad_rows(block, rows)
+            stop = len(rows) if self._options.skip_bad_rows or not bad.any() else int(bad.argmax())
+            keep = np.flatnonzero(~bad[:stop]) if bad.any() else slice(None)
+            skipped = [("bad row", int(place)) for place in block.places[:stop][bad[:stop]]]
+            self._record(block, rows[keep], block.skipped + skipped)
+            if len(rows[keep]):
+                yield Batch(rows[keep], block.places[keep], block, self._clocks)
+            if stop < len(rows):
+                raise ReadError(self._explain(block, stop, rows[stop]))
+
+    def _bad_rows(self, block: Block, rows: Array) -> Array:
+        bad = np.zeros(len(rows), bool)
+        bad[list(block.faults)] = True
+        for j in block.text.keys() & set(self._columns):
+            bad |= is_valid(block.text[j])
+        if (huge := abs(rows.view(np.float64)) > MAX_MAGNITUDE).any():
+            bad |= huge.any(axis=1)
+        return bad
+
+    def _record(self, block: Block, rows: Array, skipped: list[tuple[str, int]]) -> None:
+        self.tally.rows += len(rows)
+        self.tally.missing_values += int(np.count_nonzero(np.isnan(rows)))
+        for kind, place in skipped:
+            self.tally.skipped[kind] += 1
+            self.tally.first_skipped.setdefault(kind, place)
+        for key, place in block.late.items():
+            self.left_out.setdefault(key, f"first appears on {self.place} {place}")
+
+    def _explain(self, block: Block, index: int, row: Array) -> str:
+        where = f"{self.place} {block.places[index]}"
+        if index in block.faults:
+            return f"{where} {block.faults[index]}; mend it, or use --skip-bad-rows"
+        for j, value in zip(self._columns, row, strict=True):
+            text = block.text[j][index].as_py() if j in block.text else None
+            if text is not None or abs(value) > MAX_MAGNITUDE:
+                cell = text or f"{value:g}"
+                problem = "not a number" if text else f"beyond ±{MAX_MAGNITUDE:g}"
+                marks = "--decimal to say how numbers are written, " * _has_marks(cell)
+                return (
+                    f"{where}, column {quoted(self._names[j])}: {quoted(cell)} is {problem}; use "
+                    f"{marks}--missing {shlex.quote(cell[:60])} if it means no value, "
+                    "--exclude to leave the column out, or --skip-bad-rows"
+                )
+        raise AssertionError("a bad row has a cause")
+
+
+def _has_marks(cell: str) -> bool:
+    return set(cell) <= set("0123456789+-., ") and bool(set(cell) & set(".,"))
+
+
+def _as_number(text: str) -> list[float]:
+    with contextlib.suppress(ValueError):
+        return [float(text.replace(",", "."))]
+    return []
+
+
+def _single(number: float) -> float:
+    with np.errstate(over="ignore"):
+        rounded = float(np.float32(number))
+    return rounded if np.isfinite(rounded) and not number.is_integer() else number
+
+
+def _cells(block: Block, column: int, indices: list[int]) -> list[str]:
+    numbers = block.values[indices, column].real.tolist()
+    if column not in block.text:
+        return ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
+    text = block.text[column]
+    if len(indices) < 100:
+        return [text[i].as_py() or "" for i in indices]
+    cells = text.to_pylist()
+    return [cells[i] or "" for i in indices]

@@ -1,0 +1,28 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from minortrack_app.readers import ReadOptions, Recording
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Read a path, or text or bytes saved as a file. The result also has `rows` and `places`."""
+
+    def read(content, name="data.csv", **options):
+        path = content
+        if isinstance(content, str | bytes):
+            path = tmp_path / name
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        recording = Recording(path, ReadOptions(**options))
+        recording.check()
+        batches = list(recording.batches())
+        return SimpleNamespace(
+            rows=np.concatenate([batch.rows for batch in batches]),
+            places=np.concatenate([batch.places for batch in batches]),
+            times=[time for batch in batches for time in batch.times()],
+            **vars(recording),
+        )
+
+    return read

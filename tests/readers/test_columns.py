@@ -1,0 +1,151 @@
+"""Which columns become channels, and which values count as missing."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from minortrack_app.readers import ReadError, Recording, recording, source
+
+N = 60
+NOISE = np.random.default_rng(1).normal(20, 1, (2, N)).round(3)
+COUNT = np.arange(N)
+
+
+def table(**columns):
+    columns = {"a": NOISE[0], **columns}
+    rows = zip(*columns.values(), strict=True)
+    return "\n".join(",".join(map(str, row)) for row in [columns, *rows])
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("Time (s)", COUNT * 0.01, "time"),
+        ("t", COUNT**1.5, "time"),
+        ("SampleTimeFine", COUNT * 16667, "time"),
+        ("stamp_ms", 1_700_000_000_000 + COUNT**2, "time"),
+        ("when", [f"10:{i:02d}:00" for i in COUNT], "time"),
+        ("Hour", COUNT % 24, "part of a date"),
+        ("RECORD", COUNT * 2, "counter"),
+        ("k", COUNT + 5, "counter"),
+        ("LoggerID", [7000] * N, "identifier"),
+        ("anomaly", 1.0 * (COUNT > 30), "label"),
+        ("state", ["on", "off"] * 30, "text"),
+        ("running", ["true", "false"] * 30, "text"),
+        ("spare", [""] * N, "empty"),
+        ("Residence time", NOISE[1], None),
+        ("T", np.sort(NOISE[1].round(1)), None),
+        ("Id", NOISE[1], None),
+        ("valve", 1 * (COUNT > 30), None),
+        ("total flow", NOISE[1].cumsum(), None),
+        ("stuck", [5.0] * N, None),
+    ],
+)
+def test_what_is_a_channel(read, name, values, reason):
+    result = read(table(**{name: values}))
+    assert result.left_out.get(name) == reason
+    assert result.channels == ["a"] + [name] * (reason is None)
+
+
+@pytest.mark.parametrize(
+    ("options", "channels"),
+    [
+        ({"columns": ("c,a",)}, ["c", "a"]),
+        ({"columns": ("FLOW IN", "1")}, ["flow_in", "a"]),
+        ({"columns": ("2-3",)}, ["flow_in", "flow_out"]),
+        ({"columns": ("time",)}, ["time"]),
+        ({"exclude": ("flow*",)}, ["a", "c"]),
+    ],
+)
+def test_choosing_columns(read, options, channels):
+    columns = {"flow_in": NOISE[1], "flow_out": -NOISE[1], "c": -NOISE[0], "time": COUNT}
+    result = read(table(**columns), **options)
+    assert result.channels == channels
+    assert_array_equal(result.rows.T, [{"a": NOISE[0], **columns}[name] for name in channels])
+    assert len(result.left_out) == 5 - len(channels)
+
+
+def test_an_unknown_column_lists_the_known(read):
+    with pytest.raises(ReadError, match="--exclude: no column is called 'z'; there are 'a', 'b'"):
+        read(table(b=NOISE[1]), exclude=("z",))
+
+
+def test_matching_a_streams_names(tmp_path):
+    (tmp_path / "a.csv").write_text(table(b=NOISE[1], c=NOISE[1] * 2))
+    opened = Recording(tmp_path / "a.csv")
+    assert not opened.match(["a", "z"])
+    assert opened.match(["B", "a"])
+    assert_array_equal(np.vstack([batch.rows for batch in opened.batches()]).T, NOISE[::-1])
+
+
+def test_a_column_that_starts_late_is_a_channel(read, monkeypatch):
+    monkeypatch.setattr(source, "CHUNK_BYTES", 150)
+    monkeypatch.setattr(recording, "KEPT_BYTES", 0)
+    result = read(table(b=[""] * 50 + [*NOISE[1, 50:]]))
+    assert_array_equal(result.rows[:, 1], np.where(COUNT < 50, np.nan, NOISE[1]))
+
+
+@pytest.mark.parametrize(
+    ("cell", "missing"),
+    [
+        *[(cell, ()) for cell in ("", "NaN", "NAN", "n/a", "#DIV/0!", "-9999", "-200", "9999.9")],
+        ("Bad Input", ("Bad Input",)),
+        ("0.0", ("0",)),
+        ("-INF", ("-INF",)),
+    ],
+)
+def test_missing_values(read, cell, missing):
+    gaps = COUNT % 20 == 0
+    result = read(table(b=np.where(gaps, cell, NOISE[1].astype(str))), missing=missing)
+    assert_array_equal(result.rows[:, 1], np.where(gaps, np.nan, NOISE[1]))
+    assert result.has_gaps
+    assert result.tally.missing_values == 3
+
+
+@pytest.mark.parametrize(
+    ("values", "missing"),
+    [
+        (np.where(COUNT % 2, -100, 0), ()),  # a two-level setpoint
+        (np.clip(NOISE[1] * 100 - 2050, -100, None).round(), ()),  # a sensor at its stop
+        (np.where(COUNT % 20, NOISE[1], -9999), ("none",)),
+    ],
+)
+def test_round_values_that_are_data(read, values, missing):
+    assert_array_equal(read(table(b=values), missing=missing).rows[:, 1], values)
+
+
+def test_air_quality(read, data_dir):
+    pandas = pytest.importorskip("pandas")
+    path = data_dir / "exports" / "AirQualityUCI.csv"
+    expected = pandas.read_csv(path, sep=";", decimal=",", na_values=[-200, "-200,0"])
+    expected = expected.dropna(how="all").iloc[:, 2:15]
+    for options in ({}, {"missing": ("-200",)}):
+        result = read(path, **options)
+        assert result.channels == list(expected.columns)
+        assert_array_equal(result.rows, expected)
+
+
+def test_campbell_and_imu(read, data_dir):
+    for name, header, columns in (("campbell_toa5", 4, range(4, 33)), ("imu", 1, range(1, 10))):
+        path = data_dir / "exports" / f"{name}.csv"
+        expected = np.loadtxt(
+            path, delimiter=",", skiprows=header, usecols=columns, encoding="utf8"
+        )
+        assert_array_equal(read(path).rows, expected)
+
+
+def test_skab(read, data_dir):
+    paths = sorted((data_dir / "skab").glob("*/*.csv"))
+    assert len(paths) == 35
+    for path in paths:
+        expected = np.loadtxt(path, delimiter=";", skiprows=1, usecols=range(1, 9))
+        assert_array_equal(read(path).rows, expected)
+
+
+def test_tennessee_eastman(read, data_dir):
+    folder = data_dir / "tep"
+    assert_array_equal(
+        read(folder / "d00.dat", transpose=True).rows.T, np.loadtxt(folder / "d00.dat")
+    )
+    for path in sorted(folder.glob("*_te.dat"))[::4]:
+        assert_array_equal(read(path).rows, np.loadtxt(path))

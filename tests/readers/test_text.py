@@ -1,0 +1,277 @@
+"""One table, saved in the ways that people and instruments save it."""
+
+import gzip
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from minortrack_app.readers import ReadError, ReadOptions, Recording, recording, source
+
+NAMES = ["flow", "pressure", "level"]
+ROWS = np.random.default_rng(0).normal([1500, 0, 1100], [300, 2, 150], (40, 3)).round(2)
+ROWS[:, 2] = ROWS[:, 2].round()
+HEADER = "timestamp,flow,pressure,level,status\n"
+
+
+def body(delimiter=",", number="{:g}".format, stamp="2024-03-01 10:{:02d}:00", tail=("ok",)):
+    lines = [
+        [*[stamp.format(i)] * bool(stamp), *map(number, row), *tail] for i, row in enumerate(ROWS)
+    ]
+    return "".join(delimiter.join(line) + "\n" for line in lines)
+
+
+def european(value, thousands=""):
+    return f"{value:,g}".replace(",", "_").replace(".", ",").replace("_", thousands)
+
+
+def inserted(line, text=None, at=10):
+    lines = (text or CLEAN).splitlines(keepends=True)
+    return "".join([*lines[:at], line + "\n", *lines[at:]])
+
+
+CLEAN = HEADER + body()
+SEMICOLONS = HEADER.replace(",", ";")
+BARE = body(stamp="", tail=())
+
+SAME = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "double spaced": CLEAN.replace("\n", "\r\r\n"),
+    "no final newline": CLEAN.rstrip(),
+    "dos end of file": CLEAN + "\x1a",
+    "byte-order mark": "\ufeff" + CLEAN,
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "latin-1 text": CLEAN.replace("ok", "°C").encode("latin-1"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "bars": CLEAN.replace(",", " | "),
+    "space after commas": CLEAN.replace(",", ", "),
+    "comma and tab": CLEAN.replace(",", ",\t"),
+    "all quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
+    "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "trailing delimiter in rows only": HEADER + body().replace("\n", ",\n"),
+    "trailing delimiter in header only": HEADER.replace("\n", ",\n") + body(),
+    "decimal commas": SEMICOLONS + body(";", european),
+    "decimal commas in quotes": HEADER + body(",", lambda v: f'"{european(v)}"'),
+    "decimal commas and spaces": "flow pressure level\n" + body(" ", european, "", ()),
+    "comma in the milliseconds": SEMICOLONS + body(";", european, "01.03.2024 10:{:02d}:00,123"),
+    "thousands points": SEMICOLONS + body(";", lambda v: european(v, ".")),
+    "thousands spaces": SEMICOLONS + body(";", lambda v: european(v, "\u00a0")),
+    "thousands commas": HEADER + body(",", '"{:,g}"'.format),
+    "typographic minus": HEADER + body(number=lambda v: f"{v:g}".replace("-", "−")),
+    "plus signs": HEADER + body(number="{:+.6E}".format),
+    "fortran": HEADER + body(number=lambda v: f"{v:.6E}".replace("E", "D")),
+    "units in cells": HEADER + body(number="{:g} mV".format),
+    "month names": HEADER.replace(",", "\t") + body("\t", stamp="1 Mar 2024 10:{:02d}"),
+    "serial dates": HEADER + body(stamp="45352.{:02d}"),
+    "epoch under another name": HEADER.replace("timestamp", "at") + body(stamp="17092872{:02d}"),
+    "title": "Pump test 7\n\n" + CLEAN,
+    "title padded by a spreadsheet": "Pump test 7,,,,\n,,,,\n" + CLEAN,
+    "settings": "Site,North\nRate,100\nChannels,3\n\n" + CLEAN,
+    "padded settings": "Rate,100,,,\nGain,1,1,2,\n" + CLEAN,
+    "long preamble": "".join(f"Setting {k},{k}\n" for k in range(150)) + CLEAN,
+    "sections": "[Header]\nModel=X1\n[Data]\n" + CLEAN,
+    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "units row": HEADER + "UTC,l/s,bar,mm,-\n" + body(),
+    "settings below the names": HEADER + "Range,2000,10,2000,\n" + body(),
+    "groups above the names": "Clock,Pump,,Tank,\n" + CLEAN,
+    "commented names": "# made by rig 2\n# flow pressure level\n" + BARE.replace(",", " "),
+    "aligned columns": "    flow   pressure  level\n" + body(" ", "{:10g}".format, "", ()),
+    "ruled off": "flow pressure level\n---- ---- ----\n" + BARE.replace(",", "  "),
+    "date and time under one name": "time flow pressure level\n" + body(" ", tail=()),
+    "pandas index": ",flow,pressure,level\n" + body(stamp="{}", tail=()),
+    "r row names": "flow pressure level\n"
+    + "".join(f'"{i}" {line}\n' for i, line in enumerate(BARE.replace(",", " ").splitlines(), 1)),
+    "toa5": '"TOA5","rig","CR300","1234","CR300.Std.10","CPU:a.CR3","555","Table1"\n'
+    '"TIMESTAMP","RECORD","flow","pressure","level"\n"TS","RN","l/s","bar","mm"\n'
+    '"","","Avg","Smp","Smp"\n' + body(stamp='"2024-03-01 10:{0:02d}:00",{0}', tail=()),
+    "labview": "LabVIEW Measurement\t\nWriter_Version\t2\n***End_of_Header***\t\n\t\n"
+    "Channels\t3\t\t\t\nSamples\t40\t40\t40\t\nX0\t0.0\t0.0\t0.0\t\nDelta_X\t0.01\t0.01\t0.01\t\n"
+    "***End_of_Header***\t\t\t\t\nX_Value\tflow\tpressure\tlevel\tComment\n"
+    + body("\t", stamp="0.{:02d}", tail=()),
+    "oscilloscope": "Model,MSO\nRecord Length,40,,\nProbe,10,10,10\n,,,\nTIME,flow,pressure,level\n"
+    + body(stamp="{}e-6", tail=()),
+    "blank rows": inserted("") + "\n\n",
+    "row of spaces": inserted("   "),
+    "rows of delimiters": inserted(",,,,") + ",,,,\n",
+    "comment": inserted("# valve 3 opened, 12:00"),
+    "header repeated": inserted(HEADER.strip()),
+    "remark": inserted("Logger restarted"),
+    "totals": CLEAN + "Total,60000,12.5,44000,\n",
+    "statistics": CLEAN + "\nAverage,1500,0.1,1100,\nMax:,2000,4,1400,\n",
+    "footer": CLEAN + "End of report,,,,\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "line break in text": CLEAN.replace("ok", '"seal\nleaks, a bit"', 3),
+    "inch marks": CLEAN.replace("ok", '3" pipe', 3),
+}
+
+
+@pytest.mark.parametrize("text", SAME.values(), ids=SAME)
+def test_gives_the_clean_result(read, text):
+    result = read(text)
+    assert result.channels == NAMES
+    assert_array_equal(result.rows, ROWS)
+
+
+@pytest.mark.parametrize("name", ["clean", "line break in text", "totals", "utf-16", "crlf"])
+def test_chunk_boundaries_change_nothing(read, monkeypatch, name):
+    whole = read(SAME[name])
+    monkeypatch.setattr(recording, "KEPT_BYTES", 0)
+    for size in (402, 514, 778):
+        monkeypatch.setattr(source, "CHUNK_BYTES", size)
+        cut = read(SAME[name])
+        assert_array_equal(cut.rows, ROWS)
+        assert_array_equal(cut.places, whole.places)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [BARE, BARE.replace(",", " "), "Pump test 7\n" + BARE, body(), body(";", european, "", ())],
+)
+def test_no_header_loses_no_row(read, text):
+    result = read(text)
+    assert not result.named
+    assert_array_equal(result.rows, ROWS)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "names"),
+    [
+        ("0,1,2\n" + BARE, {}, ["0", "1", "2"]),
+        ("time,400,410,420\n" + body(tail=()), {}, ["400", "410", "420"]),
+        ("400,410,420\n" + BARE, {"header": True}, ["400", "410", "420"]),
+        ("x,y,x\n" + BARE, {}, ["x", "y", "x (2)"]),
+        ("a (m) b (m/s) c\n" + BARE.replace(",", " "), {}, ["a (m)", "b (m/s)", "c"]),
+        ("a\x1b[31m,b,c\n" + BARE, {}, ["a [31m", "b", "c"]),
+        (("a °C,b,c\n" + BARE).encode("cp1252"), {"encoding": "cp1252"}, ["a °C", "b", "c"]),
+        ("1,2,3\n4,5,6\na,b,c\n" + BARE, {"skip_lines": 2}, ["a", "b", "c"]),
+    ],
+)
+def test_names(read, text, options, names):
+    result = read(text, **options)
+    assert result.channels == names
+    assert_array_equal(result.rows, ROWS)
+
+
+def test_accounts_for_what_it_leaves_out(read):
+    result = read("Pump test\n" + inserted(",,,,") + "Total,1,2,3,\n")
+    assert result.left_out == {"timestamp": "time", "status": "text"}
+    assert result.tally.first_skipped == {
+        "title or header line": 1,
+        "blank row": 12,
+        "summary row": 44,
+    }
+    assert result.places.tolist() == [*range(3, 12), *range(13, 44)]
+    assert result.times[-1] == "2024-03-01 10:39:00"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no data"),
+        (HEADER, "no line holds a number"),
+        (
+            inserted("2024-03-01 10:00:00,12,Bad Input,3,ok"),
+            "line 11, column 'pressure'.*--missing",
+        ),
+        (inserted("2024-03-01 10:00:00,about 12,1,3,ok", at=1), "line 2, column 'flow'"),
+        (inserted("2024-03-01 10:00:00,inf,1,3,ok"), "line 11, column 'flow'.*beyond"),
+        (inserted("2024-03-01 10:00:00,1,2,3,4,ok"), "line 11 has 6 cells, not 5"),
+        (inserted('2024-03-01 10:00:00,"1,2,3,ok'), "line 11 has 2 cells"),
+        (CLEAN + "2024-03-01 11:00:00,15", "line 42 has 2 cells"),
+        (inserted("timestamp,level,flow,pressure,status"), "line 11, column 'flow'"),
+        ("a;b\n1,234;5\n2,345;6\n", "'1,234' in column 'a'.*--decimal"),
+        ("a,b\n" + "1,25,3,75\n2,5,4,25\n" * 5, "2 names.*4 cells.*--decimal ,"),
+        ("level\n1,25\n2,5\n3,75\n", "--decimal ,"),
+        (b"\x00\x01\x02\x03" * 100, "not text"),
+        ("name,state\nA1,on\nB2,off\n", "no line holds a number"),
+    ],
+)
+def test_names_the_cause(read, text, message):
+    with pytest.raises(ReadError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(("mark", "first"), [(",", 1.234), (".", 1234)])
+def test_decimal_option_settles_an_ambiguous_file(read, mark, first):
+    assert read("a;b\n1,234;5\n2,345;6\n", decimal=mark).rows[0].tolist() == [first, 5]
+
+
+def test_one_row_without_a_line_end(read):
+    assert read("a,b\n1.5,2").rows.tolist() == [[1.5, 2]]
+
+
+def test_one_column(read):
+    assert read("level\n1,25\n2,5\n", decimal=",").rows.tolist() == [[1.25], [2.5]]
+    assert read("1.5\n-2\n1e3\n").rows.tolist() == [[1.5], [-2], [1000]]
+
+
+def test_a_late_change_of_notation_is_not_misread(read, monkeypatch):
+    monkeypatch.setattr(source, "CHUNK_BYTES", 200)
+    with pytest.raises(ReadError, match=r"line 102.*'1,234'.*--decimal"):
+        read("a;b\n" + "1;7\n2;5\n" * 50 + "1,234;6\n")
+
+
+def test_good_rows_come_before_the_error_of_a_bad_one(tmp_path):
+    (tmp_path / "a.csv").write_text(inserted("2024-03-01 10:00:00,x,1,3,ok"))
+    batches = Recording(tmp_path / "a.csv").batches()
+    assert_array_equal(next(batches).rows, ROWS[:9])
+    with pytest.raises(ReadError, match="line 11"):
+        next(batches)
+
+
+def test_bad_rows_can_be_skipped_and_are_counted(read):
+    result = read(inserted("1,2", inserted("2024-03-01 10:00:00,x,1,3,ok")), skip_bad_rows=True)
+    assert_array_equal(result.rows, ROWS)
+    assert result.tally.skipped == {"bad row": 2}
+
+
+def test_compressed(read):
+    packed = gzip.compress(CLEAN.encode())
+    assert_array_equal(read(packed, "data.csv.gz").rows, ROWS)
+    with pytest.raises(ReadError, match="damaged"):
+        read(packed[:-20], "data.csv.gz")
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_transposed(read, labelled):
+    lines = [
+        [name] * labelled + [european(v) for v in row]
+        for name, row in zip(NAMES, ROWS.T, strict=True)
+    ]
+    text = "Pump test\n" + "".join(";".join(line) + "\n" for line in lines)
+    result = read(text, transpose=True)
+    assert_array_equal(result.rows, ROWS)
+    assert (result.channels == NAMES) == labelled
+    with pytest.raises(ReadError, match="line 5 has 3 values, not 40"):
+        read(text + "1;2;3\n", transpose=True)
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    return tmp_path_factory.mktemp("texts") / "data.txt"
+
+
+@given(
+    rows=st.lists(st.tuples(*[st.floats(-1e30, 1e30)] * 3), min_size=1, max_size=8),
+    delimiter=st.sampled_from([",", ";", "\t", " "]),
+)
+def test_every_float_is_read_exactly(scratch, rows, delimiter):
+    scratch.write_text("".join(delimiter.join(map(repr, row)) + "\n" for row in rows))
+    [batch] = Recording(scratch, ReadOptions(missing=("none",))).batches()
+    assert_array_equal(batch.rows, rows)
+
+
+@given(st.lists(st.sampled_from([*'12,;.\t "\n\n-e#[{', "a", "NaN", "3.5,4\n"]), max_size=40))
+def test_any_text_is_read_or_refused(scratch, pieces):
+    scratch.write_text("".join(pieces))
+    try:
+        opened = Recording(scratch)
+        widths = {batch.rows.shape[1] for batch in opened.batches()}
+    except ReadError:
+        return
+    assert widths == {len(opened.channels)}
