@@ -1,0 +1,134 @@
+"""What a stream takes and gives, checked here so that a refusal leaves no hole in the data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minortrack_client.documents import PER_SAMPLE, Document
+from minortrack_client.wire import DTYPES, ServiceError
+from minortrack_client.wire.arrays import Array
+
+MAX_MAGNITUDE = 1e100
+FRAME_BYTES = 1 << 19
+
+
+def as_numbers(X: ArrayLike) -> Array:
+    if type(X) is not np.ndarray and np.ma.is_masked(X):  # asarray would expose what is hidden
+        X = np.ma.filled(np.ma.multiply(X, 1.0), np.nan)
+    try:
+        values = np.asarray(X)
+    except ValueError as error:
+        raise ServiceError("wrong_width", "the rows differ in length") from error
+    if values.dtype.kind not in "iufc":
+        raise ServiceError("not_a_number", f"samples must be numbers, not {values.dtype}")
+    if values.ndim > 2:
+        raise ServiceError("wrong_shape", f"expected rows of samples; got shape {values.shape}")
+    return values
+
+
+@dataclass(frozen=True)
+class StreamShape:
+    """The part of a stream's configuration that a producer needs."""
+
+    dim: int
+    dtype: str
+    """Of binary frames."""
+    frame_samples: int
+    config: Mapping[str, Any]
+
+    @classmethod
+    def of(
+        cls, stream: Mapping[str, Any] | None, first: Array, dtype: str | None, limit: int | None
+    ) -> Self:
+        """From a stream's description or, where a first frame will create it, from that."""
+        kind = "complex" if first.dtype.kind == "c" else "real"
+        dim = first.shape[-1] if first.ndim else 1
+        new: dict[str, Any] = {"dim": dim, "dtype": kind, "dictionary": {}}
+        config: Mapping[str, Any] = stream["config"] if stream else new
+        dtype = dtype or str(config["dtype"])
+        if not config["dim"]:
+            raise ServiceError("empty_frame", "a sample needs at least one value")
+        fitting = limit or FRAME_BYTES // (config["dim"] * DTYPES[dtype].itemsize) or 1
+        frame_samples = min(fitting, stream["max_frame_samples"] if stream else fitting)
+        return cls(config["dim"], dtype, frame_samples, config)
+
+    def rows(self, values: Array) -> Array:
+        """Checked rows. A flat vector is one sample, or many if samples have one value."""
+        if values.ndim < 2:
+            flat = self.dim == 1 or not values.size
+            values = values.reshape(-1, self.dim) if flat else values.reshape(1, -1)
+        if values.shape[1] != self.dim:
+            message = f"the rows have {values.shape[1]} values; this stream has {self.dim}"
+            raise ServiceError("wrong_width", message)
+        wire = DTYPES[self.dtype]
+        if values.dtype != wire:
+            if not np.can_cast(values.dtype, wire, "safe" if wire.kind == "i" else "same_kind"):
+                raise ServiceError("wrong_dtype", f"{values.dtype} cannot be sent as {self.dtype}")
+            with np.errstate(over="ignore"):  # reported below, as infinity
+                values = values.astype(wire)
+        if wire.kind != "i" and values.size and not float(abs(values).max()) <= MAX_MAGNITUDE:
+            self._check_each(values)
+        return values
+
+    def _check_each(self, rows: Array) -> None:
+        huge = np.fmax(abs(rows.real), abs(rows.imag), dtype=float) > MAX_MAGNITUDE
+        refused = huge if self.config.get("missing") == "impute" else huge | np.isnan(rows)
+        for row, column in np.argwhere(refused)[:1]:
+            place, value = f"row {row}, column {column}", rows[row, column]
+            if not huge[row, column]:
+                hint = 'only a stream with "missing": "impute" takes that'
+                raise ServiceError("missing_value", f"{place} is missing (NaN); {hint}")
+            code = "not_finite" if np.isinf(value) else "out_of_range"
+            raise ServiceError(code, f"{place} is {value:g}, beyond ±{MAX_MAGNITUDE:g}")
+
+    def results(self, parts: Sequence["Part"], arrays: bool) -> Document:
+        """Join the replies to some samples into one."""
+        result = Document(count=sum(part.stop - part.start for part in parts))
+        result["n_samples"] = parts[-1].samples_before + parts[-1].stop if parts else None
+        if not arrays:
+            return result
+        monitored = self.config.get("monitor") is not None
+        names = ["residual", *["sparse_error"] * (self.config["dictionary"] is not None)]
+        names += ["score", "baseline_score", "alarm", "off_baseline"] * monitored
+        pieces = [self._values(part, names) for part in parts]
+        for name, kind in {**{n: PER_SAMPLE[n] for n in names}, "sample": int}.items():
+            result[name] = np.concatenate([np.empty(0, kind), *(p[name] for p in pieces)])
+        sizes = [part.stop - part.start for part in parts]
+        result["lost"] = np.array([part.is_lost for part in parts], bool).repeat(sizes)
+        return result
+
+    def _values(self, part: "Part", names: list[str]) -> dict[str, Array]:
+        window, hop = self.config.get("window", 1), self.config.get("hop", 1)
+        if part.is_lost:  # how many vectors a window made of these samples is lost too
+            size = part.stop - part.start if (window, hop) == (1, 1) else 0
+            blanks = {n: np.full(size, np.nan if PER_SAMPLE[n] is float else False) for n in names}
+            return blanks | {"sample": np.full(size, -1)}
+        before = part.samples_before
+        first = part.reply.get("first_vector", before)
+        start, stop = (
+            max(0, (before + edge - window) // hop + 1) for edge in (part.start, part.stop)
+        )
+        values = {n: part.reply[n][start - first : stop - first] for n in names}
+        return values | {"sample": np.arange(start, stop) * hop + window - 1}
+
+
+@dataclass(slots=True)
+class Part:
+    """Samples `start` to `stop` of a frame of `size`, with the frame's reply."""
+
+    reply: dict[str, Any]
+    size: int
+    start: int
+    stop: int
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether the samples were applied, but the reply with their results never came."""
+        return bool(self.reply.get("duplicate"))
+
+    @property
+    def samples_before(self) -> int:
+        return int(self.reply["n_samples"]) - self.size
