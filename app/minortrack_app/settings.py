@@ -12,6 +12,10 @@ MB = 2**20
 _DATA_HOME = Path(os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share"))  # noqa: PTH111
 
 
+class StartupError(Exception):
+    """Why the server cannot start with these settings."""
+
+
 def _option(panel: str, description: str, **checks: Any) -> Any:
     return typer.Option(help=description, rich_help_panel=panel, **checks)
 

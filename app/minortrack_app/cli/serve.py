@@ -5,14 +5,14 @@ from typing import Any
 
 import typer
 
-from minortrack_app.settings import Settings
+from minortrack_app.settings import Settings, StartupError
 
 CONTEXT = {"auto_envvar_prefix": "MINORTRACK"}
 
 
 def serve(**options: Any) -> None:
     """Run the service."""
-    from minortrack_app.server import StartupError, run  # type: ignore[import-not-found]
+    from minortrack_app.server import run  # slow to import
 
     try:
         run(Settings(**options))

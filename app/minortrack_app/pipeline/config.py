@@ -30,13 +30,21 @@ class StreamConfig(BaseModel):
 
     dim: Count = Field(description="Values in a sample.")
     dtype: Literal["real", "complex"] = "real"
-    channels: list[ChannelName] | None = Field(None, description="Names; x0, x1, … by default.")
-    window: Count = Field(1, description="Consecutive samples that are joined into one vector.")
-    hop: Count = Field(1, description="Samples from one vector to the next.")
-    missing: Literal["error", "impute"] = Field("error", description="What NaN and null do.")
-    tracker: Params = Field({}, description="Parameters of MinorTracker.")
-    dictionary: Params | None = Field({}, description="Parameters of KPCADictionary; null is off.")
-    monitor: Params | None = Field(None, description="Parameters of Monitor; null is off.")
+    channels: list[ChannelName] | None = Field(
+        default=None, description="Names; x0, x1, … by default."
+    )
+    window: Count = Field(
+        default=1, description="Consecutive samples that are joined into one vector."
+    )
+    hop: Count = Field(default=1, description="Samples from one vector to the next.")
+    missing: Literal["error", "impute"] = Field(
+        default="error", description="What NaN and null do."
+    )
+    tracker: Params = Field(default={}, description="Parameters of MinorTracker.")
+    dictionary: Params | None = Field(
+        default={}, description="Parameters of KPCADictionary; null is off."
+    )
+    monitor: Params | None = Field(default=None, description="Parameters of Monitor; null is off.")
 
     @model_validator(mode="after")
     def _check_channels(self) -> Self:
@@ -75,3 +83,7 @@ class StreamConfig(BaseModel):
     def last_sample_of(self, vector: Any) -> Any:
         """The number of the sample that completed a vector, or an array of them."""
         return vector * self.hop + self.window - 1
+
+    def vectors_in(self, n_samples: int) -> int:
+        """How many vectors a stream's first `n_samples` make."""
+        return max(0, (n_samples - self.window) // self.hop + 1)

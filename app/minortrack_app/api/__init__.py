@@ -1,0 +1,1 @@
+"""HTTP and websocket routes. They only translate; the work is done in `streams`."""

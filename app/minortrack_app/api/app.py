@@ -1,0 +1,81 @@
+"""The FastAPI application."""
+
+import asyncio
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.middleware.cors import CORSMiddleware
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from minortrack_app import metrics
+from minortrack_app.api import (
+    errors,
+    models,
+    push_socket,
+    samples,
+    schemas,
+    streams,
+    subscribe_socket,
+)
+from minortrack_app.api.access import Access
+from minortrack_app.api.gate import Gate
+from minortrack_app.api.parameters import Streams
+from minortrack_app.settings import MB, Settings
+from minortrack_app.streams.mailbox import Pool
+from minortrack_app.streams.registry import Registry
+
+VERSION = version("minortrack")
+
+_FAILURES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": schemas.Failure, "description": "The request was refused."},
+    "5XX": {"model": schemas.Failure, "description": "The server or the stream cannot serve it."},
+}
+
+router = APIRouter(tags=["Server"])
+
+
+@router.get("/healthz")
+async def health() -> schemas.Health:
+    """The port opens only once kernels are compiled and streams restored."""
+    return schemas.Health(status="ok", version=VERSION)
+
+
+@router.get("/metrics", response_class=Response, responses=_FAILURES)
+async def prometheus_metrics(streams: Streams) -> Response:
+    text = await asyncio.to_thread(metrics.render, streams.statuses())
+    return Response(text, media_type=CONTENT_TYPE_LATEST)
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """With the token that `Gate` checks, so that /docs can send one."""
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{}, {"token": []}]
+        return schema
+
+
+def create_app(registry: Registry, access: Access, settings: Settings) -> FastAPI:
+    app = _App(
+        title="minortrack",
+        version=VERSION,
+        summary="Online minor-subspace tracking.",
+        description="Sensors push frames to the websocket `/v1/streams/{stream_id}/ws`; "
+        "`/v1/streams/{stream_id}/subscribe` tells of results and alarms.",
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.registry = registry
+    app.state.buffers = Pool(settings.max_buffer_mb * MB)
+    app.state.producers = {}
+    for module in (samples, push_socket, subscribe_socket, streams, models):
+        app.include_router(module.router, prefix="/v1/streams", responses=_FAILURES)
+    app.include_router(router)
+    errors.install(app)
+    app.add_middleware(Gate, access, settings)
+    if access.origins:
+        app.add_middleware(
+            CORSMiddleware, allow_origins=access.origins, allow_methods=["*"], allow_headers=["*"]
+        )
+    return app

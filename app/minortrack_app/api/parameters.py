@@ -1,0 +1,87 @@
+"""What routes take from a request."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, Path, Query
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.requests import HTTPConnection, Request
+
+from minortrack_app.streams.operations import Operations
+from minortrack_app.streams.registry import Registry
+from minortrack_app.streams.sender import Frame, Sender
+from minortrack_client import wire
+
+NAME_PATTERN = r"^[A-Za-z0-9_:-][A-Za-z0-9_.:-]{0,127}$"
+BINARY = "application/octet-stream"
+
+StreamId = Annotated[str, Path(pattern=NAME_PATTERN, examples=["pump"])]
+
+
+class FrameFormat(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # a misspelt `producer` must not pass unnoticed
+
+    dtype: Literal[tuple(wire.DTYPES)] | None = Field(  # type: ignore[valid-type]
+        None, description="The numbers in a binary frame; float64 by default."
+    )
+    dim: int | None = Field(None, ge=1, le=2**20, description="Values in a sample.")
+
+    def sender(self) -> Sender:
+        return Sender(self.dtype, self.dim)
+
+
+class PushOptions(FrameFormat):
+    reply: Literal["full", "count"] = Field("full", description="count leaves out the arrays.")
+    producer: str | None = Field(None, pattern=NAME_PATTERN, description="For exactly-once.")
+    first: int = Field(0, ge=0, le=2**53, description="The number of the first frame.")
+    incarnation: str | None = Field(None, description="Refuse a stream that has another.")
+
+    def sender(self) -> Sender:
+        wants_arrays = self.reply == "full"
+        return Sender(
+            self.dtype, self.dim, wants_arrays, self.producer, self.first, self.incarnation
+        )
+
+
+async def _registry(connection: HTTPConnection) -> Registry:
+    registry: Registry = connection.app.state.registry
+    return registry
+
+
+async def _operations(connection: HTTPConnection, stream_id: StreamId) -> Operations:
+    return Operations(connection.app.state.registry, stream_id)
+
+
+async def _frame(request: Request) -> Frame:
+    body = await request.body()
+    is_binary = request.headers["content-type"] == BINARY
+    return body if is_binary else body.decode("utf-8-sig", errors="replace")
+
+
+Streams = Annotated[Registry, Depends(_registry)]
+TheStream = Annotated[Operations, Depends(_operations)]
+FrameBody = Annotated[Frame, Depends(_frame)]
+FormatQuery = Annotated[FrameFormat, Query()]
+PushQuery = Annotated[PushOptions, Query()]
+
+BINARY_CONTENT = {BINARY: {"schema": {"type": "string", "format": "binary"}}}
+
+
+def json_content(schema: dict[str, Any], example: Any) -> dict[str, Any]:
+    return {"application/json": {"schema": schema, "example": example}}
+
+
+def body_of(content: dict[str, Any]) -> dict[str, Any]:
+    """OpenAPI for a body that the route reads by itself."""
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def nested_numbers(depth: int) -> dict[str, Any]:
+    """The schema of lists of numbers, nested at most this deep."""
+    number = {"type": ["number", "null"]}
+    items = number if depth == 1 else {"anyOf": [number, nested_numbers(depth - 1)]}
+    return {"type": "array", "items": items}
+
+
+FRAME_BODY = body_of(
+    json_content(nested_numbers(3), [[1.0, 0.9, 4.2], [1.1, 1.0, 4.3]]) | BINARY_CONTENT
+)

@@ -1,0 +1,94 @@
+"""The websocket that sensors push frames into."""
+
+import asyncio
+
+from fastapi import APIRouter, WebSocket
+
+from minortrack_app.api.parameters import PushQuery, StreamId, Streams
+from minortrack_app.api.sending import close, send_all
+from minortrack_app.settings import MB
+from minortrack_app.streams.batch import Reply, refusal
+from minortrack_app.streams.mailbox import Mailbox, Pool
+from minortrack_app.streams.registry import Registry
+from minortrack_app.streams.sender import Sender
+from minortrack_client import wire
+from minortrack_client.wire import ServiceError
+
+router = APIRouter()
+
+_INBOX_BYTES = 1 * MB
+_OUTBOX_BYTES = 32 * MB
+
+
+@router.websocket("/{stream_id}/ws")
+async def push(
+    websocket: WebSocket, streams: Streams, stream_id: StreamId, options: PushQuery
+) -> None:
+    await websocket.accept()
+    connection = Connection(websocket, websocket.app.state.buffers, options.sender())
+    producers: dict[tuple[str, str], Connection] = websocket.app.state.producers
+    key = (stream_id, options.producer or "")
+    if options.producer is not None:
+        if key in producers:
+            producers[key].displace()
+        producers[key] = connection
+    try:
+        await connection.serve(streams, stream_id)
+    finally:
+        if producers.get(key) is connection:
+            del producers[key]
+
+
+class Connection:
+    """socket → inbox → stream → outbox → socket. A full mailbox holds up the step before it."""
+
+    def __init__(self, websocket: WebSocket, buffers: Pool, sender: Sender) -> None:
+        self._websocket = websocket
+        self._sender = sender
+        self._inbox = Mailbox(buffers, _INBOX_BYTES)
+        self._outbox = Mailbox(buffers, _OUTBOX_BYTES)
+
+    def displace(self) -> None:
+        self._sender.displaced = True
+        self._inbox.close()
+
+    async def serve(self, streams: Registry, stream_id: str) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                reading = tasks.create_task(self._read())
+                tasks.create_task(send_all(self._websocket, self._outbox))
+                error = await self._ingest(streams, stream_id)
+                reading.cancel()
+                self._outbox.close()
+            if error is not None:
+                code = wire.CLOSE_RETRY if error.retryable else wire.CLOSE_REFUSED
+                await close(self._websocket, code, error.code)
+        finally:
+            self._inbox.discard()
+            self._outbox.discard()
+
+    async def _read(self) -> None:
+        while (message := await self._websocket.receive())["type"] == "websocket.receive":
+            text = message.get("text")
+            self._inbox.put(message["bytes"] if text is None else text)
+            if self._inbox.is_full():
+                await self._inbox.wait_for_room()
+        self._outbox.discard()
+        self._inbox.close()
+
+    async def _ingest(self, streams: Registry, stream_id: str) -> ServiceError | None:
+        """Until the client is gone and its frames are applied, or an error ends the connection."""
+        while await self._inbox.wait_for_message():
+            try:
+                replies = await streams[stream_id].push(self._sender, self._inbox)
+            except ServiceError as error:
+                self._reply(refusal(self._sender.next_frame, error))
+                return error
+            for reply in replies:
+                self._inbox.take()
+                self._reply(reply)
+            await self._outbox.wait_for_room()
+        return ServiceError("displaced", "") if self._sender.displaced else None
+
+    def _reply(self, reply: Reply) -> None:
+        self._outbox.put(wire.dumps(reply).decode())

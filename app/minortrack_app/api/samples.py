@@ -1,0 +1,81 @@
+"""Samples over HTTP: to learn, to score, or to encode."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Response
+
+from minortrack.samples import Array
+from minortrack_app.api import schemas
+from minortrack_app.api.errors import error_response
+from minortrack_app.api.parameters import (
+    FRAME_BODY,
+    NAME_PATTERN,
+    FormatQuery,
+    FrameBody,
+    FrameFormat,
+    PushQuery,
+    StreamId,
+    Streams,
+    TheStream,
+)
+from minortrack_app.api.responses import JsonResponse, answer
+from minortrack_app.pipeline import reports
+from minortrack_app.pipeline.models import Pipeline
+from minortrack_app.streams.batch import decode_frame
+from minortrack_app.streams.replica import Replica
+from minortrack_app.streams.sender import Frame
+from minortrack_client.wire import ServiceError
+
+router = APIRouter(prefix="/{stream_id}", tags=["Samples"])
+
+
+@router.post("/samples", response_model=schemas.Reply, openapi_extra=FRAME_BODY)
+async def push_samples(
+    streams: Streams, stream_id: StreamId, frame: FrameBody, options: PushQuery
+) -> Response:
+    """One frame, as on the websocket at `…/ws`. It creates an unknown stream with defaults."""
+    (reply,) = await streams[stream_id].push(options.sender(), [frame])
+    if "error" in reply:
+        return error_response(ServiceError.from_json(reply.pop("error")), **reply)
+    return JsonResponse(reply)
+
+
+@router.get("/producers/{name}", response_model=schemas.Producer)
+async def get_producer(
+    stream: TheStream, name: Annotated[str, Path(pattern=NAME_PATTERN, examples=["sensor-7"])]
+) -> Response:
+    """Where a restarted producer should go on from."""
+
+    def describe(replica: Replica) -> dict[str, Any]:
+        mark = replica.state.producers.mark(name)
+        return {
+            "producer": name,
+            "incarnation": replica.record.incarnation,
+            "mark": None if mark < 0 else mark,
+            "next_frame": mark + 1,
+        }
+
+    return JsonResponse(await stream.look(describe))
+
+
+@router.post("/score", response_model=schemas.Scores, openapi_extra=FRAME_BODY)
+async def score_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
+    """Score a frame without learning it."""
+    return await answer(stream, of_frame(reports.scores, frame, options))
+
+
+@router.post("/encode", response_model=schemas.Codes, openapi_extra=FRAME_BODY)
+async def encode_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
+    """Sparse codes of a frame, and what they stand for in physical units."""
+    return await answer(stream, of_frame(reports.codes, frame, options))
+
+
+def of_frame(
+    report: Callable[[Pipeline, Array], reports.Report], frame: Frame, options: FrameFormat
+) -> Callable[[Replica], reports.Report]:
+    def question(replica: Replica) -> reports.Report:
+        rows = decode_frame(options.sender(), frame, replica.config, replica.budget)
+        return report(replica.state.pipeline, rows)
+
+    return question

@@ -1,0 +1,74 @@
+"""Making, listing, saving and removing streams."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from minortrack_app.api import schemas
+from minortrack_app.api.parameters import (
+    BINARY,
+    BINARY_CONTENT,
+    StreamId,
+    Streams,
+    TheStream,
+    body_of,
+)
+from minortrack_app.api.responses import JsonResponse
+from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.streams.replica import Replica
+
+router = APIRouter(tags=["Streams"])
+
+
+@router.get("", response_model=schemas.StreamPage)
+async def list_streams(
+    streams: Streams,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    after: Annotated[str, Query(description="The previous page's `next`.")] = "",
+) -> Response:
+    return JsonResponse(await streams.page(after, limit))
+
+
+@router.put(
+    "/{stream_id}",
+    response_model=schemas.Description,
+    responses={201: {"model": schemas.Description, "description": "Created"}},
+)
+async def create_stream(stream: TheStream, config: StreamConfig) -> Response:
+    """Repeating the call is harmless. A different configuration is a 409."""
+    description, is_new = await stream.create(config)
+    return JsonResponse(description, 201 if is_new else 200)
+
+
+@router.get("/{stream_id}", response_model=schemas.Description)
+async def get_stream(stream: TheStream) -> Response:
+    return JsonResponse(await stream.look(Replica.describe))
+
+
+@router.delete("/{stream_id}", status_code=204)
+async def delete_stream(stream: TheStream) -> None:
+    await stream.delete()
+
+
+@router.post("/{stream_id}/reset", response_model=schemas.Description)
+async def reset_stream(stream: TheStream) -> Response:
+    """Forget everything but the configuration and the producers' marks."""
+    return JsonResponse(await stream.reset())
+
+
+@router.get(
+    "/{stream_id}/snapshot", response_class=Response, responses={200: {"content": BINARY_CONTENT}}
+)
+async def export_snapshot(stream: TheStream, stream_id: StreamId) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{stream_id}.minortrack"'}
+    return Response(await stream.export(), headers=headers, media_type=BINARY)
+
+
+@router.put(
+    "/{stream_id}/snapshot",
+    status_code=201,
+    response_model=schemas.Description,
+    openapi_extra=body_of(BINARY_CONTENT),
+)
+async def import_snapshot(stream: TheStream, request: Request, replace: bool = False) -> Response:
+    return JsonResponse(await stream.restore(await request.body(), replace), 201)

@@ -1,0 +1,115 @@
+"""What the service needs from storage."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class StreamRecord:
+    """What never changes about a stream. One made anew has another `incarnation`."""
+
+    id: str
+    incarnation: str
+    created: float
+    config: bytes
+
+
+class Stored(NamedTuple):
+    """An entry with its sequence number, or a checkpoint with that of the last entry in it."""
+
+    sequence: int
+    data: bytes
+
+
+class Listing(NamedTuple):
+    record: StreamRecord
+    summary: bytes
+
+
+class ConflictError(Exception):
+    """The stream has entries that the writer has not seen. Catch up, and try again."""
+
+
+class TrimmedError(Exception):
+    """The entries asked for are gone. Start again from a checkpoint."""
+
+
+class GoneError(Exception):
+    """This incarnation of the stream was deleted or replaced."""
+
+
+class Journal(ABC):
+    """For each stream: a record, an append-only log of entries, and the last two checkpoints.
+
+    Entries, checkpoints and summaries are opaque bytes of any size. A stream's sequence numbers
+    are positive and rise, not necessarily by one; 0 stands before the first. Several servers may
+    share a journal, so no caller assumes that it has seen everything.
+
+    A call that takes a record raises GoneError once that incarnation is gone. Any call may
+    raise a retryable ServiceError (`storage_full`, `unavailable`); a write may then have
+    happened or not, but never in part.
+    """
+
+    @abstractmethod
+    async def create(
+        self,
+        record: StreamRecord,
+        summary: bytes,
+        checkpoint: bytes | None = None,
+        *,
+        replace: bool = False,
+    ) -> StreamRecord:
+        """Add a stream, with a checkpoint at sequence 0 if given, and return its record.
+
+        If the id is taken, change nothing and return the record that has it, unless `replace`.
+        """
+
+    @abstractmethod
+    async def find(self, stream_id: str) -> StreamRecord | None: ...
+
+    @abstractmethod
+    async def count(self) -> int:
+        """How many streams there are."""
+
+    @abstractmethod
+    async def page(self, after: str, limit: int) -> list[Listing]:
+        """The streams whose ids follow `after`, in order, each with its latest summary."""
+
+    @abstractmethod
+    async def to_restore(self) -> list[StreamRecord]:
+        """The streams that a server should load before it calls itself ready."""
+
+    @abstractmethod
+    async def delete(self, stream_id: str) -> bool:
+        """Remove a stream with all its data. False if there was none."""
+
+    @abstractmethod
+    async def append(self, record: StreamRecord, expected: int, entry: bytes) -> int:
+        """Durably add an entry, and return its sequence number.
+
+        Raises ConflictError, and adds nothing, unless the last entry's number is `expected`.
+        """
+
+    @abstractmethod
+    async def read(self, record: StreamRecord, after: int) -> list[Stored]:
+        """The next few entries past sequence `after`; none only if there are no more.
+
+        Sees every append that has returned. Raises TrimmedError rather than skip an entry.
+        """
+
+    @abstractmethod
+    async def save_checkpoint(
+        self, record: StreamRecord, checkpoint: Stored, summary: bytes
+    ) -> None:
+        """Keep this checkpoint and the one before, and trim the entries that the older covers.
+
+        So if the newer is damaged, nothing is lost. One no newer than the newest is ignored.
+        """
+
+    @abstractmethod
+    async def checkpoints(self, record: StreamRecord) -> list[Stored]:
+        """At most two, newest first."""
+
+    @abstractmethod
+    async def close(self) -> None: ...

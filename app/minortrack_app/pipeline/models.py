@@ -1,0 +1,131 @@
+"""A stream's models, chained: embedding → tracker → dictionary, and the monitor beside them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from minortrack.monitor import Monitor
+
+from minortrack.dictionary import KPCADictionary
+from minortrack.embedding import DelayEmbedding, embed
+from minortrack.samples import Array, SampleError
+from minortrack.tracker import MinorTracker
+from minortrack_app.pipeline import estimators, events
+from minortrack_app.pipeline.config import StreamConfig
+from minortrack_client.wire import ServiceError
+
+FLAGS = ("alarm", "off_baseline")
+_MONITOR_SERIES = ("score", "baseline_score", *FLAGS)
+SERIES = ("residual", "sparse_error", *_MONITOR_SERIES)
+
+
+class Output(NamedTuple):
+    first_vector: int
+    n_vectors: int
+    values: dict[str, Array]
+    """For each of the pipeline's `series`, a value for each vector."""
+    events: list[dict[str, Any]]
+    """The episodes that the samples began, continued or ended."""
+
+
+class Pipeline:
+    """The same samples give the same models, however they are cut into batches.
+
+    >>> pipeline = Pipeline(StreamConfig(dim=1, window=3, dictionary=None))
+    >>> output = pipeline.update(np.ones((10, 1)))
+    >>> output.n_vectors, list(output.values)
+    (8, ['residual'])
+    """
+
+    def __init__(self, config: StreamConfig) -> None:
+        self.config = config = estimators.resolve(config)
+        self.tracker: MinorTracker = estimators.start("tracker", config)
+        self.dictionary: KPCADictionary | None = estimators.start("dictionary", config)
+        self.monitor: Monitor | None = estimators.start("monitor", config)
+        self.embedding: DelayEmbedding | None = None
+        if config.is_windowed:
+            self.embedding = DelayEmbedding(config.window, config.hop, config.missing)
+            self.embedding.start(config.dim, self.tracker.dtype_)
+        self.series = ["residual"]
+        self.series += ["sparse_error"] if self.dictionary is not None else []
+        self.series += _MONITOR_SERIES if self.monitor is not None else []
+        self.n_samples = 0
+        self.n_imputed = 0
+
+    @property
+    def n_vectors(self) -> int:
+        return self.config.vectors_in(self.n_samples)
+
+    def update(self, rows: Array) -> Output:
+        """Score samples, shape (N, dim), then learn them."""
+        try:
+            vectors = rows if self.embedding is None else self.embedding.update(rows)
+            residuals, standardized = self.tracker.update_and_standardize(vectors)
+        except SampleError as error:
+            raise ServiceError(error.code, str(error)) from None
+        output = Output(self.n_vectors, len(vectors), {"residual": residuals}, [])
+        if self.dictionary is not None:
+            output.values["sparse_error"] = self.dictionary.update(standardized)
+        if self.monitor is not None:
+            result = self.monitor.update(vectors)
+            output.values.update({name: getattr(result, name) for name in _MONITOR_SERIES})
+            output.events.extend(events.describe(event, self.config) for event in result.events)
+        self.n_samples += len(rows)
+        if self.config.missing == "impute":
+            self.n_imputed += int(np.isnan(rows).sum())
+        return output
+
+    def rebaseline(self) -> list[dict[str, Any]]:
+        """Accept a new normal. Returns the episodes that this ends."""
+        ended = self.require("monitor").rebaseline()
+        return [events.describe(event, self.config) for event in ended]
+
+    def vectors_of(self, rows: Array) -> Array:
+        """The vectors of a run of samples that is no part of the stream."""
+        config = self.config
+        if len(rows) < config.window:
+            message = f"this stream's window needs {config.window} samples; got {len(rows)}"
+            raise ServiceError("wrong_shape", message)
+        return embed(rows, config.window, config.hop) if config.is_windowed else rows
+
+    def require(self, part: str) -> Any:
+        """The dictionary or the monitor, if the stream has it."""
+        if getattr(self, part) is None:
+            raise ServiceError("not_enabled", f'this stream was made with "{part}": null')
+        return getattr(self, part)
+
+    def warmup(self) -> dict[str, Any]:
+        dictionary, monitor = self.dictionary, self.monitor
+        return {
+            "tracker_ready": self.tracker.is_ready_,
+            "dictionary_ready": None if dictionary is None else dictionary.is_ready_,
+            "monitor_remaining": None if monitor is None else monitor.warmup_remaining_,
+        }
+
+    def get_state(self) -> dict[str, Array]:
+        counts = np.array([self.n_samples, self.n_imputed], np.int64)
+        return gather_states(self._parts()) | {"counts": counts}
+
+    def set_state(self, state: Mapping[str, Array]) -> None:
+        scatter_states(self._parts(), state)
+        self.n_samples, self.n_imputed = map(int, state["counts"])
+
+    def _parts(self) -> dict[str, Any]:
+        names = ("embedding", "tracker", "dictionary", "monitor")
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+
+def gather_states(parts: Mapping[str, Any]) -> dict[str, Array]:
+    """The `get_state` of each part, under names such as "tracker/mean"."""
+    return {
+        f"{prefix}/{name}": array
+        for prefix, part in parts.items()
+        for name, array in part.get_state().items()
+    }
+
+
+def scatter_states(parts: Mapping[str, Any], state: Mapping[str, Array]) -> None:
+    """The inverse of `gather_states`."""
+    for prefix, part in parts.items():
+        own = (name for name in state if name.startswith(f"{prefix}/"))
+        part.set_state({name.removeprefix(f"{prefix}/"): state[name] for name in own})

@@ -1,0 +1,138 @@
+"""Starting the service, and stopping it cleanly."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import uvicorn
+from fastapi import FastAPI
+from threadpoolctl import threadpool_limits
+
+from minortrack_app.api.access import Access
+from minortrack_app.api.app import create_app
+from minortrack_app.journal import open_journal
+from minortrack_app.pipeline.warmup import compile_kernels
+from minortrack_app.settings import MB, Settings, StartupError
+from minortrack_app.streams.registry import Registry
+
+log = logging.getLogger(__name__)
+
+_GRACE_SECONDS = 2
+_MODEL_THREADS = 32  # more than cores, so that a few heavy streams cannot take them all
+_SWITCH_SECONDS = 0.0005  # how long the journal's thread may wait for the GIL
+
+
+def run(settings: Settings) -> None:
+    """Serve until SIGTERM or SIGINT. Raises StartupError."""
+    _set_up_logging(settings.log_level)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    _allow_open_files()
+    loop_factory = uvicorn.Config("", log_config=None).get_loop_factory()
+    with threadpool_limits(1), asyncio.Runner(loop_factory=loop_factory) as runner:
+        runner.run(_serve(settings))
+
+
+async def _serve(settings: Settings) -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MODEL_THREADS, "model"))
+    async with contextlib.AsyncExitStack() as stack:
+        journal = await open_journal(settings)
+        stack.push_async_callback(journal.close)
+        registry = Registry(journal, settings)
+        server = _Server(_configure(create_app(registry, Access(settings), settings), settings))
+        listener = stack.enter_context(_bind(settings.host, settings.port))
+        _compile()
+        log.info("Restored %d streams", await registry.restore())
+        gc.freeze()  # or each full collection would walk numba's objects, and stall every stream
+        stack.push_async_callback(registry.close)
+        stack.callback(asyncio.create_task(registry.tend()).cancel)
+        await server.serve([listener])
+        log.info("Stopping")
+    log.info("Stopped")
+
+
+class _Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        for listener in sockets or []:
+            host, port = listener.getsockname()[:2]
+            scheme = "https" if self.config.is_ssl else "http"
+            log.info("Ready at %s://%s:%d", scheme, f"[{host}]" if ":" in host else host, port)
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Unlike uvicorn's, this does not raise the signal again: streams are yet to be saved."""
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, self.handle_exit)
+        yield
+
+
+def _configure(app: FastAPI, settings: Settings) -> uvicorn.Config:
+    if settings.ssl_keyfile and not settings.ssl_certfile:
+        raise StartupError("ssl_keyfile needs ssl_certfile")
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws="websockets-sansio",  # it stops reading while a frame waits: that is back-pressure
+        ws_max_size=settings.max_frame_mb * MB,
+        ws_per_message_deflate=False,
+        ws_ping_timeout=None,  # a pong can lie behind any amount of waiting frames
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+        ssl_certfile=settings.ssl_certfile,
+        ssl_keyfile=settings.ssl_keyfile,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        raise StartupError(f"cannot use the TLS certificate and key: {error}") from None
+    return config
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Take the port before the slow steps. Nobody can connect until uvicorn listens on it."""
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        raise StartupError(f"cannot listen on {host} port {port}: {error.strerror}") from None
+    return listener
+
+
+def _compile() -> None:
+    notice = threading.Timer(
+        2, log.info, ["Compiling kernels for this machine. Only a first start takes this long"]
+    )
+    notice.daemon = True
+    notice.start()
+    if threading.current_thread() is threading.main_thread():  # Ctrl-C need not wait for this
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    compile_kernels()
+    notice.cancel()
+
+
+def _set_up_logging(level: str) -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)-7s %(message)s")
+    logging.getLogger("minortrack_app").setLevel(level.upper())
+    # Below warnings, uvicorn logs each websocket's query string, which may hold a token.
+    logging.getLogger("uvicorn").setLevel(logging.WARNING)
+
+
+def _allow_open_files() -> None:
+    """Each connection is a file, and the usual soft limit is 1,024."""
+    with contextlib.suppress(ImportError, ValueError):
+        import resource
+
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

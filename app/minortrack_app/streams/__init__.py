@@ -1,0 +1,1 @@
+"""Live streams: each is a state in memory that follows its journal."""

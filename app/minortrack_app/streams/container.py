@@ -1,0 +1,53 @@
+"""The one stored format, for journal entries, checkpoints and snapshots. It holds no code.
+
+    "minortrack" | version: u16 | header length: u32 | header: JSON | arrays | CRC-32: u32
+
+Numbers are little-endian. The header's "arrays" gives each array's name, type and shape, in order.
+"""
+
+import math
+import struct
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from minortrack.samples import Array
+from minortrack_client import wire
+
+FORMAT_VERSION = 1
+
+_MAGIC = b"minortrack"
+_PREFIX = struct.Struct(f"<{len(_MAGIC)}sHI")
+_CHECKSUM = struct.Struct("<I")
+
+
+def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
+    layout = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
+    text = wire.dumps({**header, "arrays": layout})
+    parts: list[Any] = [_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(text)), text]
+    parts += [array.ravel().data for array in arrays.values()]
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return b"".join([*parts, _CHECKSUM.pack(checksum)])
+
+
+def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
+    """The header, and read-only views of the arrays. Raises ValueError that says what is wrong."""
+    if len(data) < _PREFIX.size + _CHECKSUM.size or not data.startswith(_MAGIC):
+        raise ValueError("it does not begin as minortrack's data does")
+    _, version, length = _PREFIX.unpack_from(data)
+    if version > FORMAT_VERSION:
+        raise ValueError(f"it has format {version}, and this release reads up to {FORMAT_VERSION}")
+    body = memoryview(data)[: -_CHECKSUM.size]
+    if _CHECKSUM.pack(zlib.crc32(body)) != data[len(body) :]:
+        raise ValueError("its checksum is wrong, so it is damaged or cut short")
+    offset = _PREFIX.size + length
+    header = wire.loads(body[_PREFIX.size : offset])
+    arrays = {}
+    for name, dtype, shape in header.pop("arrays"):
+        arrays[name] = np.frombuffer(body, dtype, math.prod(shape), offset).reshape(shape)
+        offset += arrays[name].nbytes
+    return header, arrays

@@ -1,0 +1,131 @@
+"""What can be asked of a stream, other than to take frames. Each waits for its turn."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.streams import snapshot
+from minortrack_app.streams.entry import Entry
+from minortrack_app.streams.registry import Registry
+from minortrack_app.streams.replica import Replica
+from minortrack_app.streams.stream import Stream
+from minortrack_app.streams.subscribers import Subscriber, Subscribers
+from minortrack_client.wire import ServiceError
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Description = dict[str, Any]
+
+
+class Operations:
+    def __init__(self, registry: Registry, stream_id: str) -> None:
+        self._registry = registry
+        self._catalog = registry.catalog
+        self._id = stream_id
+
+    async def create(self, config: StreamConfig) -> tuple[Description, bool]:
+        """Also returns whether the stream is new."""
+        config = self._catalog.accept(config)
+
+        async def job(stream: Stream) -> tuple[Description, bool]:
+            is_new = not await stream.refresh() and await self._catalog.create(self._id, config)
+            replica = stream.replica or await stream.existing()
+            if differences := _differences(replica.config.model_dump(), config.model_dump()):
+                message = f"stream {self._id} exists with another {', '.join(differences)}"
+                raise ServiceError("conflict", message)
+            return replica.describe(), is_new
+
+        return await self._in_turn(job)
+
+    async def look(self, glance: Callable[[Replica], T]) -> T:
+        """A quick look, which a quarantined stream also allows."""
+
+        async def job(stream: Stream) -> T:
+            return glance(await stream.existing())
+
+        return await self._in_turn(job)
+
+    async def query(self, question: Callable[[Replica], T]) -> T:
+        """Work on the models, in a thread, while nothing changes them."""
+
+        async def job(stream: Stream) -> T:
+            replica = await stream.existing()
+            replica.check_health()
+            return await asyncio.to_thread(question, replica)
+
+        return await self._in_turn(job)
+
+    async def reset(self) -> Description:
+        async def job(stream: Stream) -> Description:
+            replica = await stream.existing()
+            await replica.commit(Entry("reset", time.time()))
+            replica.hasten_checkpoint()
+            log.info("Stream %s reset", self._id)
+            return replica.describe()
+
+        return await self._in_turn(job)
+
+    async def rebaseline(self) -> Description:
+        async def job(stream: Stream) -> Description:
+            replica = await stream.existing()
+            replica.check_health()
+            replica.state.pipeline.require("monitor")
+            await replica.commit(Entry("rebaseline", time.time()))
+            return replica.describe()
+
+        return await self._in_turn(job)
+
+    async def delete(self) -> None:
+        async def job(stream: Stream) -> None:
+            existed = await self._catalog.journal.delete(self._id)
+            stream.forget()
+            if not existed:
+                raise ServiceError("not_found", f"there is no stream {self._id}")
+            log.info("Stream %s deleted", self._id)
+
+        await self._in_turn(job)
+
+    async def export(self) -> bytes:
+        async def job(stream: Stream) -> bytes:
+            return await (await stream.existing()).export()
+
+        return await self._in_turn(job)
+
+    async def restore(self, saved: bytes, replace: bool) -> Description:
+        config = self._catalog.accept(await asyncio.to_thread(snapshot.read_config, saved))
+
+        async def job(stream: Stream) -> Description:
+            if not await self._catalog.create(self._id, config, saved, replace):
+                message = f"stream {self._id} exists; add ?replace=true to overwrite it"
+                raise ServiceError("conflict", message)
+            return (await stream.existing()).describe()
+
+        return await self._in_turn(job)
+
+    async def subscribe(self, subscriber: Subscriber) -> Subscribers:
+        """Returns the set to leave."""
+
+        async def job(stream: Stream) -> Subscribers:
+            await stream.existing()
+            stream.subscribers.add(subscriber)
+            return stream.subscribers
+
+        return await self._in_turn(job)
+
+    def _in_turn(self, job: Callable[[Stream], Awaitable[T]]) -> Awaitable[T]:
+        stream = self._registry[self._id]
+        return stream.run(lambda: job(stream))
+
+
+def _differences(stored: dict[str, Any], asked: dict[str, Any]) -> list[str]:
+    names = []
+    for key, value in asked.items():
+        if isinstance(value, dict) and isinstance(stored.get(key), dict):
+            names += [f"{key}.{name}" for name in _differences(stored[key], value)]
+        elif value != stored.get(key):
+            names.append(key)
+    return names

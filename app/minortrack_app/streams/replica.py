@@ -1,0 +1,191 @@
+"""One incarnation of a stream in memory, kept in step with its journal."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import Any
+
+from minortrack_app import metrics
+from minortrack_app.journal import Journal, Stored, StreamRecord, TrimmedError
+from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.pipeline.cost import largest_width
+from minortrack_app.settings import MB, Settings
+from minortrack_app.streams import snapshot
+from minortrack_app.streams.entry import Entry
+from minortrack_app.streams.limits import budget_for
+from minortrack_app.streams.state import Change, StreamState, with_rate
+from minortrack_client import wire
+from minortrack_client.wire import ServiceError
+
+log = logging.getLogger(__name__)
+
+_CHECKPOINT_AGE_SECONDS = 300
+_CHECKPOINT_REPLAY_SECONDS = 2
+_CHECKPOINT_RETRY_SECONDS = 1
+_SECONDS_PER_ENTRY = 2e-4
+_INLINE_SECONDS = 3e-4  # less work than this is not worth a trip to a thread...
+_INLINE_WIDTH = 64  # ...unless the model is so large that its occasional big steps would be
+
+
+class Replica:
+    """Its methods must be awaited one at a time. They raise GoneError if it was deleted."""
+
+    state: StreamState
+
+    def __init__(self, record: StreamRecord, journal: Journal, settings: Settings) -> None:
+        self.record = record
+        self.config = StreamConfig.model_validate_json(record.config)
+        self.budget = budget_for(self.config, settings)
+        self.on_change: Callable[[Change], None] = lambda change: None
+        self.sequence = 0
+        self._journal = journal
+        self._settings = settings
+        self._last_good = 0
+        self._next_try = 0.0
+        self._mark_saved()
+
+    async def load(self) -> None:
+        await self._load_checkpoint()
+        await self.catch_up()
+
+    async def catch_up(self) -> None:
+        """Apply the entries that this replica has not seen."""
+        while True:
+            try:
+                entries = await self._journal.read(self.record, self.sequence)
+            except TrimmedError:
+                await self._load_checkpoint()
+                continue
+            if not entries:
+                return
+            for change in await asyncio.to_thread(self._replay, entries):
+                self.on_change(change)
+
+    async def commit(self, entry: Entry) -> Change:
+        """Store an entry, then apply it. After a ConflictError, catch up and decide again."""
+        entry.events = list(self.state.alarms.ended)
+        data = entry.pack()
+        with metrics.APPEND_SECONDS.time():
+            stored = Stored(await self._journal.append(self.record, self.sequence, data), data)
+        if self._is_quick(entry):
+            change = self._apply(stored, entry)
+        else:
+            change = await asyncio.to_thread(self._apply, stored, entry)
+        self.check_health()
+        assert change is not None
+        self.on_change(change)
+        return change
+
+    def check_health(self) -> None:
+        if self.state.fault:
+            remedy = "export what is left of it, then reset or delete it"
+            message = f"stream {self.record.id} is quarantined: {self.state.fault}; {remedy}"
+            raise ServiceError("quarantined", message)
+
+    def status(self) -> dict[str, Any]:
+        return {"id": self.record.id, **with_rate(self.state.summary(), time.time())}
+
+    def describe(self) -> dict[str, Any]:
+        return self.status() | {
+            "incarnation": self.record.incarnation,
+            "created": self.record.created,
+            "config": self.config.model_dump(),
+            "max_frame_samples": self.budget.frame_samples,
+        }
+
+    @property
+    def checkpoint_is_due(self) -> bool:
+        now = time.monotonic()
+        if not self._unsaved_bytes or self.state.fault or now < self._next_try:
+            return False
+        return (
+            self._unsaved_bytes >= self._settings.checkpoint_mb * MB
+            or self._unsaved_seconds >= _CHECKPOINT_REPLAY_SECONDS
+            or now >= self._saved_at + _CHECKPOINT_AGE_SECONDS
+        )
+
+    def hasten_checkpoint(self) -> None:
+        self._saved_at = -float("inf")
+
+    async def checkpoint(self) -> None:
+        """Save the state if it has changed. A failure loses nothing, so it is only logged."""
+        if not self._unsaved_bytes or self.state.fault:
+            return
+        self._next_try = time.monotonic() + _CHECKPOINT_RETRY_SECONDS
+        checkpoint = Stored(self.sequence, await asyncio.to_thread(snapshot.dump, self.state))
+        summary = wire.dumps(self.state.summary())
+        try:
+            await self._journal.save_checkpoint(self.record, checkpoint, summary)
+        except ServiceError as error:
+            log.debug("Stream %s has no new checkpoint: %s", self.record.id, error)
+        else:
+            self._next_try = 0
+            self._mark_saved()
+
+    async def export(self) -> bytes:
+        """A snapshot. A quarantined stream gives its last good state, and the rest as salvage."""
+        if not self.state.fault:
+            return await asyncio.to_thread(snapshot.dump, self.state)
+        good = Replica(self.record, self._journal, self._settings)
+        damaged = await good._load_checkpoint()
+        salvage = {f"checkpoint/{sequence}": data for sequence, data in damaged}
+        after = good.sequence
+        while entries := await self._journal.read(self.record, after):
+            usable = [entry for entry in entries if entry.sequence <= self._last_good]
+            await asyncio.to_thread(good._replay, usable)
+            salvage |= {f"entry/{sequence}": data for sequence, data in entries[len(usable) :]}
+            after = entries[-1].sequence
+        return await asyncio.to_thread(snapshot.dump, good.state, salvage)
+
+    async def _load_checkpoint(self) -> list[Stored]:
+        """Go to the newest checkpoint that can be read, and return those that cannot."""
+        self._mark_saved()
+        damaged: list[Stored] = []
+        for checkpoint in await self._journal.checkpoints(self.record):
+            try:
+                self.state = await asyncio.to_thread(snapshot.load, checkpoint.data, self._settings)
+            except ServiceError as error:
+                log.error("Stream %s has a damaged checkpoint: %s", self.record.id, error)
+                damaged.append(checkpoint)
+            else:
+                self.sequence = self._last_good = checkpoint.sequence
+                return damaged
+        self.state = await asyncio.to_thread(StreamState, self.config, self._settings)
+        self.sequence = self._last_good = 0
+        # Entries are trimmed only by a second checkpoint; one at 0 is an imported snapshot.
+        if len(damaged) > 1 or (damaged and damaged[0].sequence == 0):
+            self.sequence = damaged[-1].sequence
+            self.state.fault = "its checkpoints are damaged"
+        return damaged
+
+    def _replay(self, entries: list[Stored]) -> list[Change]:
+        return [change for stored in entries if (change := self._apply(stored))]
+
+    def _apply(self, stored: Stored, entry: Entry | None = None) -> Change | None:
+        self.sequence = stored.sequence
+        self._unsaved_bytes += len(stored.data)
+        try:
+            entry = entry or Entry.unpack(stored.data)
+            change = self.state.apply(entry)
+        except Exception as error:
+            fault = f"journal entry {stored.sequence} cannot be applied: {error}"
+            log.exception("Stream %s is quarantined: %s", self.record.id, fault)
+            self.state.fault = self.state.fault or fault
+            return None
+        self._unsaved_seconds += _SECONDS_PER_ENTRY + self._seconds_for(entry)
+        if not self.state.fault:
+            self._last_good = stored.sequence
+        return change
+
+    def _is_quick(self, entry: Entry) -> bool:
+        is_small = largest_width(self.config) <= _INLINE_WIDTH
+        return is_small and entry.kind == "samples" and self._seconds_for(entry) < _INLINE_SECONDS
+
+    def _seconds_for(self, entry: Entry) -> float:
+        return 0 if entry.rows is None else len(entry.rows) * self.budget.seconds_per_sample
+
+    def _mark_saved(self) -> None:
+        self._unsaved_bytes = 0
+        self._unsaved_seconds = 0.0
+        self._saved_at = time.monotonic()

@@ -1,0 +1,72 @@
+"""Where frames come from: one websocket or one HTTP request."""
+
+from dataclasses import dataclass, field
+
+from minortrack.samples import Array, Missing, SampleError, check_values
+from minortrack_app.streams.producers import Producers
+from minortrack_client import wire
+from minortrack_client.wire import ServiceError
+
+Frame = str | bytes
+
+
+@dataclass(slots=True, eq=False)
+class Sender:
+    dtype: str | None = None
+    dim: int | None = None
+    wants_arrays: bool = True
+    producer: str | None = None
+    first: int = 0
+    incarnation: str | None = None
+    """Given by the client, or that of the first stream that this sender reaches."""
+    displaced: bool = False
+    next_frame: int = field(init=False)
+    mark: int | None = field(init=False, default=None)
+    """The producer's mark when the stream last answered this sender."""
+
+    def __post_init__(self) -> None:
+        self.next_frame = self.first
+
+    @property
+    def is_complex(self) -> bool:
+        return self.dtype is not None and wire.DTYPES[self.dtype].kind == "c"
+
+    def admit(self, incarnation: str | None, producers: Producers) -> int:
+        """Return the producer's mark, or raise if this sender cannot go on in this stream."""
+        if self.displaced:
+            message = f"a newer connection of producer {self.producer} has displaced this one"
+            raise ServiceError("displaced", message)
+        if self.incarnation not in (None, incarnation):
+            message = "the stream that this client was sending to has been deleted or made anew"
+            raise ServiceError("wrong_incarnation", message)
+        if self.producer is None:
+            return -1
+        if self.mark is not None:  # a connection outlasts the expiry of its mark
+            return producers.marks.get(self.producer, self.mark)
+        mark = producers.mark(self.producer)
+        if self.first > mark + 1:
+            message = f"first is {self.first}, but the next frame of {self.producer} is {mark + 1}"
+            raise ServiceError("gap", message)
+        return mark
+
+    def decode(self, frame: Frame, dim: int | None, is_complex: bool, missing: Missing) -> Array:
+        """The checked rows of a frame, for a stream of `dim` values (None: yet to be made)."""
+        if self.dim not in (None, dim):
+            raise ServiceError("wrong_width", f"?dim= is {self.dim}; this stream has {dim}")
+        is_text = isinstance(frame, str)
+        if (self.dtype or not is_text) and self.is_complex != is_complex:
+            kind = "complex" if is_complex else "real"
+            message = f"?dtype= is {self.dtype or 'float64'}, but this stream is {kind}"
+            raise ServiceError("wrong_dtype", message)
+        if isinstance(frame, str):
+            rows = wire.decode_text(frame, dim, is_complex)
+        elif dim is None:
+            message = "a binary frame can create a stream only with ?dim=, the values in a sample"
+            raise ServiceError("dim_required", message)
+        else:
+            rows = wire.decode_binary(frame, dim, self.dtype or "float64")
+        try:
+            check_values(rows, missing)
+        except SampleError as error:
+            raise ServiceError(error.code, str(error)) from None
+        return rows

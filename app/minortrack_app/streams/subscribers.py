@@ -1,0 +1,77 @@
+"""Telling subscribers what happens in a stream, without ever waiting for one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.pipeline.models import Output
+from minortrack_app.streams.mailbox import Mailbox
+from minortrack_app.streams.state import Change
+from minortrack_client import wire
+
+_VALUES_PER_MESSAGE = 4096  # keeps a message under the 1 MB that websocket libraries accept
+_EVENT_STRETCH = 2  # events still fit when results no longer do
+
+
+@dataclass(eq=False)
+class Subscriber:
+    outbox: Mailbox
+    wants_results: bool
+    dropped: int = 0
+
+    def report_drops(self) -> None:
+        if self.dropped:
+            self.outbox.put(_text({"type": "dropped", "messages": self.dropped}))
+            self.dropped = 0
+
+
+class Subscribers(set[Subscriber]):
+    def publish(self, change: Change, config: StreamConfig) -> None:
+        if not self:
+            return
+        entry = change.entry
+        if entry.kind != "samples":
+            self._offer({"type": entry.kind, "time": entry.time})
+        if change.output is not None:
+            for message in _results(change.output, config, entry.time):
+                self._offer(message)
+        for event in change.events:
+            self._offer({"type": "event", "event": event})
+
+    def dismiss(self) -> None:
+        """The stream is gone."""
+        for subscriber in self:
+            subscriber.report_drops()
+            subscriber.outbox.put(_text({"type": "deleted"}))
+            subscriber.outbox.close()
+        self.clear()
+
+    def _offer(self, message: dict[str, Any]) -> None:
+        is_results, text = message["type"] == "results", None
+        for subscriber in self:
+            if is_results and not subscriber.wants_results:
+                continue
+            if subscriber.outbox.is_full(1 if is_results else _EVENT_STRETCH):
+                subscriber.dropped += 1
+            else:
+                text = text or _text(message)
+                subscriber.report_drops()
+                subscriber.outbox.put(text)
+
+
+def _results(output: Output, config: StreamConfig, time: float) -> Iterator[dict[str, Any]]:
+    for start in range(0, output.n_vectors, _VALUES_PER_MESSAGE):
+        end = min(start + _VALUES_PER_MESSAGE, output.n_vectors)
+        yield {
+            "type": "results",
+            "count": end - start,
+            "first_vector": output.first_vector + start,
+            "n_samples": config.last_sample_of(output.first_vector + end - 1) + 1,
+            "time": time,
+            **{name: values[start:end] for name, values in output.values.items()},
+        }
+
+
+def _text(message: dict[str, Any]) -> str:
+    return wire.dumps(message).decode()
