@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from minortrack.monitor import Monitor
 
 from minortrack.dictionary import KPCADictionary
 from minortrack.estimator import StreamingEstimator
@@ -13,7 +12,6 @@ from minortrack_client.wire import ServiceError
 _CLASSES: dict[str, type[StreamingEstimator]] = {
     "tracker": MinorTracker,
     "dictionary": KPCADictionary,
-    "monitor": Monitor,
 }
 
 

@@ -3,7 +3,6 @@
 from typing import Any, Literal
 
 import numpy as np
-from minortrack.monitor import Event
 from typing_extensions import TypedDict
 
 from minortrack_app.pipeline.config import StreamConfig
@@ -31,7 +30,7 @@ class AlarmEvent(TypedDict):
     top_channels: list[ChannelShare]
 
 
-def describe(event: Event, config: StreamConfig) -> dict[str, Any]:
+def describe(event: Any, config: StreamConfig) -> dict[str, Any]:
     """An `AlarmEvent` without the id and the times, which only a server can give."""
     names = config.channel_names
     by_channel = event.contributions.reshape(config.window, config.dim).sum(axis=0)

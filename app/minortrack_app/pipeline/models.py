@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from minortrack.monitor import Monitor
 
 from minortrack.dictionary import KPCADictionary
 from minortrack.embedding import DelayEmbedding, embed
@@ -41,7 +40,7 @@ class Pipeline:
         self.config = config = estimators.resolve(config)
         self.tracker: MinorTracker = estimators.start("tracker", config)
         self.dictionary: KPCADictionary | None = estimators.start("dictionary", config)
-        self.monitor: Monitor | None = estimators.start("monitor", config)
+        self.monitor: Any = estimators.start("monitor", config)
         self.embedding: DelayEmbedding | None = None
         if config.is_windowed:
             self.embedding = DelayEmbedding(config.window, config.hop, config.missing)
