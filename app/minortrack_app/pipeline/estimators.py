@@ -2,9 +2,9 @@
 
 from typing import Any
 
-
 from minortrack.dictionary import KPCADictionary
 from minortrack.estimator import StreamingEstimator
+from minortrack.monitor import Monitor
 from minortrack.tracker import MinorTracker
 from minortrack_app.pipeline.config import Params, StreamConfig
 from minortrack_client.wire import ServiceError
@@ -12,6 +12,7 @@ from minortrack_client.wire import ServiceError
 _CLASSES: dict[str, type[StreamingEstimator]] = {
     "tracker": MinorTracker,
     "dictionary": KPCADictionary,
+    "monitor": Monitor,
 }
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from typing_extensions import TypedDict
 
+from minortrack.monitor import Event
 from minortrack_app.pipeline.config import StreamConfig
 
 _TOP_CHANNELS = 5
@@ -30,7 +31,7 @@ class AlarmEvent(TypedDict):
     top_channels: list[ChannelShare]
 
 
-def describe(event: Any, config: StreamConfig) -> dict[str, Any]:
+def describe(event: Event, config: StreamConfig) -> dict[str, Any]:
     """An `AlarmEvent` without the id and the times, which only a server can give."""
     names = config.channel_names
     by_channel = event.contributions.reshape(config.window, config.dim).sum(axis=0)

@@ -7,6 +7,7 @@ import numpy as np
 
 from minortrack.dictionary import KPCADictionary
 from minortrack.embedding import DelayEmbedding, embed
+from minortrack.monitor import Monitor
 from minortrack.samples import Array, SampleError
 from minortrack.tracker import MinorTracker
 from minortrack_app.pipeline import estimators, events
@@ -40,7 +41,7 @@ class Pipeline:
         self.config = config = estimators.resolve(config)
         self.tracker: MinorTracker = estimators.start("tracker", config)
         self.dictionary: KPCADictionary | None = estimators.start("dictionary", config)
-        self.monitor: Any = estimators.start("monitor", config)
+        self.monitor: Monitor | None = estimators.start("monitor", config)
         self.embedding: DelayEmbedding | None = None
         if config.is_windowed:
             self.embedding = DelayEmbedding(config.window, config.hop, config.missing)

@@ -12,7 +12,7 @@ def compile_kernels() -> None:
     values = np.random.default_rng(0).normal(size=(200, 8))
     for rows in (values[:, :4].copy(), values.view(complex)):
         dtype = "complex" if np.iscomplexobj(rows) else "real"
-        config = {"dim": 4, "dtype": dtype, "missing": "impute"}
+        config = {"dim": 4, "dtype": dtype, "missing": "impute", "monitor": {"warmup": 100}}
         pipeline = Pipeline(StreamConfig.model_validate(config))
         rows[[150, 190], [0, 1]] = np.nan, 1e3
         pipeline.update(rows)
