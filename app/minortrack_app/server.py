@@ -24,7 +24,7 @@ from minortrack_app.streams.registry import Registry
 
 log = logging.getLogger(__name__)
 
-_GRACE_SECONDS = 2
+_GRACE_SECONDS = 1
 _MODEL_THREADS = 32  # more than cores, so that a few heavy streams cannot take them all
 _SWITCH_SECONDS = 0.0005  # how long the journal's thread may wait for the GIL
 
@@ -65,6 +65,15 @@ class _Server(uvicorn.Server):
             scheme = "https" if self.config.is_ssl else "http"
             log.info("Ready at %s://%s:%d", scheme, f"[{host}]" if ":" in host else host, port)
 
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(_GRACE_SECONDS, self._hang_up)
+        await super().shutdown(sockets)
+
+    def _hang_up(self) -> None:
+        """A polite close never ends if the client does not read."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Unlike uvicorn's, this does not raise the signal again: streams are yet to be saved."""
@@ -87,7 +96,7 @@ def _configure(app: FastAPI, settings: Settings) -> uvicorn.Config:
         ws_max_size=settings.max_frame_mb * MB,
         ws_per_message_deflate=False,
         ws_ping_timeout=None,  # a pong can lie behind any amount of waiting frames
-        timeout_graceful_shutdown=_GRACE_SECONDS,
+        timeout_graceful_shutdown=3 * _GRACE_SECONDS,
         ssl_certfile=settings.ssl_certfile,
         ssl_keyfile=settings.ssl_keyfile,
     )

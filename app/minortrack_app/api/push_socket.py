@@ -18,6 +18,7 @@ router = APIRouter()
 
 _INBOX_BYTES = 1 * MB
 _OUTBOX_BYTES = 32 * MB
+_SERVER_STOPPING = 1012
 
 
 @router.websocket("/{stream_id}/ws")
@@ -47,6 +48,7 @@ class Connection:
         self._sender = sender
         self._inbox = Mailbox(buffers, _INBOX_BYTES)
         self._outbox = Mailbox(buffers, _OUTBOX_BYTES)
+        self._is_stopping = False
 
     def displace(self) -> None:
         self._sender.displaced = True
@@ -75,10 +77,11 @@ class Connection:
                 await self._inbox.wait_for_room()
         self._outbox.discard()
         self._inbox.close()
+        self._is_stopping = message["code"] == _SERVER_STOPPING
 
     async def _ingest(self, streams: Registry, stream_id: str) -> ServiceError | None:
         """Until the client is gone and its frames are applied, or an error ends the connection."""
-        while await self._inbox.wait_for_message():
+        while await self._inbox.wait_for_message() and not self._is_stopping:
             try:
                 replies = await streams[stream_id].push(self._sender, self._inbox)
             except ServiceError as error:

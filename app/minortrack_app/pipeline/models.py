@@ -109,6 +109,9 @@ class Pipeline:
     def set_state(self, state: Mapping[str, Array]) -> None:
         scatter_states(self._parts(), state)
         self.n_samples, self.n_imputed = map(int, state["counts"])
+        counted = self.tracker if self.embedding is None else self.embedding
+        if counted.n_samples_seen_ != self.n_samples or self.n_imputed < 0:
+            raise ValueError("the models disagree on the number of samples")
 
     def _parts(self) -> dict[str, Any]:
         names = ("embedding", "tracker", "dictionary", "monitor")

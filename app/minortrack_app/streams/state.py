@@ -68,6 +68,7 @@ class StreamState:
 
     def _start(self) -> None:
         self.pipeline = Pipeline(self.config)
+        self.config = self.pipeline.config
         self.history = History(self.pipeline)
         self.activity = Activity()
 

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from websockets.exceptions import InvalidStatus
+
+from minortrack.monitor import Monitor
+from tests.service.helpers import close_code, cut, exchange, plant, receive
+
+CONFIG = {"dim": 5, "channels": ["a", "b", "sum", "c", '<b>"difference"\n'], "monitor": {}}
+
+
+def faulty(n_samples, *spans):
+    """Two relations, so that a faulty sensor can be told from the others."""
+    rows = plant(n_samples)
+    noise = 0.01 * np.random.default_rng(1).normal(size=n_samples)
+    rows = np.column_stack([rows, rows[:, 0] - 2 * rows[:, 1] + noise])
+    for span in spans:
+        rows[span, 1] += 1
+    return rows
+
+
+def without(events, *keys):
+    return [{key: value for key, value in event.items() if key not in keys} for event in events]
+
+
+def test_replies_hold_the_monitors_values(new_stream):
+    rows, stream = faulty(1000, slice(800, 850)), new_stream(**CONFIG)
+    stream.push(rows[:100])
+    assert stream.get()["warmup"]["monitor_remaining"] == 400
+    reply, expected = stream.push(rows[100:]), Monitor().update(rows)
+    for name in ("score", "baseline_score", "alarm", "off_baseline"):
+        assert reply[name] == getattr(expected, name)[100:].tolist()
+    history = stream.get("/history", points=10)
+    assert (history["limit"], history["alarm"][8]) == (1, True)
+    assert history["score"][8] == expected.score[800:900].max()
+    assert stream.post("/score", rows[820].tolist())["score"][0] > 1
+
+
+def test_a_fault_is_an_event_that_names_the_sensor(server, new_stream):
+    rows, stream = faulty(1000, slice(800, 900)), new_stream(**CONFIG)
+    stream.push(rows[:850])
+    event = stream.get("/alarms", signal="alarm")["events"][0]
+    assert (event["start"], event["end"], event["end_time"]) == (800, None, None)
+    assert event["suspect"] == event["top_channels"][0]["channel"] == "b"
+    assert event["estimate"] == pytest.approx(rows[event["peak_sample"], 1] - 1, abs=0.05)
+    gauge = f'minortrack_stream_alarm{{stream="{stream.name}"}}'
+    assert f"{gauge} 1.0" in server.http.get("/metrics").text
+    stream.push(rows[850:])
+    (ended,) = [e for e in stream.get("/alarms")["events"] if e["id"] == event["id"]]
+    assert 900 <= ended["end"] < 950
+    assert ended["end_time"] > ended["start_time"] == event["start_time"]
+    assert f"{gauge} 0.0" in server.http.get("/metrics").text
+
+
+def test_events_are_paged_and_do_not_depend_on_framing(new_stream):
+    rows = faulty(4000, *(slice(start, start + 10) for start in range(600, 4000, 200)))
+    whole, pieces = new_stream(**CONFIG), new_stream(**CONFIG)
+    whole.push(rows)
+    with pieces.socket() as socket:
+        for part in cut(rows, 300):
+            exchange(socket, part)
+    paged, page = [], pieces.get("/alarms", limit=7)
+    while page["next"] is not None:
+        paged += page["events"]
+        page = pieces.get("/alarms", limit=7, before=page["next"])
+    events, times = whole.get("/alarms", limit=1000)["events"], ("start_time", "end_time")
+    assert len(events) >= 34
+    assert without(paged + page["events"], *times) == without(events, *times)
+
+
+def test_rebaseline_accepts_a_new_normal(new_stream):
+    rows, stream = faulty(2000, slice(700, None)), new_stream(**CONFIG)
+    stream.push(rows[:800])
+    assert stream.get()["off_baseline"]
+    status = stream.post("/rebaseline")
+    assert (status["off_baseline"], status["warmup"]["monitor_remaining"]) == (False, 500)
+    assert stream.get("/alarms")["events"][0]["end"] == 800
+    assert np.mean(stream.push(rows[800:])["off_baseline"]) < 0.1
+
+
+def test_subscribers_hear_results_and_events(new_stream):
+    rows, stream = faulty(900, slice(800, 810)), new_stream(**CONFIG)
+    stream.push(rows[:790])
+    with stream.socket("/subscribe") as full, stream.socket("/subscribe", results=False) as brief:
+        full.send("[1, 2, 3, 4, 5]")
+        reply = stream.push(rows[790:])
+        results = receive(full)
+        assert (results["type"], results["n_samples"]) == ("results", 900)
+        assert results["score"] == reply["score"]
+        stream.post("/reset")
+        stream.call("DELETE")
+        heard = [receive(brief)]
+        while heard[-1]["type"] != "deleted":
+            heard.append(receive(brief))
+        assert close_code(brief) == 1000
+    assert heard[-2]["type"] == "reset"
+    events = [message["event"] for message in heard[:-2]]
+    began, ended = [e for e in events if (e["signal"], e["start"]) == ("alarm", 800)]
+    assert (began["end"], began["id"]) == (None, ended["id"])
+    assert ended["end"] >= 810
+    with pytest.raises(InvalidStatus, match="404"), stream.socket("/subscribe"):
+        pass
+
+
+def test_a_subscriber_that_does_not_read_is_told_what_it_missed(new_stream):
+    rows, stream = plant(4096), new_stream(dim=4)
+    with stream.socket("/subscribe") as subscriber:
+        for _ in range(200):
+            stream.push(rows, reply="count")
+        heard = dropped = 0
+        while heard + dropped < 200:
+            message = receive(subscriber)
+            heard += message["type"] == "results"
+            dropped += message.get("messages", 0)
+    assert dropped > 0
+    assert heard + dropped == 200
