@@ -1,0 +1,171 @@
+"""One-source MUSIC in each time-frequency cell of a recording.
+
+A cell is one frequency bin over a few frames. Even among several talkers and their echoes,
+many cells hold one plane wave, and those are given the weight.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammainccinv
+
+from minortrack.applications.climbing import climb, row, steer, subspace_fit
+from minortrack.applications.geometry import Layout
+from minortrack.numerics.jit import kernel, routine
+from minortrack.numerics.rows import energy
+from minortrack.samples import Array
+
+CELL_FRAMES = 4
+CELL_HOP = 2
+
+
+class Votes(NamedTuple):
+    directions: Array
+    weights: Array
+    covariances: Array
+    """Each bin's covariance, summed over the frames."""
+
+
+def cast_votes(spectra: Array, first_bin: int, top_bin: float, layout: Layout) -> Votes:
+    """Search the cells of some frames. `layout` is in wavelengths at `top_bin`.
+
+    `spectra` is (bins, frames, sensors) from `first_bin` up, taken with no window. Its outer
+    two bins and its first CELL_FRAMES frames are only context.
+    """
+    waves, power, moment = _windowed(np.ascontiguousarray(spectra))
+    fresh = waves[:, CELL_FRAMES:]
+    covariances = fresh.transpose(0, 2, 1) @ fresh.conj()
+    lag = CELL_FRAMES // CELL_HOP
+    here, before, moment = power[:, lag:], power[:, :-lag], moment[:, lag:]
+    bins, cells = np.nonzero(
+        _is_directional(covariances, fresh.shape[1])[:, np.newaxis]
+        & (np.abs(moment) < 1.5 * here)  # else it leaked in from another frequency
+        & (here > 0.8 * before)  # else it is dying away, and mostly echo
+    )
+    here, before, moment = here[bins, cells], before[bins, cells], moment[bins, cells]
+    frequency = (first_bin + 1 + bins + moment / here) / top_bin
+    corners = np.column_stack([bins, CELL_FRAMES + CELL_HOP * cells])
+    directions, explained = _search_cells(
+        waves, corners, here, frequency, layout.points, _coarse_directions(layout)
+    )
+    # Trust high frequencies, onsets, and cells that one wave explains.
+    weights = frequency**2 * (here / (here + before)) ** 4 / (1.1 - explained)
+    return Votes(directions, weights, covariances)
+
+
+def _is_directional(covariances: Array, n_frames: int) -> Array:
+    """Mark the bins where sensors agree more than independent noise would, once in 1e8."""
+    deviations = np.sqrt(np.einsum("fii->fi", covariances).real) + 1e-150
+    i, j = np.triu_indices(covariances.shape[1], 1)
+    coherence = (np.abs(covariances[:, i, j]) / deviations[:, i] / deviations[:, j]) ** 2
+    independent_frames = 0.9 * (n_frames - 1)  # they overlap
+    evidence = -independent_frames * np.log1p(-0.9999 * coherence).sum(axis=1)
+    is_directional: Array = evidence > gammainccinv(len(i), 1e-8)
+    return is_directional
+
+
+def _coarse_directions(layout: Layout) -> Array:
+    """Few directions, yet one inside the main beam of any source."""
+    per_unit = max(2, int(np.ceil(layout.aperture / 0.35)))
+    nodes = np.indices((2 * per_unit + 1,) * layout.rank).reshape(layout.rank, -1).T - per_unit
+    length = np.linalg.norm(nodes, axis=1)
+    nodes = nodes[length <= per_unit if layout.rank < 3 else abs(length - per_unit) < 0.5]
+    return layout.lift(np.pad(nodes / per_unit, [(0, 0), (0, 3 - layout.rank)]), least_height=0.3)
+
+
+@kernel
+def _windowed(spectra: Array) -> tuple[Array, Array, Array]:
+    """Apply a Hann window. Also return each cell's power, and its first moment in bins."""
+    n_bins, n_frames, n = spectra.shape
+    waves = np.empty((n_bins - 2, n_frames, n), np.complex128)
+    power = np.zeros((n_bins - 2, (n_frames - CELL_FRAMES) // CELL_HOP + 1))
+    moment = np.zeros(power.shape)
+    for f in range(n_bins - 2):
+        for t in range(n_frames):
+            frame_power = frame_moment = 0.0
+            for i in range(n):
+                below, above = spectra[f, t, i], spectra[f + 2, t, i]
+                wave = waves[f, t, i] = 0.5 * spectra[f + 1, t, i] - 0.25 * (below + above)
+                frame_power += energy(wave)
+                frame_moment += 0.25 * ((below - above) * wave.conjugate()).real
+            first = max(0, (t - CELL_FRAMES) // CELL_HOP + 1)
+            for cell in range(first, min(t // CELL_HOP + 1, power.shape[1])):
+                power[f, cell] += frame_power
+                moment[f, cell] += frame_moment
+    return waves, power, moment
+
+
+@kernel
+def _search_cells(
+    waves: Array, corners: Array, power: Array, frequency: Array, points: Array, starts: Array
+) -> tuple[Array, Array]:
+    """Each cell's best direction, and the share of its power that a wave from there explains."""
+    n = len(points)
+    directions, explained = np.empty((len(corners), 3)), np.empty(len(corners))
+    responses = np.empty((len(starts), n), np.complex128)
+    response, basis = np.empty(n, np.complex128), np.empty((1, n), np.complex128)
+    scaled = np.empty((n, 3))
+    for c in range(len(corners)):
+        f, t = corners[c, 0], corners[c, 1]
+        _scale(scaled, points, frequency[c])
+        if c == 0 or f != corners[c - 1, 0]:
+            for g in range(len(starts)):
+                steer(responses[g], scaled, row(starts, g))
+        cell = waves[f, t : t + CELL_FRAMES]
+        dominance = _principal_wave(basis[0], cell, power[c], response)
+        start = row(starts, _best_row(basis, responses))
+        u, fit = climb(scaled, basis, start, 0.3, 5e-3, response)
+        directions[c, 0], directions[c, 1], directions[c, 2] = u
+        explained[c] = dominance * fit
+    return directions, explained
+
+
+@routine
+def _principal_wave(wave: Array, cell: Array, power: float, work: Array) -> float:
+    """Set `wave` to the cell's signal subspace, and return its share of the power.
+
+    A few power iterations suffice in the cells that matter, where one wave dominates.
+    """
+    n = len(wave)
+    strongest = share = 0.0
+    for frame in range(len(cell)):
+        size = 0.0
+        for i in range(n):
+            size += energy(cell[frame, i])
+        if size > strongest:
+            strongest = size
+            for i in range(n):
+                wave[i] = cell[frame, i] * (1 / math.sqrt(size))
+    for _ in range(3):
+        work[:] = 0
+        for frame in range(len(cell)):
+            amplitude = 0j
+            for i in range(n):
+                amplitude += cell[frame, i] * wave[i].conjugate()
+            for i in range(n):
+                work[i] += cell[frame, i] * (amplitude.conjugate() * (1 / power))
+        size = 0.0
+        for i in range(n):
+            size += energy(work[i])
+        share = math.sqrt(size)
+        for i in range(n):
+            wave[i] = work[i] * (1 / share)
+    return share
+
+
+@routine
+def _best_row(basis: Array, responses: Array) -> int:
+    best, best_fit = 0, 0.0
+    for g in range(len(responses)):
+        fit = subspace_fit(basis, responses[g])
+        if fit > best_fit:
+            best, best_fit = g, fit
+    return best
+
+
+@routine
+def _scale(scaled: Array, points: Array, factor: float) -> None:
+    for i in range(len(points)):
+        for axis in range(3):
+            scaled[i, axis] = factor * points[i, axis]

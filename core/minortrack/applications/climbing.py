@@ -1,0 +1,113 @@
+"""How well one direction fits a signal subspace, and the climb from it to the nearest peak.
+
+A steering vector's `fit` is its share in the signal subspace: 1 minus its share in the whole
+noise subspace, but cheaper, as there are usually fewer sources than sensors. A `basis` is
+orthonormal rows that span the signal subspace, and `points` are in wavelengths.
+"""
+
+import math
+
+from minortrack.numerics.jit import routine, step
+from minortrack.numerics.rows import energy
+from minortrack.samples import Array
+
+Vector = tuple[float, float, float]
+
+
+@routine
+def climb(
+    points: Array, basis: Array, u: Vector, reach: float, tolerance: float, response: Array
+) -> tuple[Vector, float]:
+    """Newton's method on the unit sphere, in steps of at most `reach` radians."""
+    fit, east, north = _newton_step(points, basis, u, response)
+    for _ in range(100):
+        length = math.sqrt(east * east + north * north)
+        if min(length, reach) < tolerance:
+            break
+        share = min(1.0, reach / length)
+        trial = _moved(u, share * east, share * north)
+        trial_fit, trial_east, trial_north = _newton_step(points, basis, trial, response)
+        if trial_fit >= fit - 1e-15:  # near the top, the slope is more exact than the height
+            u, fit, east, north = trial, trial_fit, trial_east, trial_north
+        else:
+            reach = share * length / 2
+    return u, fit
+
+
+@step
+def row(A: Array, i: int) -> Vector:
+    return A[i, 0], A[i, 1], A[i, 2]
+
+
+@step
+def steer(response: Array, points: Array, u: Vector) -> None:
+    for i in range(len(points)):
+        phase = _phase(points, i, u)
+        response[i] = complex(math.cos(phase), math.sin(phase))
+
+
+@step
+def subspace_fit(basis: Array, response: Array) -> float:
+    total = 0.0
+    for k in range(len(basis)):
+        projection = 0j
+        for i in range(len(response)):
+            projection += basis[k, i].conjugate() * response[i]
+        total += energy(projection)
+    return total / len(response)
+
+
+@routine
+def _newton_step(points: Array, basis: Array, u: Vector, response: Array) -> Vector:
+    """The fit at u, and the step east and north towards its peak."""
+    steer(response, points, u)
+    east, north = _tangents(u)
+    fit = slope_e = slope_n = curve_ee = curve_nn = curve_en = 0.0
+    for k in range(len(basis)):
+        c = c_e = c_n = c_ee = c_nn = c_en = 0j  # a projection and its derivatives
+        for i in range(len(points)):
+            term = basis[k, i].conjugate() * response[i]
+            phase, e, n = _phase(points, i, u), _phase(points, i, east), _phase(points, i, north)
+            c += term
+            c_e += term * complex(0, e)
+            c_n += term * complex(0, n)
+            c_ee -= term * complex(e * e, phase)
+            c_nn -= term * complex(n * n, phase)
+            c_en -= term * (e * n)
+        fit += energy(c)
+        slope_e += (c.conjugate() * c_e).real
+        slope_n += (c.conjugate() * c_n).real
+        curve_ee += (c.conjugate() * c_ee).real + energy(c_e)
+        curve_nn += (c.conjugate() * c_nn).real + energy(c_n)
+        curve_en += (c.conjugate() * c_en + c_e.conjugate() * c_n).real
+    curve_nn -= 1e-12 * abs(curve_ee)  # broadside to a line, north has no curvature at all
+    # Dividing by |H| = √(H²) in place of -H leads uphill from a saddle too.
+    determinant = abs(curve_ee * curve_nn - curve_en**2)
+    a, b = curve_ee**2 + curve_en**2 + determinant, curve_nn**2 + curve_en**2 + determinant
+    cross = curve_en * (curve_ee + curve_nn)
+    divisor = determinant * math.sqrt(a + b) + 1e-100
+    step_e, step_n = b * slope_e - cross * slope_n, a * slope_n - cross * slope_e
+    return fit / len(points), step_e / divisor, step_n / divisor
+
+
+@step
+def _phase(points: Array, i: int, u: Vector) -> float:
+    x, y, z = row(points, i)
+    return 2 * math.pi * (x * u[0] + y * u[1] + z * u[2])
+
+
+@step
+def _tangents(u: Vector) -> tuple[Vector, Vector]:
+    level = math.sqrt(u[0] ** 2 + u[1] ** 2)
+    cos, sin = (u[0] / level, u[1] / level) if level > 0 else (1.0, 0.0)
+    return (-sin, cos, 0.0), (-u[2] * cos, -u[2] * sin, level)
+
+
+@step
+def _moved(u: Vector, east: float, north: float) -> Vector:
+    e, n = _tangents(u)
+    x = u[0] + east * e[0] + north * n[0]
+    y = u[1] + east * e[1] + north * n[1]
+    z = u[2] + north * n[2]
+    length = math.sqrt(x * x + y * y + z * z)
+    return x / length, y / length, z / length

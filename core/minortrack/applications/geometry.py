@@ -1,0 +1,166 @@
+"""Where an array's sensors stand, and so which directions it can tell apart."""
+
+import copy
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minortrack.estimator import check_count
+from minortrack.samples import Array
+
+MAX_APERTURE = {1: 4096, 2: 64, 3: 64}
+"""The widest line, plane and solid array that is searched, in wavelengths."""
+
+
+class Directions(NamedTuple):
+    """Where the sources are, in order of azimuth. Angles are in degrees."""
+
+    azimuth_deg: Array
+    """Counter-clockwise from +x, 0 to 360."""
+    elevation_deg: Array | None
+    """Above the x-y plane. None for a line, which cannot measure it."""
+    strength: Array
+    """The spectrum at each peak (`music`), or each source's share of the votes (`locate`)."""
+    mirror_azimuth_deg: Array | None
+    """The other direction that a line or a flat array hears in just the same way."""
+    mirror_elevation_deg: Array | None
+    ambiguity: str | None
+    """What the geometry leaves undecided, in words."""
+    spectrum: Array
+    """Shape (azimuths,) for a line, otherwise (elevations, azimuths)."""
+    grid_azimuth_deg: Array
+    grid_elevation_deg: Array | None
+
+
+def as_positions(positions: ArrayLike, n_sensors: int | None = None) -> Array:
+    """Check sensor positions, and return them with three columns."""
+    points = np.asarray(positions)
+    if points.ndim != 2 or points.shape[1] not in (2, 3):
+        raise ValueError(f"positions must have one row of x, y or x, y, z each; got {points.shape}")
+    if points.dtype.kind not in "iuf" or not (np.abs(points) < 1e12).all():
+        raise ValueError("positions must be finite real numbers, below 1e12 in size")
+    if n_sensors is not None and len(points) != n_sensors:
+        raise ValueError(f"there are {len(points)} positions for {n_sensors} channels")
+    if len(points) < 2 or np.ptp(points, axis=0).max() == 0:
+        raise ValueError("positions must hold at least two different points")
+    return np.column_stack([points, np.zeros((len(points), 3 - points.shape[1]))])
+
+
+def check_source_count(n_sources: int, n_sensors: int) -> int:
+    if check_count("n_sources", n_sources) >= n_sensors:
+        raise ValueError(
+            f"{n_sources} sources need more sensors than that, and there are {n_sensors}: "
+            f"no noise subspace is left. The most that they can find is {n_sensors - 1}"
+        )
+    return int(n_sources)
+
+
+def unit_vectors(azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0.0) -> Array:
+    """Directions as (x, y, z) along a new last axis."""
+    azimuth, elevation = np.radians(azimuth_deg), np.radians(elevation_deg)
+    level = np.cos(elevation)
+    parts = level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)
+    return np.stack(np.broadcast_arrays(*parts), axis=-1)
+
+
+def steering(points: Array, directions: Array) -> Array:
+    """exp(+j 2π p·u): what sensors at `points`, in wavelengths, receive from each direction."""
+    response: Array = np.exp(2j * np.pi * (directions @ points.T))
+    return response
+
+
+class Layout:
+    """An array in its own frame, whose first `rank` axes span the sensors.
+
+    The next axis, if any, points to the side on which sources are reported. `points` and
+    `grid` are in this frame. Positions are in wavelengths.
+    """
+
+    def __init__(self, positions: Array) -> None:
+        centred = positions - positions.mean(axis=0)
+        self.aperture = 2 * float(np.linalg.norm(centred, axis=1).max())
+        self.rank, self.frame = _own_frame(centred, min(0.01, 0.02 * self.aperture))
+        if self.aperture > MAX_APERTURE[self.rank]:
+            raise ValueError(
+                f"the array is {self.aperture:.4g} wavelengths wide, and the limit for its shape "
+                f"is {MAX_APERTURE[self.rank]}; are the positions in wavelengths?"
+            )
+        self.points = centred @ self.frame.T
+        self.points[:, self.rank :] = 0
+
+        # Steps to a quarter turn: several fall within the narrowest beam, 1/aperture radians.
+        least, per_wavelength = (180, 12) if self.rank == 1 else (45, 5)
+        steps = max(least, int(per_wavelength * self.aperture))
+        self.azimuths = np.arange(4 * steps) * (90 / steps)
+        is_level = self.rank == 2 and self.frame[2, 2] > 1 - 1e-9
+        lowest, highest = (0, 0) if self.rank == 1 else (0 if is_level else -steps, steps)
+        self.elevations = np.arange(lowest, highest + 1) * (90 / steps)
+        self.grid = unit_vectors(self.azimuths, self.elevations[:, np.newaxis]) @ self.frame.T
+
+    def scaled(self, factor: float) -> Self:
+        """The same array and grid, at `factor` times the frequency."""
+        other = copy.copy(self)
+        other.points, other.aperture = factor * self.points, factor * self.aperture
+        return other
+
+    def lift(self, seen: Array, least_height: float = 0.0) -> Array:
+        """Unit directions on the reported side, from their components along the array."""
+        lifted = seen.copy()
+        lifted[:, self.rank :] = 0
+        if self.rank < 3:
+            lifted[:, self.rank] = np.sqrt(np.maximum(1 - (lifted**2).sum(1), least_height**2))
+        unit: Array = lifted / np.linalg.norm(lifted, axis=1, keepdims=True)
+        return unit
+
+    def report(self, found: Array, strength: Array, spectrum: Array) -> Directions:
+        """Describe directions given in the array's frame, and a spectrum over `grid`."""
+        found = self.lift(found)
+        order = np.argsort(_angles(found @ self.frame)[0])
+        azimuth, elevation = _angles(found[order] @ self.frame)
+        mirror = _angles(found[order] * np.where(np.arange(3) < self.rank, 1, -1) @ self.frame)
+        is_line = self.rank == 1
+        return Directions(
+            azimuth_deg=azimuth,
+            elevation_deg=None if is_line else elevation,
+            strength=strength[order],
+            mirror_azimuth_deg=mirror[0] if self.rank < 3 else None,
+            mirror_elevation_deg=mirror[1] if self.rank == 2 else None,
+            ambiguity=self._ambiguity(),
+            spectrum=spectrum[0] if is_line else spectrum,
+            grid_azimuth_deg=self.azimuths,
+            grid_elevation_deg=None if is_line else self.elevations,
+        )
+
+    def _ambiguity(self) -> str | None:
+        if self.rank == 3:
+            return None
+        side = ", ".join(f"{round(value, 2) + 0:g}" for value in self.frame[self.rank])
+        shape, level = ("line", " level with it,") if self.rank == 1 else ("flat", "")
+        return (
+            f"A {shape} array cannot tell a source from its mirror image on the other side. "
+            f"Sources are reported{level} on the side towards ({side})."
+        )
+
+
+def _own_frame(centred: Array, tolerance: float) -> tuple[int, Array]:
+    """How many dimensions the sensors fill by more than `tolerance`, and axes that suit them."""
+    axes = np.linalg.eigh(centred.T @ centred)[1].T[::-1].copy()
+    rank = 3 - int(np.cumprod(np.abs(centred @ axes[::-1].T).max(axis=0) <= tolerance).sum())
+    if rank == 1:
+        if np.abs(centred[:, 2]).max() > tolerance:
+            raise ValueError(
+                "a line array measures only the angle to its own axis, which is an azimuth "
+                "only if the line is level; give its positions along x"
+            )
+        x, y = axes[0, :2] / np.hypot(*axes[0, :2])
+        axes = np.array([[x, y, 0], [-y, x, 0], [0, 0, 1]])
+    if rank < 3:  # face up, or else towards +y, or else towards +x
+        axes[rank] *= np.sign(axes[rank][np.abs(axes[rank]) > 0.02][-1])
+    return rank, axes
+
+
+def _angles(directions: Array) -> tuple[Array, Array]:
+    x, y, z = directions.T
+    azimuth = np.degrees(np.arctan2(y, x)).round(10) % 360  # or -1e-17 would become 360
+    return azimuth, np.degrees(np.arctan2(z, np.hypot(x, y)))

@@ -1,0 +1,110 @@
+"""Fit a surface xᵀAx + b·x + c = 0 to streamed points, as a linear relation among their terms."""
+
+from abc import abstractmethod
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minortrack.applications.fitting import Solution, TrackedFit
+from minortrack.applications.moments import physical_covariance
+from minortrack.applications.relation import NoUniqueSolutionError, count_exact_relations
+from minortrack.samples import Array, SampleError, as_samples
+from minortrack.tracker.exact import decompose
+
+_MAX_COORDINATE = 1e45  # so that squares stay within what a tracker accepts
+
+
+class Quadric(NamedTuple):
+    """(x - point)ᵀ A (x - point) + b·(x - point) + c = 0, where `point` is the points' mean."""
+
+    A: Array
+    b: Array
+    c: float
+    point: Array
+    spread: float
+    """The points' RMS distance from `point`."""
+
+
+class QuadricFit(TrackedFit[Solution]):
+    """Taubin's fit: the minor component of the terms, given the noise that reaches each term.
+
+    It does not depend on where the origin is, on how the axes are turned, or on the unit.
+    """
+
+    _shape: str
+
+    def __init__(self, *, memory: float | None = None) -> None:
+        self.memory = memory
+
+    @abstractmethod
+    def _forms(self, n: int) -> Array:
+        """The symmetric (n, n) matrices of which A is a combination."""
+
+    @abstractmethod
+    def _squares(self, points: Array) -> Array:
+        """xᵀBx for each point x and each B of `_forms`."""
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Forget everything, then learn these points, one to a row."""
+        _check_points(as_samples(X))
+        return self._learn(self._rows_to_fit(X))
+
+    def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn more points."""
+        _check_points(as_samples(X, streaming=True))
+        return self._learn(self._rows_to_learn(X))
+
+    def resolve_params(self, n_features: int) -> dict[str, Any]:
+        if n_features < 2:
+            raise ValueError(f"points need at least 2 coordinates; got n_features={n_features}")
+        return {"memory": self._resolve_memory(n_features + len(self._forms(n_features)))}
+
+    def _allocate(self) -> None:
+        n = self.n_features_in_
+        self._origin = np.zeros(n)
+        self._start_tracker(n + len(self._forms(n)), center=True)
+
+    def _state_arrays(self) -> dict[str, Array]:
+        return super()._state_arrays() | {"first_point": self._origin}
+
+    def _learn(self, rows: Array) -> Self:
+        if len(rows) and self.n_samples_seen_ == 0:
+            self._origin[:] = rows[0]  # squares about a distant origin would drown the shape
+        points = rows - self._origin
+        return self._track(np.column_stack([points, self._squares(points)]))
+
+    def _quadric(self) -> Quadric:
+        n, forms = self.n_features_in_, self._forms(self.n_features_in_)
+        covariance = physical_covariance(self._tracker, n + len(forms) - 1)
+        undecided = NoUniqueSolutionError(
+            f"the points do not single out one {self._shape}: another fits them nearly as well. "
+            "They must spread over more of it, and well beyond their noise"
+        )
+        if count_exact_relations(covariance) > 1:
+            raise undecided
+
+        # Restate the terms about the mean, where their slopes 2Bx are unrelated to those of x.
+        mean, scatter = self._tracker.mean_[:n], covariance[:n, :n]
+        terms = np.eye(len(covariance))
+        terms[n:, :n] = -2 * forms @ mean
+        if len(forms):
+            noise = 4 * np.tensordot(forms @ scatter, forms, [(1, 2), (1, 2)])
+            values, vectors = decompose(noise)
+            if values[0] <= 1e-15 * values[-1]:
+                raise undecided
+            whitening = vectors / np.sqrt(values)[:, np.newaxis]
+            terms[n:] = whitening @ terms[n:]
+        square_distances, relations = decompose(terms @ covariance @ terms.T)
+        if square_distances[1] <= 4 * square_distances[0]:
+            raise undecided
+        A = np.tensordot(relations[0] @ terms[:, n:], forms, 1)
+        c, spread = -float(np.vdot(A, scatter)), float(np.sqrt(scatter.trace()))
+        return Quadric(A, relations[0, :n], c, self._origin + mean, spread)
+
+
+def _check_points(rows: Array) -> None:
+    if rows.dtype.kind == "c":
+        raise SampleError("Complex data not supported: coordinates are real", "wrong_dtype")
+    if np.abs(rows).max(initial=0) > _MAX_COORDINATE:
+        raise SampleError(f"coordinates must be within ±{_MAX_COORDINATE:g}", "out_of_range")

@@ -1,0 +1,66 @@
+"""The short-time Fourier transform of a recording that arrives in blocks of any length."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+from scipy.fft import rfft
+
+from minortrack.applications.cells import CELL_FRAMES, CELL_HOP
+from minortrack.samples import MAX_MAGNITUDE, Array, SampleError
+
+_SEGMENT_FRAMES = 128
+
+
+def spectrogram(
+    blocks: Array | Iterable[ArrayLike], n_sensors: int, frame: int, bins: slice
+) -> Iterator[Array]:
+    """Half-overlapping frames with no window, as segments of shape (bins, frames, sensors).
+
+    Each segment begins with the context that its first cell needs, at first silence.
+    """
+    hop = frame // 2
+    context = (2 * CELL_FRAMES - CELL_HOP + 1) * hop
+    samples = np.zeros((n_sensors, _SEGMENT_FRAMES * hop + context))
+    filled = CELL_FRAMES * hop
+    is_first = True
+    for block in _checked(blocks, n_sensors):
+        while len(block):
+            piece, block = np.split(block, [samples.shape[1] - filled])
+            samples[:, filled : filled + len(piece)] = piece.T
+            filled += len(piece)
+            if filled == samples.shape[1]:
+                yield _transform(samples, frame, bins)
+                samples[:, :context] = samples[:, -context:]
+                filled, is_first = context, False
+    if filled >= context + CELL_HOP * hop:
+        yield _transform(samples[:, :filled], frame, bins)
+    elif is_first:
+        raise ValueError(
+            f"the recording is too short: it has {filled - CELL_FRAMES * hop} samples, "
+            f"and this band needs at least {(CELL_FRAMES + 1) * hop}"
+        )
+
+
+def _checked(blocks: Array | Iterable[ArrayLike], n_sensors: int) -> Iterator[Array]:
+    for block in map(np.asarray, [blocks] if hasattr(blocks, "shape") else blocks):
+        if block.ndim != 2 or block.shape[1] != n_sensors:
+            raise SampleError(
+                f"there are {n_sensors} positions, so the recording must have the shape "
+                f"(samples, {n_sensors} channels); got {block.shape}",
+                "wrong_width",
+            )
+        if block.dtype.kind not in "iuf":
+            message = f"the recording must be real numbers, not {block.dtype}"
+            raise SampleError(message, "wrong_dtype")
+        yield block
+
+
+def _transform(samples: Array, frame: int, bins: slice) -> Array:
+    if not max(samples.max(), -samples.min()) <= MAX_MAGNITUDE:
+        message = f"the recording holds NaN, infinity or a value beyond {MAX_MAGNITUDE:g}"
+        raise SampleError(message, "not_finite")
+    frames = sliding_window_view(samples, frame, axis=1)[:, :: frame // 2]
+    spectra: Array = rfft(frames)[..., bins].T
+    return spectra

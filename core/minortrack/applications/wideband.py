@@ -1,0 +1,127 @@
+"""Find the directions of wideband sources, such as talkers, in a recording of any length."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist
+
+from minortrack.applications.cells import cast_votes
+from minortrack.applications.geometry import Directions, Layout, as_positions, check_source_count
+from minortrack.applications.search import choose_sources, find_peaks, refine
+from minortrack.applications.spectrogram import spectrogram
+from minortrack.applications.voting import Ballot
+from minortrack.estimator import check_number
+from minortrack.samples import Array
+from minortrack.tracker.exact import decompose
+
+_PERIODS_PER_FRAME = 110  # of the band's top: 32 ms for speech up to 3.5 kHz
+_MAX_WAVELENGTHS = 32
+
+
+def locate(
+    blocks: Array | Iterable[ArrayLike],
+    sample_rate: float,
+    positions: ArrayLike,
+    n_sources: int = 1,
+    *,
+    band: tuple[float, float] | None = None,
+    speed: float = 343.0,
+) -> Directions:
+    """Find `n_sources` distant sources in a real recording, with `positions` in metres.
+
+    `blocks` is one (samples, channels) array, or an iterable of them, which is read once in
+    bounded memory. Each time-frequency cell in `band` (in Hz) votes by one-source MUSIC. By
+    default the band ends where neighbouring sensors are half a wavelength apart.
+
+    >>> noise = np.random.default_rng(0).standard_normal(8001)
+    >>> recording = np.column_stack([noise[:-1], noise[1:]])  # the second hears it first
+    >>> found = locate(recording, 16_000, [[0, 0], [2 * 343 / 16_000, 0]])
+    >>> found.azimuth_deg.round(), found.mirror_azimuth_deg.round()
+    (array([60.]), array([300.]))
+    """
+    metres = as_positions(positions)
+    n_sources = check_source_count(n_sources, len(metres))
+    sample_rate = check_number("sample_rate", sample_rate, 0, 1e12)
+    speed = check_number("speed", speed, 0, 1e12)
+    low, high = _choose_band(band, metres / speed, sample_rate)
+    frame = 2 ** round(np.log2(_PERIODS_PER_FRAME * sample_rate / high))
+    top_bin = high * frame / sample_rate
+    first, last = max(2, round(low * frame / sample_rate)), min(round(top_bin), frame // 2 - 1)
+    bins = slice(min(first, last) - 1, last + 2)
+
+    layout = Layout(metres * high / speed)
+    ballot = Ballot(layout)
+    covariances = np.zeros((bins.stop - bins.start - 2, len(metres), len(metres)), complex)
+    for spectra in spectrogram(blocks, len(metres), frame, bins):
+        votes = cast_votes(spectra, bins.start, top_bin, ballot.search_layout)
+        ballot.add(votes.directions, votes.weights)
+        covariances += votes.covariances
+    if ballot.is_empty:
+        raise ValueError(
+            f"no sound from {low:.4g} to {high:.4g} Hz comes from a direction: the recording is "
+            "silent or only noise in that band, or too short to tell"
+        )
+    frequencies = np.arange(bins.start + 1, bins.stop - 1) / top_bin
+    agreed = _agreed_by_bins(layout, covariances, frequencies, n_sources)
+    return ballot.report(ballot.winners(n_sources) if agreed is None else agreed)
+
+
+def _agreed_by_bins(
+    layout: Layout, covariances: Array, frequencies: Array, n_sources: int
+) -> Array | None:
+    """MUSIC for all the sources at once over the whole recording, if its bins agree closely.
+
+    Sources that never pause share every cell, which blurs the votes. With little echo and no
+    movement, this parts them.
+    """
+    upper = np.unique(np.linspace(len(frequencies) // 3, len(frequencies) - 1, 16).astype(int))
+    if n_sources == 1 or len(upper) < 8:
+        return None
+    values, vectors = zip(*map(decompose, covariances[upper]), strict=True)
+    weakest, noise = np.transpose(values)[[-n_sources, -n_sources - 1]]
+    if np.mean(weakest > 3 * noise) < 0.75:
+        return None
+    problems = [
+        (layout.scaled(frequency), rows[-n_sources:])
+        for frequency, rows in zip(frequencies[upper], vectors, strict=True)
+    ]
+    clearest = problems[np.argmax(frequencies[upper] * (weakest - noise) / (weakest + 1e-300))]
+    peaks = find_peaks(*clearest).directions
+    starts = peaks[choose_sources(*clearest, peaks, n_sources)]
+    found, fit = zip(*(refine(*problem, starts) for problem in problems), strict=True)
+    places = np.array(found) * (np.arange(3) < layout.rank)
+    agreed: Array = np.median(places, axis=0)
+    scatter = np.median(np.linalg.norm(places - agreed, axis=2), axis=0).max()
+    are_apart = len(agreed) == n_sources and pdist(agreed).min() > 0.03
+    return agreed if are_apart and scatter < 0.03 and np.median(fit, axis=0).min() > 0.98 else None
+
+
+def _choose_band(
+    band: tuple[float, float] | None, seconds: Array, sample_rate: float
+) -> tuple[float, float]:
+    """The band in Hz, for positions given as travel times."""
+    crossing = 2 * np.linalg.norm(seconds - seconds.mean(axis=0), axis=1).max()
+    if band is None:
+        distinct = np.unique(seconds, axis=0)
+        spacing = np.median(KDTree(distinct).query(distinct, k=2)[0][:, 1])
+        high = min(0.5 / spacing, 8 / crossing, 0.45 * sample_rate)
+        if high < max(sample_rate / 1000, min(50, sample_rate / 100)):
+            raise ValueError(
+                f"sensors so far apart can use only frequencies below {high:.3g} Hz; are the "
+                "positions in metres? If so, give a band or lower the sample rate"
+            )
+        return high / 20, high
+    low, high = band
+    if not (0 <= low < high and sample_rate / 1000 <= high <= sample_rate / 2):
+        raise ValueError(
+            f"band must rise from 0 Hz or more to between {sample_rate / 1000:g} and "
+            f"{sample_rate / 2:g} Hz, half the sample rate; got {low:g} to {high:g}"
+        )
+    if high * crossing > _MAX_WAVELENGTHS:
+        raise ValueError(
+            f"at {high:g} Hz the array is {high * crossing:.4g} wavelengths wide, and the limit "
+            f"is {_MAX_WAVELENGTHS}; lower the band, or check that the positions are in metres"
+        )
+    return low, high
