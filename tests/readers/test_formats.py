@@ -76,6 +76,11 @@ def test_bad_json(read, text, message):
         read(text)
 
 
+@pytest.mark.parametrize("gap", ["null", "NaN"])
+def test_json_that_starts_with_a_gap(read, gap):
+    assert_array_equal(read(f"[{gap}, 1, 2]\n{ARRAYS}").rows, [[np.nan, 1, 2], *ROWS])
+
+
 def test_bad_json_lines_can_be_skipped(read):
     result = read(ARRAYS + "[1, 2]\n[1, 2, \n" + ARRAYS, skip_bad_rows=True)
     assert_array_equal(result.rows, [*ROWS, *ROWS])
@@ -164,6 +169,14 @@ def test_following_a_file_through_half_lines_and_rotation(tmp_path):
     path.rename(tmp_path / "old.csv")
     path.write_text("a,b\n5.5,6\n")
     assert next(batches).rows.tolist() == [[5.5, 6]]
+
+
+def test_a_file_that_grows_after_its_check_gives_only_checked_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(recording, "KEPT_BYTES", 0)
+    (tmp_path / "a.jsonl").write_text(ARRAYS)
+    opened = Recording(tmp_path / "a.jsonl")
+    (tmp_path / "a.jsonl").write_text(ARRAYS + "[1, 2")
+    assert_array_equal(np.vstack([batch.rows for batch in opened.batches()]), ROWS)
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):

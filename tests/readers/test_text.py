@@ -185,6 +185,8 @@ def test_accounts_for_what_it_leaves_out(read):
         (CLEAN + "2024-03-01 11:00:00,15", "line 42 has 2 cells"),
         (inserted("timestamp,level,flow,pressure,status"), "line 11, column 'flow'"),
         ("a;b\n1,234;5\n2,345;6\n", "'1,234' in column 'a'.*--decimal"),
+        ("a;b\n998;5\n1.002;7\n", "'1.002' in column 'a'.*--decimal"),
+        ("inf,1,2\n" + BARE, "line 1, column 'column 1'"),
         ("a,b\n" + "1,25,3,75\n2,5,4,25\n" * 5, "2 names.*4 cells.*--decimal ,"),
         ("level\n1,25\n2,5\n3,75\n", "--decimal ,"),
         (b"\x00\x01\x02\x03" * 100, "not text"),
@@ -203,6 +205,12 @@ def test_decimal_option_settles_an_ambiguous_file(read, mark, first):
 
 def test_one_row_without_a_line_end(read):
     assert read("a,b\n1.5,2").rows.tolist() == [[1.5, 2]]
+
+
+@pytest.mark.parametrize("first", ["NaN,NaN,NaN", "Bad,Bad,Bad", "Bad,,n/a"])
+def test_a_first_row_without_values_is_no_header(read, first):
+    result = read(f"{first}\n{BARE}", missing=("Bad",))
+    assert_array_equal(result.rows, [[np.nan] * 3, *ROWS])
 
 
 def test_one_column(read):

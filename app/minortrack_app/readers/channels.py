@@ -64,7 +64,8 @@ def _why_no_measurement(j: int, name: str, survey: Survey) -> str | None:
         return "counter"
     if j == 0 and is_long and least > 0 and greatest < 1.02 * least and len(survey.low) > 1:
         return "rises evenly, like a clock"
-    if whole and re.fullmatch(r"(.* )?(id|serial( number| no)?)", words) and name != "Id":
+    says_id = re.fullmatch(r"(.* )?(id|serial( number| no)?)", words) and name != "Id"  # a current
+    if whole and (says_id or (low == high and words.endswith("id"))):
         return "identifier"
     if whole and re.fullmatch(_LABEL, words):
         return "label"
@@ -110,7 +111,7 @@ def _matches(term: str, names: Sequence[str]) -> list[int]:
     wanted = same_name(term)
     if loose := [j for j, name in enumerate(names) if same_name(name) == wanted]:
         return loose
-    if span := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", wanted):
+    if span := re.fullmatch(r"#?(\d{1,9})(?:-(\d{1,9}))?", wanted):
         first, last = int(span[1]), int(span[2] or span[1])
         return list(range(first - 1, last)) if 1 <= first <= last <= len(names) else []
     pattern = wanted.replace("[", "[[]")

@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from minortrack_app.readers import delimiter as delimiters
 from minortrack_app.readers.delimiter import WHITESPACE, is_comment, split, squeeze, trim
-from minortrack_app.readers.layout import Layout, NoDataError, Row, RowShape, find_layout
+from minortrack_app.readers.layout import Layout, NoDataError, Row, find_layout
 from minortrack_app.readers.nested import to_block
 from minortrack_app.readers.numbers import MISSING, Notation, find_notations, strings
 from minortrack_app.readers.options import ReadOptions, quoted
@@ -34,9 +34,9 @@ class DelimitedTable(Table):
         self.names, self.live = layout.names, source.live
         self._first_line = source.head.first_line + layout.start
         self._above = {tuple(self._split(line)) for line in lines[: layout.start]}
-        self._shape = RowShape(layout.sample[:200])
+        self._shape = layout.shape
         self._width = self._shape.width
-        spread = layout.sample[:: 1 + len(layout.sample) * self._width // 20_000]
+        spread = layout.sample[:: 1 + len(layout.sample) * self._width // 10_000]
         labels = [name or str(j + 1) for j, name in enumerate(self.names[: self._width])]
         self._notations = find_notations(list(zip(*spread, strict=True)), labels, options.decimal)
         self._notations += [Notation()] * (len(self.names) - self._width)
@@ -68,14 +68,14 @@ class DelimitedTable(Table):
         while True:
             head = self._source.head
             lines = head.lines()
-            lines = lines[: max(300, 250_000 * len(lines) // max(1, len(head.data)))][:2000]
+            lines = lines[: max(300, 100_000 * len(lines) // max(1, len(head.data)))][:2000]
             stated = re.fullmatch(r'"?sep=(.)"?', lines[0]) if lines else None  # Excel's hint
             self._delimiter = options.delimiter or (
                 stated[1] if stated else delimiters.find_delimiter(lines, options.decimal)
             )
             lines[:1] = [""] if stated else lines[:1]
             try:
-                return find_layout(lines, head.first_line, self._delimiter, options.header), lines
+                return find_layout(lines, head.first_line, self._delimiter, options), lines
             except NoDataError:
                 if not self._source.extend_head():
                     raise
@@ -180,4 +180,4 @@ class DelimitedTable(Table):
             return "summary row"
         is_prose = filled == row[:1] and row[0] not in (*MISSING, *self._missing)
         stands_out = len(row) < self._width or (self._shape.starts_with_digits and self._width > 1)
-        return "line of text" if is_prose and stands_out else None
+        return "text line" if is_prose and stands_out else None

@@ -75,4 +75,4 @@ def squeeze(data: bytes) -> bytes:
     text = np.frombuffer(data.replace(b"\t", b" "), np.uint8)
     space = text == ord(" ")
     after_gap = np.concatenate([[True], (space | (text == ord("\n")))[:-1]])
-    return bytes(text[~(space & after_gap)]).replace(b" \n", b"\n")
+    return bytes(text.compress(~(space & after_gap))).replace(b" \n", b"\n")

@@ -1,6 +1,7 @@
 """JSON Lines: on each line an object, an array of numbers, or one number."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -22,7 +23,7 @@ def is_json(head: Chunk) -> bool:
     first = next((line for line in lines if line and not line.startswith(_COMMENT)), "")
     inside = first[1:].lstrip()
     if first.startswith("["):
-        return inside[:1] in '{["-0123456789' and (
+        return bool(re.match(r'[-{["\d]|null|NaN|Infinity|$', inside)) and (
             first.endswith(("]", ",", "[")) or "]" not in first
         )
     return first.startswith("{") and inside[:1] in '"}'

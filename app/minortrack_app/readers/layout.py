@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from minortrack_app.readers.channels import is_time_name
 from minortrack_app.readers.delimiter import WHITESPACE, is_comment, split, trim
 from minortrack_app.readers.numbers import MISSING, is_number
-from minortrack_app.readers.options import ReadError, quoted
+from minortrack_app.readers.options import ReadError, ReadOptions, quoted
 
 Row = list[str]
 
 _UNITS = re.compile(r"[(\[].*|[^\d\s]{0,4}|\S{1,7}/\S{1,7}")
-_DIGIT = re.compile(r"\d")
+_DIGIT = re.compile(r"(?i)\d|^[+-]?inf(inity)?$")
 
 
 class NoDataError(ReadError):
@@ -29,14 +29,19 @@ class Layout:
     """The index of the line of names."""
     sample: list[Row]
     """Typical rows."""
+    shape: "RowShape"
 
 
 class RowShape:
     """What the typical rows have in common, by which other lines are told from them."""
 
-    def __init__(self, sample: Sequence[Row]) -> None:
+    def __init__(self, sample: Sequence[Row], missing: Sequence[str]) -> None:
+        self._missing = MISSING.union(missing)
         self.width = len(sample[0])
-        filled = [[c for c in cells if c not in MISSING] for cells in zip(*sample, strict=True)]
+        filled = [
+            [c for c in cells if is_number(c) or c not in self._missing]
+            for cells in zip(*sample, strict=True)
+        ]
         self.numeric = [j for j, cells in enumerate(filled) if _mostly(is_number, cells)]
         self.starts_with_digits = _mostly(_DIGIT.search, filled[0])
         self._stamped = self.starts_with_digits and 0 not in self.numeric
@@ -45,25 +50,26 @@ class RowShape:
     def is_data(self, row: Row) -> bool:
         cells = [row[j] for j in self.numeric if j < len(row)]
         numbers = sum(map(is_number, cells))
-        words = sum(cell not in MISSING for cell in cells) - numbers
+        words = sum(cell not in self._missing for cell in cells) - numbers
         if not row or 2 * len(row) <= self.width:
             return False
-        if self.starts_with_digits and row[0] not in MISSING and not _DIGIT.search(row[0]):
+        if self.starts_with_digits and row[0] not in self._missing and not _DIGIT.search(row[0]):
             return False
         if self._stamped and row[0][:1].isdigit() and self._stamp_marks.intersection(row[0]):
             return len(row) == self.width or numbers > 0
-        return numbers >= max(words, 1) or {cell.lower() for cell in cells} == {"nan"}
+        return numbers >= max(words, 1) or (not words and any(map(str.isalpha, cells)))
 
     def is_names(self, row: Row) -> bool:
         """Whether the row has a different word above every column of numbers."""
         words = {row[j] for j in self.numeric if j < len(row) and not is_number(row[j])}
-        return len(words - MISSING) == len(self.numeric)
+        return len(words - self._missing) == len(self.numeric)
 
 
 def find_layout(
-    lines: Sequence[str], first_line: int, delimiter: str, header: bool | None
+    lines: Sequence[str], first_line: int, delimiter: str, options: ReadOptions
 ) -> Layout:
-    """Read the start of a file. `header` says whether the first line has names, if known."""
+    """Read the start of a file."""
+    header = options.header
     rows = [[] if is_comment(line) else split(line, delimiter) for line in lines]
     with_numbers = [row for row in rows if any(map(is_number, row))]
     if not with_numbers:
@@ -71,7 +77,7 @@ def find_layout(
     widths = Counter(map(len, with_numbers[-30:]))  # the last, since settings may outnumber rows
     width = max(widths, key=lambda width: widths[width] * width)
     sample = [row for row in with_numbers if len(row) == width]
-    shape = RowShape(sample[-max(5, 4000 // width) :])
+    shape = RowShape(sample[-max(5, 4000 // width) :], options.missing)
     first_filled = next(i for i, line in enumerate(lines) if line.strip())
     earliest = first_filled + 1 if header else 0
     start = next((i for i in range(earliest, len(rows)) if shape.is_data(rows[i])), None)
@@ -90,7 +96,9 @@ def find_layout(
         last = max(above)
         _check_is_title(lines[last], above[last], first_line + last, delimiter, sample, header)
     typical = [row for row in rows[start:] if len(row) == width and shape.is_data(row)]
-    return Layout([""] * width if chosen is None else fitting[chosen], start, chosen, typical)
+    return Layout(
+        [""] * width if chosen is None else fitting[chosen], start, chosen, typical, shape
+    )
 
 
 def _past_false_starts(rows: Sequence[Row], start: int, shape: RowShape) -> int:

@@ -1,5 +1,6 @@
 """How a column writes its numbers, and the conversion of its cells."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -24,23 +25,31 @@ MISSING = frozenset(
 
 _SPACES = " \u00a0\u202f'’"
 _UNIT = re.compile(r"(.*\d)\s*(%|°?[A-Za-zµΩ]{1,4}(?:/[a-z]{1,3})?|°)")
-_PLAIN = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)"
+_INFINITY = r"[+-]?(?i:inf|infinity)"
 
 
-def _spelling(decimal: str) -> str:
-    point, other = re.escape(decimal), "," if decimal == "." else "."
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_SPACES}]\d{{3}})+)"
+def _thousands(decimal: str) -> str:
+    return _SPACES + ("," if decimal == "." else ".")
+
+
+def _spelling(decimal: str, grouped: bool = True) -> str:
+    point = re.escape(decimal)
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{_thousands(decimal)}]\d{{3}})+)" if grouped else r"\d+"
     return rf"[+\-−]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eEdD][+\-−]?\d+)?"
 
 
+_IS_PLAIN = re.compile(f"{_spelling('.', grouped=False)}|{_INFINITY}", re.ASCII).fullmatch
 _SPELLINGS = {decimal: re.compile(_spelling(decimal), re.ASCII) for decimal in ".,"}
 
 
 def is_number(cell: str) -> bool:
     """Whether a trimmed cell is a number in some notation, with or without a unit."""
+    if _IS_PLAIN(cell):
+        return True
     return bool(_readings(cell) or ((unit := _UNIT.fullmatch(cell)) and _readings(unit[1])))
 
 
+@functools.lru_cache(maxsize=1 << 15)
 def _readings(cell: str) -> str:
     """The decimal marks with which the cell is a number."""
     return "".join(mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(cell))
@@ -60,22 +69,23 @@ class Notation:
 
         cells = pc.utf8_trim(cells, " \t\0\u00a0")
         absent = pc.is_in(cells, strings([*MISSING, *missing]))
-        digits = pc.replace_substring(cells, "−", "-")
-        if self.unit:
-            digits = pc.replace_substring_regex(digits, rf"\s*\Q{self.unit}\E$", "")
-        spelled = pc.match_substring_regex(digits, f"^(?:{_spelling(self.decimal)}|(?i:{_PLAIN}))$")
-        other = "," if self.decimal == "." else "."
-        if self.grouped:
-            spelled = pc.match_substring_regex(digits, f"^{_spelling(self.decimal)}$")
-            digits = pc.replace_substring_regex(digits, f"[{other}{_SPACES}]", "")
-        else:
-            spelled = pc.and_not(spelled, pc.match_substring_regex(digits, f"[{other}{_SPACES}]"))
-        spelled = pc.and_not(spelled, absent)
+        unit = rf"[{_SPACES}]*(?:\Q{self.unit}\E)?" if self.unit else ""
+        pattern = f"^(?:{_spelling(self.decimal, self.grouped)}{unit}|{_INFINITY})$"
+        spelled = pc.and_not(pc.match_substring_regex(cells, pattern), absent)
         nothing = pa.nulls(len(cells), pa.string())
-        digits = pc.replace_substring(pc.if_else(spelled, digits, nothing), ",", ".")
-        digits = pc.replace_substring(pc.ascii_lower(digits), "d", "e")
         text = pc.if_else(pc.or_(spelled, absent), nothing, cells)
-        values = as_matrix([digits.cast(pa.float64())])[:, 0]
+        values = np.full(len(cells), np.nan)
+        if spelled.true_count:
+            digits = pc.if_else(spelled, cells, nothing)
+            if self.unit:
+                digits = pc.replace_substring_regex(digits, rf"\Q{self.unit}\E$", "")
+                digits = pc.utf8_rtrim(digits, _SPACES)
+            if self.grouped:
+                digits = pc.replace_substring_regex(digits, f"[{_thousands(self.decimal)}]", "")
+            digits = pc.ascii_lower(digits)
+            for spelling, plain in (("−", "-"), (",", "."), ("d", "e")):
+                digits = pc.replace_substring(digits, spelling, plain)
+            values = as_matrix([digits.cast(pa.float64())])[:, 0]
         return values, text if text.null_count < len(text) else None
 
 
@@ -95,13 +105,15 @@ def find_notations(
         numbers = [cell for cell in cells if _readings(cell)]
         comma = next((cell for cell in numbers if "," in cell), None)
         point = next((cell for cell in numbers if "." in cell), None)
-        if mark is None and len(in_file) != 1 and (unclear := comma or ("," in in_file and point)):
+        hundreds = any(re.fullmatch(r"-?\d{3}", cell) for cell in numbers)  # 998 beside 1.002
+        unclear = comma or (point if in_file or hundreds else None)
+        if mark is None and len(in_file) != 1 and unclear:
             raise ReadError(
                 f"{quoted(unclear)} in column {quoted(name)} could have a decimal mark or a "
                 "thousands mark; say which mark is the decimal one: --decimal , or --decimal ."
             )
         mark = mark or ("," if in_file == {","} else ".")
-        thousands = set(_SPACES + ("," if mark == "." else "."))
+        thousands = set(_thousands(mark))
         grouped = bool(decimal) or any(thousands.intersection(cell) for cell in numbers)
         notations.append(Notation(mark, grouped, unit))
     if any(notation.grouped for notation in notations):  # other columns may pass 999 later

@@ -4,6 +4,7 @@ import contextlib
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -106,7 +107,8 @@ class Recording:
         return kept or None
 
     def _blocks(self) -> Iterator[Block]:
-        for block in self._table.blocks():
+        blocks = self._table.blocks()
+        for block in blocks if self.live else _read_ahead(blocks):
             for number in self._declared:
                 # A float32 file holds -999.9 only to its own precision.
                 same = (block.values == number) | (block.values == _single(number))
@@ -208,6 +210,15 @@ class Recording:
                     "--exclude to leave the column out, or --skip-bad-rows"
                 )
         raise AssertionError("a bad row has a cause")
+
+
+def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Parse the next block while this one is used. Both release the GIL for most of it."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = reader.submit(next, blocks, None)
+            yield block
 
 
 def _has_marks(cell: str) -> bool:

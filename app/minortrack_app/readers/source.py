@@ -53,6 +53,7 @@ class TextSource:
         self.live = options.follow or path == STDIN or not path.is_file()
         self.head = Chunk(b"", options.skip_lines + 1)
         self.ended = False
+        self._size = 0 if self.live else path.stat().st_size  # each pass ends here, if it grows
         self._arrivals: queue.Queue[Chunk | Exception | None] = queue.Queue(maxsize=4)
         if self.live:
             threading.Thread(target=self._receive, daemon=True).start()
@@ -128,10 +129,13 @@ class TextSource:
     def _bytes(self) -> Iterator[tuple[bytes, float | None]]:
         # Unbuffered, so that a read returns what has arrived and holds no lock at exit.
         with io.FileIO(0, closefd=False) if self._path == STDIN else io.FileIO(self._path) as file:
-            size = 0 if self.live else os.fstat(file.fileno()).st_size
+            size = self._size
             stream = _DECOMPRESS.get(self._path.suffix.lower(), lambda plain: plain)(file)
+            is_capped = size and stream is file
             try:
-                while raw := stream.read(CHUNK_BYTES):
+                while raw := stream.read(
+                    min(CHUNK_BYTES, size - file.tell()) if is_capped else CHUNK_BYTES
+                ):
                     yield raw, file.tell() / size if size else None
             except (EOFError, lzma.LZMAError, zlib.error) as error:
                 raise ReadError(f"the compressed file is damaged: {error}") from error

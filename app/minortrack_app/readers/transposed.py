@@ -48,7 +48,7 @@ class TransposedTable(Table):
             if line.length != self._total and (line.number > first or line.length > 2):
                 raise ReadError(f"line {line.number} has {line.length} values, not {self._total}")
         self._lines = [line for line in lines if line.length == self._total]
-        self._titles = [("line of text", x.number) for x in lines if x.length != self._total]
+        self._titles = [("text line", x.number) for x in lines if x.length != self._total]
         self.names = [line.name for line in self._lines]
 
     def _store(self, number: int, cells: list[str], options: ReadOptions) -> _Line:
