@@ -1,0 +1,118 @@
+"""The REST calls, subscriptions, tokens and TLS."""
+
+import inspect
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from minortrack import KPCADictionary, MinorTracker
+from minortrack_client import AsyncClient, Client, ServiceError
+from tests.client.link import Link
+from tests.server import Server
+
+
+def test_both_clients_have_the_same_methods():
+    def methods(kind):
+        public = [name for name in vars(kind) if not name.startswith("_")]
+        return {name: [*inspect.signature(getattr(kind, name)).parameters] for name in public}
+
+    assert methods(Client) == methods(AsyncClient)
+
+
+def test_the_client_imports_none_of_the_server():
+    heavy = "{'numba', 'sklearn', 'fastapi', 'minortrack', 'minortrack_app'}"
+    code = f"import sys, minortrack_client; assert not {heavy} & sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("dim", [2, 6])  # in JSON, two real values look like a complex one
+def test_queries_give_arrays(client, stream, X, is_complex, dim):
+    X = (X + 1j * X[::-1] if is_complex else X)[:, :dim]
+    tracker, dictionary = MinorTracker(), KPCADictionary()
+    residuals = tracker.update(X)
+    dictionary.update(X)
+    client.push(stream, X, results=False)
+
+    found = client.components(stream)
+    for name in ("components", "relations", "eigenvalues", "state_matrix", "mean", "scale"):
+        assert_array_equal(found[name], getattr(tracker, f"{name}_"), strict=True)
+    assert_allclose(client.direction_cosines(stream).cosines, tracker.direction_cosines())
+    assert_allclose(client.direction_cosines(stream, found.components).cosines, 1)
+    assert_array_equal(client.residuals(stream, limit=5).residual, residuals[-5:])
+    assert client.history(stream, points=10).residual.max() == residuals.max()
+    assert_array_equal(client.dictionary(stream).atoms, dictionary.components_)
+    assert_allclose(client.score(stream, X[:2].real).residual, tracker.residuals(X[:2].real))
+    codes = client.encode(stream, X[:2])
+    assert_allclose(codes.values, dictionary.encode(X[:2])[1])
+    assert_allclose(codes.reconstruction, dictionary.reconstruct(X[:2]))
+
+
+def test_a_streams_life(client, stream, X, tmp_path):
+    created = client.create(stream, 6, tracker={"center": True})
+    assert client.create(stream, **created.config).incarnation == created.incarnation
+    client.push(stream, X)
+    client.export_snapshot(stream, tmp_path / "saved")
+    copy = client.import_snapshot(f"{stream}-copy", tmp_path / "saved").id
+    assert_array_equal(client.components(copy).components, client.components(stream).components)
+    assert client.reset(stream).n_samples == 0
+    client.delete(copy)
+    assert {stream, copy} & {found.id for found in client.streams()} == {stream}
+    assert client.health().status == "ok"
+    assert "# TYPE" in client.metrics()
+
+
+def test_errors_carry_their_codes(client, stream, tmp_path):
+    client.create(stream, 2)
+    for call, code in [
+        (lambda: client.components(stream), "not_ready"),
+        (lambda: client.create(stream, 3), "conflict"),
+        (lambda: client.export_snapshot("absent", tmp_path / "saved"), "not_found"),
+        (lambda: client.delete(f"{stream}/../{stream}"), "invalid_request"),
+        (lambda: client.subscribe("absent").__enter__(), "not_found"),
+    ]:
+        with pytest.raises(ServiceError) as caught:
+            call()
+        assert caught.value.code == code
+    assert not list(tmp_path.iterdir())
+
+
+def test_subscribing(server, client, stream, X):
+    client.create(stream, 6, monitor={"warmup": 300})
+    X[1000:, 2] += 50
+    with Link(server.port) as link, Client(link.url) as far, far.subscribe(stream) as messages:
+        with pytest.raises(TimeoutError):
+            messages.receive(timeout=0.01)
+        link.cut()
+        assert messages.receive().type == "reconnected"
+        pushed = client.push(stream, X)
+        alarms = client.alarms(stream, "alarm", limit=1)
+        client.rebaseline(stream)
+        client.delete(stream)
+        seen = list(messages)
+    assert seen[-1].type == "deleted"
+    assert_array_equal(np.concatenate([m.score for m in seen if m.type == "results"]), pushed.score)
+    assert [(event.suspect, event.end) for event in alarms] == [("x2", None)]
+    assert alarms[0].id in [message.event.id for message in seen if message.type == "event"]
+
+
+def test_tokens_and_tls(tmp_path, X):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = ["openssl", *request.split(), "-out", certificate, "-keyout", key]
+    subprocess.run(command, check=True, capture_output=True)
+    tokens = {"token": "w" * 32, "read_token": "r" * 32}
+    with Server(tmp_path / "data", ssl_certfile=certificate, ssl_keyfile=key, **tokens) as server:
+        with Client(server.url, token=tokens["token"], verify=certificate) as client:
+            assert client.push("pump", X).n_samples == 1200
+        for options, code in [
+            ({"token": tokens["token"]}, "untrusted"),
+            ({"verify": certificate}, "unauthorized"),
+            ({"token": tokens["read_token"], "verify": certificate}, "forbidden"),
+        ]:
+            with Client(server.url, **options) as client, pytest.raises(ServiceError) as caught:
+                client.push("pump", X)
+            assert caught.value.code == code
