@@ -1,17 +1,51 @@
-"""The `minortrack` command."""
+"""The `minortrack` command. To start fast, each command imports what it needs when it runs."""
+
+import os
+from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
-from minortrack_app.cli import serve
+from minortrack_app.cli import analyze, locate, manage, push, queries, serve
+from minortrack_app.cli.command import command
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_show_locals=False)
-app.command(context_settings=serve.CONTEXT)(serve.serve)
+
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Work on a file, without a server": [analyze.analyze, locate.locate],
+    "Use a server": [push.push, queries.streams, queries.show, queries.watch],
+    "Manage streams": [
+        manage.export,
+        manage.import_,
+        manage.rebaseline,
+        manage.reset,
+        manage.delete,
+    ],
+}
+
+app.command(context_settings=serve.CONTEXT, rich_help_panel="Run a server")(serve.serve)
+for panel, functions in _PANELS.items():
+    for function in functions:
+        app.command(function.__name__.rstrip("_"), rich_help_panel=panel)(command(function))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"minortrack {version('minortrack')}")
+        raise typer.Exit
 
 
 @app.callback()
-def _root() -> None:
-    """Online minor-subspace tracking."""
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find the relations that hold between sensors, and raise an alarm when they break."""
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # more only slow the start, and the work
     app(prog_name="minortrack")

@@ -1,0 +1,118 @@
+"""`minortrack analyze`: the service's pipeline on a file, with no server."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from minortrack_app.cli import findings
+from minortrack_app.cli.command import CommandError, Exit
+from minortrack_app.cli.file_options import File, Reading, account, print_account
+from minortrack_app.cli.model_options import Model, describe_model
+from minortrack_app.cli.server_options import AsJson
+from minortrack_app.cli.terminal import counted, heading, print_json, progress, say
+
+if TYPE_CHECKING:
+    from minortrack_app.cli.analysis import Analysis
+    from minortrack_app.readers import Recording
+
+
+def analyze(
+    file: File,
+    reading: Reading,
+    model: Model,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Write each sample's results: .csv or .parquet."),
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw the results: .png, .svg or .pdf.")] = None,
+    fail_on_alarm: Annotated[
+        bool, typer.Option("--fail-on-alarm", help="Exit with 5 if a signal is on at the end.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find the relations and the alarms in a file."""
+    _check_target("--output", output, file, ".csv", ".parquet")
+    _check_target("--plot", plot, file, ".png", ".svg", ".pdf")
+    if plot:
+        from minortrack_app.cli.plot import Plot
+    with reading.open_whole(file) as recording, ExitStack() as stack:
+        _check_size(recording, model)
+        advance = stack.enter_context(progress("Analysing (the very first run also compiles)"))
+        from minortrack_app.cli.analysis import Analysis
+
+        analysis = Analysis(model.config(recording))
+        sinks = []
+        if output:
+            from minortrack_app.cli.results_file import results_file
+
+            sinks.append(stack.enter_context(results_file(output, recording.place)))
+        if plot:
+            picture = Plot(recording.n_rows or 0)
+            sinks.append(picture.add)
+        for batch in recording.batches():
+            for results in analysis.update(batch):
+                for sink in sinks:
+                    sink(results)
+                advance(results.samples.max(initial=0) / (recording.n_rows or 1))
+        report = analysis.report()
+        if plot:
+            picture.save(plot, file.name, report)
+    if as_json:
+        print_json({**report, "input": account(recording)})
+    else:
+        print_account(file, recording, *describe_model(report["config"]))
+        findings.print_relations(report, report)
+        _print_alarms(analysis, recording.place)
+        for path in filter(None, [output, plot]):
+            say(f"Wrote {path}")
+    if fail_on_alarm and any(event["end"] is None for event in report["alarms"]):
+        raise typer.Exit(Exit.ALARM)
+
+
+def _check_target(option: str, path: Path | None, source: Path, *suffixes: str) -> None:
+    if path is None:
+        return
+    if path.suffix.lower() not in suffixes:
+        raise CommandError(f"{option} takes a name that ends in {' or '.join(suffixes)}")
+    if not path.parent.is_dir():
+        raise CommandError(f"{option}: there is no folder {path.parent}")
+    if path.exists() and source.exists() and path.samefile(source):
+        raise CommandError(f"{option} would overwrite the file that is to be read")
+
+
+def _check_size(recording: "Recording", model: Model) -> None:
+    rows, channels = recording.n_rows or 0, len(recording.channels)
+    window = model.window or 1
+    if channels * window == 1:
+        others = ", ".join(f"{name} ({why})" for name, why in [*recording.left_out.items()][:8])
+        raise CommandError(
+            f"{recording.channels[0]} is the only channel, and a relation needs two. For one "
+            "signal, use --window 32, say. Several sensors need a column each, not a row each"
+            + f". Left out: {others}"
+            * bool(others),
+            Exit.BAD_FILE,
+        )
+    if (needed := channels * window * (model.hop or 1) + window) > rows:
+        raise CommandError(
+            f"{counted(rows, 'row')} of {counted(channels, 'channel')} are too few: that takes "
+            f"at least {needed:,}. If each row is a channel, use --transpose",
+            Exit.BAD_FILE,
+        )
+
+
+def _print_alarms(analysis: "Analysis", place: str) -> None:
+    if (summary := analysis.monitor_summary()) is None:
+        return
+    if not (watched := summary["watched"]):
+        heading("No samples were watched for alarms")
+        say("  They all went into the warm-up; a smaller --warmup shortens it.")
+        return
+    heading(f"Alarms in the {counted(watched, 'sample')} after the warm-up")
+    alarm, off = (f"{summary[signal] / watched:.1%}" for signal in findings.SIGNALS)
+    say(f"  {alarm} were in alarm (a sudden change), and {off} off baseline (unlike the warm-up).")
+    if events := analysis.longest_events(findings.SHOWN_EVENTS):
+        if len(events) < summary["events"]:
+            say(f"  The longest {len(events)} of {summary['events']:,} events:")
+        findings.print_events(events, place)

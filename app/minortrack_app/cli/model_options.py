@@ -1,0 +1,176 @@
+"""The model's options, which `push` and `analyze` share, and their defaults for a file."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from minortrack_app.cli.command import CommandError
+from minortrack_app.cli.terminal import counted
+
+if TYPE_CHECKING:
+    from minortrack_app.readers import Recording
+
+Config = dict[str, Any]
+
+WIDEST_MONITORED = 256
+"""On wider vectors, the monitor and its warm-up take long enough to be a choice."""
+
+_PLACES = {
+    None: ["window", "hop"],
+    "tracker": ["n_components", "center", "scale", "memory", "method", "solver", "stride"],
+    "dictionary": ["n_atoms", "sparsity"],
+    "monitor": ["warmup", "lags", "false_alarm_rate"],
+}
+"""Where in a stream's configuration each option belongs."""
+
+
+def _option(description: str, *names: str, default: str | bool = False, **more: Any) -> Any:
+    panel = "Model"
+    return typer.Option(
+        *names, help=description, show_default=default, rich_help_panel=panel, **more
+    )
+
+
+@dataclass(frozen=True)
+class Model:
+    """None stands for an option that was not given."""
+
+    n_components: Annotated[
+        int | None,
+        _option("Relations to find.", "--components", default="up to 4", min=1),
+    ] = None
+    center: Annotated[
+        bool | None, _option("Remove each channel's mean.", default="on for real data")
+    ] = None
+    scale: Annotated[
+        bool | None, _option("Divide each channel by its deviation.", default="on for real data")
+    ] = None
+    memory: Annotated[
+        str | None,
+        _option("Samples to remember, or 'all'.", default="1000 or more", metavar="N"),
+    ] = None
+    method: Annotated[Literal["wpast", "past"] | None, _option("The tracker.", default="wpast")] = (
+        None
+    )
+    solver: Annotated[
+        Literal["direct", "gradient"] | None, _option("Its solver.", default="direct")
+    ] = None
+    stride: Annotated[
+        int | None, _option("Update the components every this many samples.", default="1", min=1)
+    ] = None
+    window: Annotated[
+        int | None, _option("Join this many samples into one vector.", default="1", min=1)
+    ] = None
+    hop: Annotated[
+        int | None, _option("Samples from one vector to the next.", default="1", min=1)
+    ] = None
+    monitor: Annotated[bool | None, _option("Raise alarms.", default="on")] = None
+    warmup: Annotated[
+        int | None,
+        _option("Samples at the start that count as normal.", default="500 or more", min=1),
+    ] = None
+    lags: Annotated[
+        int | None, _option("Earlier samples that the monitor also sees.", default="0", min=0)
+    ] = None
+    false_alarm_rate: Annotated[
+        float | None, _option("The share of normal samples that may alarm.", default="0.01")
+    ] = None
+    dictionary: Annotated[bool | None, _option("Keep a sparse dictionary.", default="on")] = None
+    n_atoms: Annotated[
+        int | None,
+        _option("Its size.", "--atoms", default="twice the channels", min=1),
+    ] = None
+    sparsity: Annotated[int | None, _option("Atoms for each sample.", default="up to 3", min=1)] = (
+        None
+    )
+
+    def __post_init__(self) -> None:
+        for part in ("monitor", "dictionary"):
+            if getattr(self, part) is False and self._given(part):
+                raise CommandError(
+                    f"--no-{part} cannot go with {_flag(*self._given(part).popitem())}"
+                )
+        self._given("tracker")
+
+    def config(self, recording: "Recording") -> Config:
+        """A new stream's configuration. Channels in mixed units need centring and scaling."""
+        dim, is_real = len(recording.channels), not recording.is_complex
+        width = dim * (self.window or 1) * ((self.lags or 0) + 1)
+        suits = 1 < width <= WIDEST_MONITORED or bool(self._given("monitor"))
+        monitored = suits if self.monitor is None else self.monitor
+        monitor = {"warmup": max(500, 5 * width), **self._given("monitor")}
+        return {
+            "dim": dim,
+            "dtype": "real" if is_real else "complex",
+            "channels": recording.channels,
+            "missing": "impute" if recording.has_gaps or recording.live else "error",
+            **self._given(None),
+            "tracker": {"center": is_real, "scale": is_real, **self._given("tracker")},
+            "dictionary": None if self.dictionary is False else self._given("dictionary"),
+            "monitor": monitor if monitored else None,
+        }
+
+    def conflicts(self, config: Config) -> Iterator[str]:
+        """The given options that an existing stream's configuration does not agree with."""
+        for part in _PLACES:
+            settings = config[part] if part else config
+            if part in ("monitor", "dictionary") and getattr(self, part) is (settings is None):
+                yield f"{_flag(part, settings is None)} (it has {_flag(part, bool(settings))})"
+            for key, value in self._given(part).items():
+                if settings is None:
+                    yield f"{_flag(key, value)} (it has no {part})"
+                elif settings[key] != value:
+                    yield f"{_flag(key, value)} (it has {_flag(key, settings[key])})"
+
+    def _given(self, part: str | None) -> Config:
+        given = {key: value for key in _PLACES[part] if (value := getattr(self, key)) is not None}
+        if "memory" in given:
+            given["memory"] = _samples(given.pop("memory"))
+        if given.get("memory") == "auto":
+            del given["memory"]
+        return given
+
+
+def _samples(text: str) -> int | str | None:
+    if text.lower() in ("all", "none", "auto"):
+        return "auto" if text.lower() == "auto" else None
+    try:
+        return int(float(text))
+    except (ValueError, OverflowError):
+        raise CommandError(f"--memory takes a number of samples, or 'all'; got {text!r}") from None
+
+
+def _flag(key: str, value: Any) -> str:
+    name = key.removeprefix("n_").replace("_", "-")
+    if isinstance(value, bool):
+        return f"--{'' if value else 'no-'}{name}"
+    return f"--{name} {'all' if value is None else value}"
+
+
+def describe_model(config: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """A resolved configuration in words."""
+    tracker, dictionary, monitor = config["tracker"], config["dictionary"], config["monitor"]
+    if (config["window"], config["hop"]) != (1, 1):
+        yield "vectors", f"{counted(config['window'], 'sample')} each, every {config['hop']}"
+    memory = tracker["memory"]
+    words = [
+        f"{counted(tracker['n_components'], 'component')} by {tracker['method'].upper()}",
+        "centred" if tracker["center"] else "not centred",
+        "scaled" if tracker["scale"] else "not scaled",
+        f"memory {memory:,.0f} samples" if memory else "never forgets",
+        *[f"stride {tracker['stride']}"] * (tracker["stride"] > 1),
+    ]
+    yield "tracker", ", ".join(words)
+    if dictionary is not None:
+        yield (
+            "dictionary",
+            f"{counted(dictionary['n_atoms'], 'atom')}, {dictionary['sparsity']} a sample",
+        )
+    if monitor is None:
+        yield "monitor", "off"
+    else:
+        lags = f", {counted(monitor['lags'], 'lag')}" * bool(monitor["lags"])
+        rate = f"{100 * monitor['false_alarm_rate']:g}% false alarms"
+        yield "monitor", f"the first {monitor['warmup']:,} samples count as normal, {rate}{lags}"

@@ -1,0 +1,139 @@
+"""`minortrack push`: a file's samples into a stream, each exactly once."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from minortrack_app.cli.command import CommandError, Exit, explain
+from minortrack_app.cli.file_options import File, Reading, account, describe_columns, print_account
+from minortrack_app.cli.model_options import Model, describe_model
+from minortrack_app.cli.server_options import AsJson, Server
+from minortrack_app.cli.terminal import counted, print_json, progress, say, warn
+
+if TYPE_CHECKING:
+    from minortrack_app.readers import Recording
+    from minortrack_client import Client, Document
+
+
+def push(
+    file: File,
+    reading: Reading,
+    model: Model,
+    server: Server,
+    stream: Annotated[
+        str | None,
+        typer.Option("--stream", "-s", help="The stream's id.", show_default="the file's name"),
+    ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep sending what is added to the file.")
+    ] = False,
+    rate: Annotated[
+        float | None, typer.Option(help="Replay at this many samples a second.", min=1e-3)
+    ] = None,
+    start: Annotated[int, typer.Option(help="Leave out this many rows, to resume.", min=0)] = 0,
+    retry_for: Annotated[
+        float | None,
+        typer.Option(
+            help="Seconds to wait for a lost server.", show_default="60; no end if live", min=0
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send a file's samples to a stream, which is created if need be."""
+    from minortrack_app.cli.transfer import Transfer
+
+    stream = stream or _id_for(file)
+    with server.connect() as client:
+        existing = _find(client, stream)
+        try:
+            recording = reading.open(file, follow)
+            if existing:
+                _fit(recording, existing, model, by_position=bool(reading.columns))
+            recording.check()
+        except Exception as error:
+            if (failure := explain(error)) and failure.status == Exit.BAD_FILE:
+                raise CommandError(f"{failure}. Nothing was sent.", failure.status) from error
+            raise
+        target = existing or client.create(stream, **model.config(recording))
+        if recording.live:
+            for label, words in describe_columns(recording):
+                say(f"{label}: {words}", "dim", stderr=True)
+        elif not recording.named and 1 < (recording.n_rows or 0) < len(recording.channels) / 4:
+            warn("there are far more columns than rows; if each row is a channel, use --transpose")
+        patience = 60 if retry_for is None and not recording.live else retry_for
+        transfer = Transfer(recording, target, start, rate)
+        with progress(f"Sending to {stream}") as advance:
+            failure = transfer.run(
+                client.producer(stream, results=False, retry_for=patience), advance
+            )
+    result = {
+        "stream": stream,
+        "created": not existing,
+        "sent": transfer.stored,
+        "n_samples": transfer.n_samples,
+        "channels": recording.channels,
+        "config": target.config,
+        "input": account(recording),
+    }
+    if not as_json:
+        print_account(file, recording, *describe_model(target.config))
+    if failure:
+        failure.details = result
+        raise failure
+    if as_json:
+        print_json(result)
+        return
+    total = f"which now has {transfer.n_samples:,}" if existing else "a new stream"
+    say(f"Sent {counted(transfer.stored, 'sample')} to {stream}, {total}", "bold")
+    say(f"  See it at {client.url}/#{stream}, or with `minortrack show {stream}`")
+
+
+def _id_for(file: Path) -> str:
+    if str(file) == "-":
+        raise CommandError("standard input has no name: give the stream's id with --stream")
+    stem = Path(re.sub(r"\.(gz|bz2|xz)$", "", file.name)).stem
+    if not (name := re.sub(r"[^\w.:-]+", "-", stem, flags=re.ASCII).strip("-.")[:128]):
+        raise CommandError("the file's name makes no stream id: give one with --stream")
+    return name
+
+
+def _find(client: "Client", stream: str) -> "Document | None":
+    from minortrack_client import ServiceError
+
+    try:
+        return client.describe(stream)
+    except ServiceError as error:
+        if error.code != "not_found":
+            raise
+        return None
+
+
+def _fit(recording: "Recording", stream: "Document", model: Model, by_position: bool) -> None:
+    """Line the file's columns up with an existing stream's channels, or say why not."""
+    config = stream.config
+    names = config.channels or [f"x{i}" for i in range(config.dim)]
+    chosen = not by_position or set(recording.channels) == set(names)
+    matched = recording.named and chosen and recording.match(names)
+    is_named = not all(re.fullmatch(r"x\d+|column \d+", name) for name in names)
+    problem = None
+    if conflicts := ", ".join(model.conflicts(config)):
+        problem = f"was created with other settings than {conflicts}"
+    elif recording.named and is_named and not matched and not by_position:
+        problem = (
+            f"has the channels {', '.join(names)}, and the file {', '.join(recording.channels)}; "
+            "to pair them in order whatever their names, list the file's with --columns"
+        )
+    elif len(recording.channels) != config.dim:
+        problem = (
+            f"has {counted(config.dim, 'channel')}, and the file {len(recording.channels)}; "
+            "see --columns, --exclude and --transpose"
+        )
+    elif recording.is_complex and config.dtype != "complex":
+        problem = "is real, and the file is complex"
+    elif recording.has_gaps and config.missing != "impute":
+        problem = 'was created without "missing": "impute", and the file has missing values'
+    if problem:
+        message = f"the stream {stream.id} {problem}. Nothing was sent; --stream starts another."
+        raise CommandError(message, Exit.REFUSED, "conflict")

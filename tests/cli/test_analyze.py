@@ -1,0 +1,147 @@
+"""The commands that need no server."""
+
+import csv
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow.parquet
+import pytest
+import soundfile
+from numpy.testing import assert_allclose, assert_array_equal
+
+from minortrack import MinorTracker
+from minortrack_app.cli import analysis
+from minortrack_app.readers import source
+
+
+def test_defaults_find_the_balance_in_mixed_units(run, plant):
+    report = run("analyze", plant.save(plant.lines[:1501]), "--json").json
+    assert (report["n_samples"], report["channels"]) == (1500, plant.channels)
+    assert report["input"]["left_out"] == {"time": "time", "shift": "text"}
+    relations = np.array(report["relations"]) * report["scale"]
+    balance = np.array([1, -1, -1, 0]) * report["scale"]
+    combination = np.linalg.lstsq(relations.T, balance)[0] @ relations
+    assert_allclose(combination, balance, atol=0.02)
+
+
+def test_the_alarm_is_placed_in_the_file_and_blames_the_sensor(run, plant):
+    report = run("analyze", plant.path, "--json", "--fail-on-alarm", status=5).json
+    [event] = [e for e in report["alarms"] if e["end"] is None and e["signal"] == "alarm"]
+    assert event["suspect"] == "flow_b"
+    assert 1500 <= event["start"] <= 1503
+    assert plant.lines[event["from"] - 1].startswith(event["when"])
+    assert event["from"] == event["start"] + 2
+    text = run("analyze", plant.path).out
+    for words in ("1,600 rows", "time (time); shift (text)", "centred, scaled", "flow_b (", "≈"):
+        assert words in text
+
+
+def test_options_reach_the_models(run, plant):
+    options = "--components 1 --no-scale --memory all --no-monitor --atoms 5 --exclude pressure"
+    report = run("analyze", plant.path, "--json", *options.split()).json
+    expected = MinorTracker(1, center=True, memory=None).fit(plant.rows[:, :3])
+    assert_array_equal(report["components"], expected.components_)
+    assert (report["monitor"], report["config"]["dictionary"]["n_atoms"]) == (None, 5)
+
+
+def test_formats_chunks_and_standard_input_agree(run, plant, tmp_path, monkeypatch):
+    whole = run("analyze", plant.path, "--json").json
+    np.save(tmp_path / "plant.npy", plant.rows)
+    assert (
+        run("analyze", tmp_path / "plant.npy", "--json").json["components"] == whole["components"]
+    )
+    assert run("analyze", "-", "--json", stdin=plant.path.read_bytes()).json == whole
+    monkeypatch.setattr(source, "CHUNK_BYTES", 3000)
+    assert run("analyze", plant.path, "--json").json == whole
+
+
+def test_the_longest_events_are_kept(run, plant, monkeypatch):
+    arguments = ("analyze", plant.path, "--json", "--false-alarm-rate", 0.2)
+    every = run(*arguments).json
+    monkeypatch.setattr(analysis, "KEPT_EVENTS", 3)
+    monkeypatch.setattr(source, "CHUNK_BYTES", 3000)
+    few = run(*arguments).json
+    assert few["monitor"]["events"] == len(every["alarms"]) > 6
+    lengths = [sorted((e["end"] or 9999) - e["start"] for e in r["alarms"]) for r in (every, few)]
+    assert lengths[1] == lengths[0][-3:]
+
+
+def test_results_and_plot(run, plant, tmp_path):
+    lines = [line.replace("flow_a", "$a_{$ 流量") for line in plant.lines]
+    lines[7] = "=1+2" + lines[7][19:]
+    path = plant.save(lines)
+    run("analyze", path, "-o", tmp_path / "out.csv", "--plot", tmp_path / "out.png")
+    with (tmp_path / "out.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    residuals = MinorTracker(center=True, scale=True).update(plant.rows)
+    assert_array_equal([float(row["residual"]) for row in rows], residuals)
+    assert (rows[-1]["line"], rows[-1]["time"]) == ("1601", "2024-03-01 10:26:39")
+    assert rows[6]["time"] == "'=1+2"
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_one_signal_in_windows(run, tmp_path):
+    noise = np.random.default_rng(0).normal(0, 1e-3, 3000)
+    np.save(tmp_path / "tone.npy", np.sin(0.3 * np.arange(3000)) + noise)
+    assert "--window" in run("analyze", tmp_path / "tone.npy", status=3).err
+    options = ("--window", 8, "--hop", 2, "-o", tmp_path / "out.parquet", "--json")
+    report = run("analyze", tmp_path / "tone.npy", *options).json
+    assert_allclose(np.array(report["components"]) @ np.exp(0.3j * np.arange(8)), 0, atol=1e-2)
+    samples = pyarrow.parquet.read_table(tmp_path / "out.parquet")["sample"]
+    assert samples.to_pylist() == list(range(7, 3000, 2))
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "words"),
+    [
+        ("--components 9", 2, "n_components"),
+        ("--warmup 5", 2, "too short"),
+        ("--memory long", 2, "--memory"),
+        ("--no-monitor --lags 2", 2, "--no-monitor cannot go with --lags 2"),
+        ("--encoding morse", 2, "--encoding"),
+        ("--delimiter ;;", 2, "--delimiter"),
+        ("--output {}", 2, "overwrite"),
+        ("--columns speed", 3, "no column is called 'speed'"),
+        ("--columns shift,flow_a", 3, "line 2, column 'shift'"),
+        ("--window 500", 3, "too few"),
+    ],
+)
+def test_errors(run, plant, options, status, words):
+    result = run(
+        "analyze", plant.path, "--json", *options.format(plant.path).split(), status=status
+    )
+    assert words in result.err
+    assert words in result.json["error"]["message"]
+
+
+def test_a_missing_file(run, tmp_path):
+    assert "No such file" in run("analyze", tmp_path / "absent.csv", status=3).err
+
+
+@pytest.mark.parametrize(
+    "table", ["{}", "x,y\n{}", "name,x (m),y (m)\n{}", "mic;X [mm];Y [mm];Z [mm]\n{}"]
+)
+def test_locate(run, tmp_path, table):
+    positions = 0.03 * np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
+    advances = positions @ [np.cos(np.radians(70)), np.sin(np.radians(70))] / 343
+    spectrum = np.fft.rfft(np.random.default_rng(0).normal(0, 0.1, 16000))
+    shifts = np.exp(2j * np.pi * np.outer(advances, np.fft.rfftfreq(16000, 1 / 16000)))
+    soundfile.write(tmp_path / "a.wav", np.fft.irfft(spectrum * shifts).T, 16000)
+    row = {"{": "{1},{2}", "x": "{1},{2}", "n": "m{0},{1},{2}", "m": "{0};{3:g};{4:g};0"}[table[0]]
+    rows = [row.format(i, *place, *1000 * place) for i, place in enumerate(positions)]
+    (tmp_path / "mics.csv").write_text(table.format("\n".join(rows)))
+    arguments = ("locate", tmp_path / "a.wav", "--positions", tmp_path / "mics.csv")
+    assert_allclose(run(*arguments, "--json").json["azimuth_deg"], [70], atol=1)
+    assert "azimuth" in run(*arguments).out
+    assert "4 microphones" in run(*arguments, "--columns", "1-3", status=3).err
+
+
+def test_help_imports_nothing_heavy():
+    code = """if True:
+        import sys
+        from minortrack_app.cli import app
+        app(["push", "--help"], standalone_mode=False)
+        assert not {"numpy", "numba", "sklearn", "fastapi", "httpx", "pyarrow"} & sys.modules.keys()
+    """
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
