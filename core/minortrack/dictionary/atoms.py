@@ -11,14 +11,27 @@ import numpy as np
 
 from minortrack.dictionary.coding import Codes
 from minortrack.numerics.jit import routine, step
+from minortrack.numerics.lanes import add_scaled, lane_count, load, store, zeros
 from minortrack.numerics.rows import add_row, dot, energy, set_row
 from minortrack.samples import Array
 
-TALLY = np.dtype([("count", "f8"), ("strength", "f8"), ("age", "f8")])
-"""For each atom: N, the energy that it has lately explained, and its age in blocks."""
+TALLY = np.dtype(
+    [
+        ("count", "f8"),  # N
+        ("strength", "f8"),  # the energy that the atom has lately explained in a block
+        ("blame", "f8"),  # and its part of the error
+        ("age", "f8"),  # in blocks
+    ]
+)
+
+# A stream's sums remember this many uses: few while an atom searches, more as it settles.
+FIRST_MEMORY, LONGEST_MEMORY = 2.0, 32.0
+SETTLED_AGE = 100.0
 
 _MEAN_SHARE = 0.1  # centring would destroy an atom whose values have more than this in their mean
-_SETTLED = 1e-18  # the squared move at which power steps stop
+_SMOOTHING = 0.2
+_MOST_STEPS = 100
+_CONVERGED = 1e-16  # the squared move at which power steps stop
 _NOTHING = 1e-250
 
 
@@ -30,61 +43,94 @@ class Sums(NamedTuple):
     moments: Array  # V, padded
 
 
-@routine
-def update_atoms(
-    atoms: Array, sums: Sums, codes: Codes, centre: bool, memory: float, max_steps: int
-) -> Array:
-    """Refit each atom in turn, and its part of the residuals. Returns each one's Σ |dᴴe|².
+class Uses(NamedTuple):
+    """Codes sorted by atom: those of atom k lie from starts[k] to starts[k + 1]."""
 
-    The sums keep about `memory` earlier uses. More than one step makes sense only without any.
+    starts: Array
+    rows: Array
+    values: Array
+    blames: Array  # for each atom, its rows' errors, shared out by the energy of the values
+
+
+@routine
+def update_atoms(atoms: Array, sums: Sums, codes: Codes, centre: bool, streaming: bool) -> None:
+    """Refit each atom in turn, with its part of the residuals.
+
+    In a stream, one step adds to the earlier sums. Otherwise, steps on fresh sums converge.
     """
-    starts, users, values = _group_by_atom(codes, len(atoms))
-    explained = np.zeros(len(atoms))
-    scratch = np.zeros((1, atoms.shape[1]), atoms.dtype)
+    uses = _sort_by_atom(codes, len(atoms))
+    direction = np.zeros((1, atoms.shape[1]), atoms.dtype)
     for k in range(len(atoms)):
-        if starts[k] < starts[k + 1]:
-            group = slice(starts[k], starts[k + 1])
-            explained[k] = _update_atom(
-                atoms, k, sums, codes.residuals, users[group], values[group],
-                centre, memory, max_steps, scratch,
-            )  # fmt: skip
+        tally, explained = sums.tallies[k], 0.0
+        if uses.starts[k] < uses.starts[k + 1]:
+            explained = _refit(atoms, k, sums, codes.residuals, uses, centre, streaming, direction)
+        tally.age = min(tally.age + 1, SETTLED_AGE)
+        share = max(_SMOOTHING, 1 / tally.age) if streaming else 1.0
+        tally.strength += share * (explained - tally.strength)
+        tally.blame += share * (uses.blames[k] - tally.blame)
+
+
+@step
+def _refit(
+    atoms: Array,
+    k: int,
+    sums: Sums,
+    residuals: Array,
+    uses: Uses,
+    centre: bool,
+    streaming: bool,
+    direction: Array,
+) -> float:
+    """Returns the energy that the new atom explains."""
+    tally, totals, moments = sums.tallies[k], sums.totals, sums.moments
+    group = slice(uses.starts[k], uses.starts[k + 1])
+    rows, values = uses.rows[group], uses.values[group]
+    memory = FIRST_MEMORY + (LONGEST_MEMORY - FIRST_MEMORY) * tally.age / SETTLED_AGE
+    keep = memory / (memory + len(rows)) if streaming else 0.0
+
+    tally.count = keep * tally.count + len(rows)
+    for u in range(len(rows)):
+        add_row(residuals, rows[u], values[u], atoms, k)
+
+    for n_steps in range(1 if streaming else _MOST_STEPS):
+        _project(residuals, rows, atoms, k, values)
+        _add_to_sums(sums, k, keep, residuals, rows, values)
+        along = dot(atoms, k, totals, k)
+        if centre and n_steps == 0:
+            spread = tally.count * dot(moments, k, atoms, k).real
+            centre = tally.count >= 3 and energy(along) <= _MEAN_SHARE * spread
+        set_row(direction, 0, 1.0, moments, k)
+        add_row(direction, 0, -along * (centre / tally.count), totals, k)
+        if _turn_atom(atoms, k, direction) < _CONVERGED:
+            break
+
+    _project(residuals, rows, atoms, k, values)
+    explained = 0.0
+    for u in range(len(rows)):
+        add_row(residuals, rows[u], -values[u], atoms, k)
+        explained += energy(values[u])
     return explained
 
 
 @step
-def _update_atom(
-    atoms: Array, k: int, sums: Sums, residuals: Array, users: Array, values: Array,
-    centre: bool, memory: float, max_steps: int, direction: Array,
-) -> float:  # fmt: skip
-    tally, totals, moments = sums.tallies[k], sums.totals, sums.moments
-    keep = memory / (memory + len(users))
-    tally.count = keep * tally.count + len(users)
-    set_row(totals, k, keep, totals, k)
-    for u in range(len(users)):
-        add_row(residuals, users[u], values[u], atoms, k)
-        add_row(totals, k, 1.0, residuals, users[u])
+def _project(errors: Array, rows: Array, atoms: Array, k: int, values: Array) -> None:
+    for u in range(len(rows)):
+        values[u] = dot(errors, rows[u], atoms, k)
 
-    for n_steps in range(max_steps):
-        set_row(moments, k, keep, moments, k)
-        for i in users:
-            add_row(moments, k, dot(atoms, k, residuals, i), residuals, i)
-        set_row(direction, 0, 1.0, moments, k)
-        if centre:
-            along = dot(atoms, k, totals, k)
-            if n_steps == 0:
-                spread = tally.count * dot(moments, k, atoms, k).real
-                centre = tally.count >= 3 and energy(along) <= _MEAN_SHARE * spread
-            if centre:
-                add_row(direction, 0, -along / tally.count, totals, k)
-        if _turn_atom(atoms, k, direction) < _SETTLED:
-            break
 
-    explained = 0.0
-    for i in users:
-        value = dot(residuals, i, atoms, k)
-        add_row(residuals, i, -value, atoms, k)
-        explained += energy(value)
-    return explained
+@step
+def _add_to_sums(
+    sums: Sums, k: int, keep: float, errors: Array, rows: Array, values: Array
+) -> None:
+    for j in range(0, errors.shape[1], lane_count(errors)):
+        total = add_scaled(zeros(errors), keep, load(sums.totals, k, j))
+        moment = add_scaled(zeros(errors), keep, load(sums.moments, k, j))
+        for u in range(len(rows)):
+            error = load(errors, rows[u], j)
+            total = add_scaled(total, 1.0, error)
+            moment = add_scaled(moment, values[u].conjugate(), error)
+        store(sums.totals, k, j, total)
+        store(sums.moments, k, j, moment)
 
 
 @step
@@ -101,20 +147,23 @@ def _turn_atom(atoms: Array, k: int, direction: Array) -> float:
 
 
 @routine
-def _group_by_atom(codes: Codes, n_atoms: int) -> tuple[Array, Array, Array]:
-    """A counting sort: atom k's rows and values lie from starts[k] to starts[k + 1]."""
-    indices, values = codes.indices, codes.values
-    starts = np.zeros(n_atoms + 2, np.int64)
+def _sort_by_atom(codes: Codes, n_atoms: int) -> Uses:
+    indices, values, _, errors = codes
+    starts, blames = np.zeros(n_atoms + 2, np.int64), np.zeros(n_atoms)
     for i in range(len(indices)):
+        total = _NOTHING
         for t in range(indices.shape[1]):
             starts[indices[i, t] + 2] += values[i, t] != 0
+            total += energy(values[i, t])
+        for t in range(indices.shape[1]):
+            blames[indices[i, t]] += errors[i] / total * energy(values[i, t])
     for k in range(n_atoms):
         starts[k + 2] += starts[k + 1]
-    users, grouped = np.empty(indices.size, np.int64), np.empty(indices.size, values.dtype)
+    rows, grouped = np.empty(indices.size, np.int64), np.empty(indices.size, values.dtype)
     for i in range(len(indices)):
         for t in range(indices.shape[1]):
             if values[i, t] != 0:
                 place = starts[indices[i, t] + 1]
-                users[place], grouped[place] = i, values[i, t]
+                rows[place], grouped[place] = i, values[i, t]
                 starts[indices[i, t] + 1] = place + 1
-    return starts, users, grouped
+    return Uses(starts, rows, grouped, blames)

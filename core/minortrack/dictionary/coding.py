@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import intp
 
 from minortrack.dictionary.codebook import Codebook
 from minortrack.dictionary.pursuit import (
@@ -12,7 +13,7 @@ from minortrack.dictionary.pursuit import (
     finish_code,
     new_pursuit,
 )
-from minortrack.numerics.jit import kernel, routine, step
+from minortrack.numerics.jit import kernel, large_step, routine, step
 from minortrack.numerics.lanes import (
     add_product,
     add_scaled,
@@ -51,64 +52,74 @@ def code_rows(X: Array, book: Codebook, tol: float, codes: Codes) -> None:
     size = min(_TILE, len(X))
     pursuit = new_pursuit(size, codes.indices.shape[1], book.gram)
     scratch = np.zeros((size, book.atoms.shape[1]), X.dtype)
+    if _code_tiles(X, book, tol, codes, pursuit, scratch):
+        for i in range(len(X)):
+            if np.isnan(codes.errors[i]):
+                one = slice(i, i + 1)
+                residual = codes.residuals[one] if len(codes.residuals) else scratch[:1]
+                code = Codes(codes.indices[one], codes.values[one], residual, codes.errors[one])
+                _code_observed(X[i], book, tol, code)
+
+
+@large_step
+def _code_tiles(
+    X: Array, book: Codebook, tol: float, codes: Codes, pursuit: Pursuit, scratch: Array
+) -> bool:
+    """Code the complete rows, and tell whether there were others."""
+    incomplete = False
     for start in range(0, len(X), _TILE):
         tile = slice(start, min(start + _TILE, len(X)))
         rows, indices, values = X[tile], codes.indices[tile], codes.values[tile]
         residuals = codes.residuals[tile] if len(codes.residuals) else scratch[: len(rows)]
-        errors = codes.errors[tile]
-        if _code_tile(rows, book, tol, pursuit, Codes(indices, values, residuals, errors)):
-            for i in range(len(rows)):
-                if np.isnan(errors[i]):
-                    one = slice(i, i + 1)
-                    code = Codes(indices[one], values[one], residuals[one], errors[one])
-                    _code_observed(rows[i], book, tol, code)
+        _pad_rows(rows, residuals)
+        multiply(pursuit.correlations, residuals, book.adjoint, len(rows))
+        for i in range(len(rows)):
+            begin_code(pursuit, i, dot(residuals, i, residuals, i).real)
+        for t in range(indices.shape[1]):
+            extend_codes(pursuit, t, book.gram, tol, indices, values)
+        for i in range(len(rows)):
+            finish_code(pursuit, i, indices, values)
+            codes.errors[start + i] = add_atoms(residuals, i, -1.0, book.atoms, indices, values)
+            incomplete |= np.isnan(codes.errors[start + i])
+    return incomplete
 
 
 @step
-def _code_tile(rows: Array, book: Codebook, tol: float, pursuit: Pursuit, codes: Codes) -> bool:
-    """Code complete rows, and tell whether there were others."""
-    indices, values, residuals, errors = codes
-    for i in range(len(rows)):
-        for j in range(rows.shape[1]):
-            residuals[i, j] = rows[i, j]
-    multiply(pursuit.correlations, residuals, book.adjoint, len(rows))
-    for i in range(len(rows)):
-        begin_code(pursuit, i, dot(residuals, i, residuals, i).real)
-    for t in range(indices.shape[1]):
-        extend_codes(pursuit, t, book.gram, tol, indices, values)
-    incomplete = False
-    for i in range(len(rows)):
-        finish_code(pursuit, i, indices, values)
-        errors[i] = add_atoms(residuals, i, -1.0, book.atoms, indices, values)
-        incomplete |= np.isnan(errors[i])
-    return incomplete
+def _pad_rows(rows: Array, out: Array) -> None:
+    whole = rows.shape[1] // lane_count(rows) * lane_count(rows)
+    for j in range(0, whole, lane_count(rows)):
+        for i in range(len(rows)):
+            store(out, i, j, load(rows, i, j))
+    for j in range(whole, rows.shape[1]):
+        for i in range(len(rows)):
+            out[i, j] = rows[i, j]
 
 
 @routine
 def _code_observed(row: Array, book: Codebook, tol: float, code: Codes) -> None:
     """Code one row on the channels that it has, by atoms cut down to those and rescaled."""
     indices, values, residuals, errors = code
-    sparsity = indices.shape[1]
+    only, sparsity = intp(0), indices.shape[1]
     gram = np.empty((sparsity, book.gram.shape[1]), row.dtype)  # only the chosen atoms' rows
-    pursuit = new_pursuit(1, sparsity, gram)
+    pursuit = new_pursuit(len(indices), sparsity, gram)
     observed = np.empty_like(residuals)
     scales = _observed_scales(row, book.adjoint)
 
     _copy_observed(row, 1.0, row, residuals)
     _correlate(residuals, book.adjoint, scales, pursuit.correlations)
-    begin_code(pursuit, 0, dot(residuals, 0, residuals, 0).real)
+    begin_code(pursuit, only, dot(residuals, only, residuals, only).real)
     for t in range(sparsity):
         extend_codes(pursuit, t, gram, tol, indices, values)
         if pursuit.sizes[0] > t and t + 1 < sparsity:
             _copy_observed(row, scales[indices[0, t]], book.atoms[indices[0, t]], observed)
             _correlate(observed, book.adjoint, scales, gram[t : t + 1])
             pursuit.gram_rows[0, t] = t
-    finish_code(pursuit, 0, indices, values)
+    finish_code(pursuit, only, indices, values)
     for t in range(sparsity):
         values[0, t] *= scales[indices[0, t]]
-    add_atoms(residuals, 0, -1.0, book.atoms, indices, values)
+    add_atoms(residuals, only, -1.0, book.atoms, indices, values)
     _copy_observed(row, 1.0, residuals[0], residuals)
-    errors[0] = dot(residuals, 0, residuals, 0).real
+    errors[0] = dot(residuals, only, residuals, only).real
 
 
 @step
@@ -149,6 +160,6 @@ def _copy_observed(row: Array, factor: float, source: Array, out: Array) -> None
 
 @step
 def _correlate(vector: Array, adjoint: Array, scales: Array, out: Array) -> None:
-    multiply(out, vector, adjoint, 1)
+    multiply(out, vector, adjoint, len(out))
     for k in range(len(scales)):
         out[0, k] *= scales[k]

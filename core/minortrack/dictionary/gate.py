@@ -1,119 +1,123 @@
-"""Which blocks of a stream are learned, and how much each sample counts.
+"""Which blocks of a stream are learned.
 
 A machine that stops leaves only noise, and learning that would erase the dictionary. So a block
 that is unlike the recent ones is looked at twice. Independent noise is never learned. Anything
 else is learned at once if the atoms suit it, and otherwise when it has lasted.
+
+If the noise keeps holding events that stand far above it, such as knocks, those are the signal.
+The noise is then dropped sample by sample, so that blocks fill with events.
 """
 
 from typing import Any
 
 import numpy as np
 
-from minortrack.dictionary.coding import Codes, add_atoms
-from minortrack.dictionary.influence import scale_code, typical_energy
-from minortrack.numerics.jit import routine, step
-from minortrack.numerics.rows import add_row, dot, energy, set_row
+from minortrack.numerics.jit import large_step, step
+from minortrack.numerics.lanes import (
+    add_product,
+    add_scaled,
+    lane_count,
+    lane_sum,
+    load,
+    store,
+    zeros,
+)
+from minortrack.numerics.rows import dot, energy, set_row
 from minortrack.samples import Array
 
 GATE = np.dtype(
     [
         ("level", "f8"),  # the usual energy of a sample about its block's mean
         ("misfit", "f8"),  # the usual error, as a share of that
-        ("structure", "f8"),  # of the present run of unusual blocks, summed
-        ("waited", "i8"),  # the length of that run
+        ("structure", "f8"),  # smoothed over the present run of unusual blocks
+        ("waited", "i8"),  # how many of them have been more than noise
+        ("eventful", "i8"),  # how many have been noise with events in it
+        ("floor", "f8"),  # the energy below which a sample is dropped as noise
+        ("dropped", "i8"),  # since the last full block
         ("learned", "i8"),  # blocks
     ]
 )
 
 SILENCE = 1e-280  # an energy that is as good as none
+YOUNG = 8  # blocks, before which there is nothing to protect
 
-_CEILING = 32.0  # the most energy that a sample may bring, in typical samples
-_YOUNG = 8  # blocks, before which there is nothing to protect
-_OTHER_LEVEL = 2.0  # octaves of energy
+_USUAL_OCTAVES = 2.0  # of energy, either way
 _WORSE = 2.0
-_PATIENCE = 16.0  # blocks to wait for each further octave
-_LONGEST_WAIT = 256
+_PATIENCE = 16  # blocks to wait for each further octave down, and at most for a louder signal
+_LONGEST_WAIT = 192
+_MOST_DROPPED = 2**16
 _SMOOTHING = 0.125
+_NOISE = 0.12  # independent noise has a smoothed structure of 0 ± 0.02
 _PAIRED_ROWS = 64
 
 
-@routine
-def admit_block(gates: Array, atoms: Array, codes: Codes, n_features: int) -> bool:
-    """Decide on a coded block. If it is to be learned, leave it bounded and at unit level."""
-    gate = gates[0]
-    samples = codes.residuals.copy()
-    mean_energy = _bound_samples(samples, atoms, codes, gate.level)
+@step
+def is_audible(gate: Any, sample_energy: float) -> bool:
+    """Whether a sample belongs in a block. The floor goes once the events have stopped."""
+    if sample_energy > max(gate.floor, SILENCE):
+        return True
+    if gate.floor > 0:
+        gate.dropped += 1
+        gate.floor *= gate.dropped < _MOST_DROPPED
+    return False
+
+
+@large_step
+def admit_block(gate: Any, samples: Array, n_features: int, error: float, floor: float) -> float:
+    """Judge a block by its samples and mean error. Overwrites `samples`.
+
+    `floor` is an energy that parts the block's events from the rest, or 0 if it has none.
+    Returns 0 to refuse it. Otherwise returns how far the atoms can still be trusted: 1, or
+    less if they fit much worse than usual.
+    """
+    gate.dropped = 0
     level = max(_centre(samples), SILENCE)
-    misfit = min(codes.errors.mean() / level, 1e30)
+    misfit = error / level
+    drop = np.log2(max(gate.level, SILENCE)) - np.log2(level)
+    excess = abs(drop) - _USUAL_OCTAVES
+    fits = gate.learned < YOUNG or misfit <= _WORSE * gate.misfit + 1e-20
 
-    octaves = abs(np.log2(level) - np.log2(max(gate.level, SILENCE))) - _OTHER_LEVEL
-    fits = misfit <= _WORSE * gate.misfit + 1e-20
-    if gate.learned >= _YOUNG and (octaves > 0 or not fits):
-        patience = 0 if fits else min(_PATIENCE * octaves, 2 * gate.learned, _LONGEST_WAIT)
-        if not _has_lasted(gate, _structure(samples, n_features), patience):
-            return False
+    if gate.learned >= YOUNG and (excess > 0 or not fits or floor > 0):
+        gate.structure += 0.25 * (_structure(samples, n_features) - gate.structure)
+        gate.waited = gate.waited + 1 if gate.structure > _NOISE else 0
+        gate.eventful += floor > 0 and gate.waited == 0
+        if gate.eventful >= _PATIENCE:
+            gate.floor, gate.eventful = floor, 0
+        longest = min(2 * gate.learned, _LONGEST_WAIT if drop > 0 else _PATIENCE)
+        if gate.waited <= (0 if fits else min(max(_PATIENCE * excess, 0), longest)):
+            return 0.0
 
-    share = 1.0 if octaves > 0 and gate.waited != 1 else _SMOOTHING
-    gate.level += share * (level - gate.level) if share < 1 else 0.0
-    if share == 1:
-        gate.level = level
-    gate.misfit = (1 - share) * gate.misfit + share * misfit
-    gate.structure, gate.waited = 0.0, 0
+    trust = 1.0 if fits else max(gate.misfit / misfit, 1e-3)
+    gate.structure, gate.waited, gate.eventful = 0.0, 0, 0
     gate.learned += 1
-    factor = 1.0 / np.sqrt(max(mean_energy, gate.level))
-    for i in range(len(samples)):
-        scale_code(codes, i, factor)
-    return True
+    share = max(_SMOOTHING, 1 / gate.learned)
+    gate.misfit += share * (min(misfit, 1.0) - gate.misfit)
+    gate.level = level if excess > 0 else gate.level + share * (level - gate.level)
+    return trust
 
 
 @step
-def _has_lasted(gate: Any, structure: float, patience: float) -> bool:
-    """Count one more unusual block. Is the run long enough, and clearly more than noise?"""
-    gate.waited += 1
-    gate.structure += structure
-    if gate.structure < 0.1 * gate.waited + 0.3:  # noise scores 0 ± 0.05 a block
-        if gate.waited >= _PATIENCE:  # so that hours of noise do not count against what follows
-            gate.structure, gate.waited = 0.0, 0
-        return False
-    return bool(gate.waited > patience)
-
-
-@routine
-def _bound_samples(samples: Array, atoms: Array, codes: Codes, level: float) -> float:
-    """Turn residuals into samples, and shrink the wild ones. Returns their mean energy."""
-    energies = np.empty(len(samples))
-    for i in range(len(samples)):
-        energies[i] = add_atoms(samples, i, 1.0, atoms, codes.indices, codes.values)
-    typical = max(typical_energy(energies), level)
-    for i in range(len(samples)):
-        size = max(energies[i] / _CEILING, codes.errors[i])  # it is the error that moves atoms
-        if size > typical:
-            factor = np.sqrt(typical) / np.sqrt(size)
-            scale_code(codes, i, factor)
-            set_row(samples, i, factor, samples, i)
-            energies[i] = energies[i] * factor * factor
-    return energies.mean()  # type: ignore[no-any-return]
-
-
-@routine
 def _centre(samples: Array) -> float:
     """Take the mean from the samples, and return the mean energy that is left."""
-    total = np.zeros((1, samples.shape[1]), samples.dtype)
-    for i in range(len(samples)):
-        add_row(total, 0, 1.0, samples, i)
     spread = 0.0
-    for i in range(len(samples)):
-        add_row(samples, i, -1.0 / len(samples), total, 0)
-        spread += dot(samples, i, samples, i).real
+    for j in range(0, samples.shape[1], lane_count(samples)):
+        total = squares = zeros(samples)
+        for i in range(len(samples)):
+            total = add_scaled(total, 1.0, load(samples, i, j))
+        for i in range(len(samples)):
+            centred = add_scaled(load(samples, i, j), -1.0 / len(samples), total)
+            squares = add_product(squares, centred, centred)
+            store(samples, i, j, centred)
+        spread += lane_sum(squares).real
     return spread / len(samples)
 
 
-@routine
+@step
 def _structure(samples: Array, n_features: int) -> float:
     """How far centred samples favour some directions, once every channel has the same power.
 
     The mean of cos⁴ over pairs is least when directions are uniform, as for independent
-    Gaussian noise. This is its excess over that, from 0 up to a cap of 1. Overwrites `samples`.
+    Gaussian noise. This is its relative excess over that, up to a cap of 1.
     """
     n_live = 0
     for j in range(n_features):
@@ -127,8 +131,9 @@ def _structure(samples: Array, n_features: int) -> float:
     for i in range(len(samples)):
         set_row(samples, i, 1.0 / np.sqrt(dot(samples, i, samples, i).real + SILENCE), samples, i)
     total = 0.0
-    for i in range(_PAIRED_ROWS):
+    for i in range(_PAIRED_ROWS):  # far apart in time, so that smooth noise is noise too
         for k in range(len(samples) - _PAIRED_ROWS, len(samples)):
-            total += energy(dot(samples, i, samples, k)) ** 2
-    uniform = n_live * (n_live + 1) / 2 if np.iscomplexobj(samples) else n_live * (n_live + 2) / 3
-    return min(uniform * total / _PAIRED_ROWS**2 - 1.0, 1.0)
+            squared_cosine = energy(dot(samples, i, samples, k))
+            total += squared_cosine * squared_cosine
+    inverse = n_live * (n_live + 1) / 2 if np.iscomplexobj(samples) else n_live * (n_live + 2) / 3
+    return min(inverse * total / (_PAIRED_ROWS * _PAIRED_ROWS) - 1.0, 1.0)

@@ -1,4 +1,4 @@
-"""Bounds on what one sample can do to the atoms, and the units in which they learn."""
+"""Bounds on what one sample of a stream can do to the atoms."""
 
 import numpy as np
 
@@ -7,7 +7,35 @@ from minortrack.numerics.jit import step
 from minortrack.numerics.rows import set_row
 from minortrack.samples import Array
 
-_OUTLYING = 8.0
+OUTLYING = 8.0  # times the typical energy
+CEILING = 32.0  # the most energy that a sample may bring, in typical samples
+_WILD_ERROR = 0.25  # and the error that it is left with, if that exceeded a typical sample
+
+
+@step
+def bound_samples(samples: Array, energies: Array, codes: Codes, typical: float) -> float:
+    """Shrink the wild samples of a block, with their codes. Returns the mean energy left."""
+    total = 0.0
+    for i in range(len(samples)):
+        # It is the error that turns atoms, so a sample that is mostly error is held tighter.
+        is_wild = codes.errors[i] > typical
+        size = max(energies[i] / CEILING, codes.errors[i] / _WILD_ERROR if is_wild else 0.0)
+        if size > typical:
+            factor = np.sqrt(typical) / np.sqrt(size)
+            scale_code(codes, i, factor)
+            set_row(samples, i, factor, samples, i)
+            energies[i] = energies[i] * factor * factor
+        total += energies[i]
+    return total / len(samples)
+
+
+@step
+def scale_code(codes: Codes, i: int, factor: float) -> None:
+    """Make code i, with its residual, that of its sample times `factor`."""
+    set_row(codes.residuals, i, factor, codes.residuals, i)
+    for t in range(codes.values.shape[1]):
+        codes.values[i, t] *= factor
+    codes.errors[i] = codes.errors[i] * factor * factor
 
 
 @step
@@ -21,13 +49,4 @@ def typical_energy(energies: Array) -> float:
             kept += value <= limit
         if kept == count:
             return total / kept
-        limit, count = _OUTLYING * total / kept, kept
-
-
-@step
-def scale_code(codes: Codes, i: int, factor: float) -> None:
-    """Make code i, with its residual, that of its sample times `factor`."""
-    set_row(codes.residuals, i, factor, codes.residuals, i)
-    for t in range(codes.values.shape[1]):
-        codes.values[i, t] *= factor
-    codes.errors[i] = codes.errors[i] * factor * factor
+        limit, count = min(limit, OUTLYING * total / kept), kept

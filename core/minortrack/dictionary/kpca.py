@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from minortrack.dictionary.batch import fit_atoms
+from minortrack.dictionary.batch import fit_batch
 from minortrack.dictionary.codebook import MAX_ATOMS, new_codebook, refresh
 from minortrack.dictionary.coding import Codes
 from minortrack.dictionary.sparse_codes import check_tol, encode, unit_atoms
-from minortrack.dictionary.stream import learn_rows, new_stream
+from minortrack.dictionary.stream import Stream, learn_rows, new_stream, unnamed
 from minortrack.estimator import StreamingEstimator, check_choice, check_count
 from minortrack.samples import Array, Missing, SampleError, as_samples
+
+_KERNEL_ARRAYS = ("_stream", "_kernel_state")
+_NEVER_NEGATIVE = ("atom_count", "atom_age", "block_errors", "gate_l", "gate_floor", "counts")
 
 
 class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StreamingEstimator):  # type: ignore[misc]
@@ -28,7 +31,8 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
     sparsity : the most atoms in a code; by default min(3, channels // 2), and at least 1.
     atom_update : "kpca" centres the errors that an atom is refitted to; "ksvd" does not.
     random_state : a whole number, which seeds the first atoms.
-    tol : a code takes no more atoms once its squared error is at most this.
+    tol : a code takes no more atoms once its squared error is at most this. With it,
+        `sparsity` sets no limit by default.
     max_iter : the passes that `fit` makes over its samples.
     missing : with "impute", a row with NaN is coded on its other channels.
 
@@ -68,6 +72,8 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         n_atoms = 2 * n_features if self.n_atoms is None else self.n_atoms
         n_atoms = check_count("n_atoms", n_atoms, high=MAX_ATOMS)
         usual = max(1, min(3, n_features // 2, n_atoms))
+        if self.tol is not None:
+            usual = min(n_atoms, n_features)
         sparsity = usual if self.sparsity is None else self.sparsity
         return {
             "n_atoms": n_atoms,
@@ -83,23 +89,27 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         """Score each row, then learn it. Returns ‖x - code @ atoms‖², shape (N,)."""
         rows = self._rows_to_learn(X)
         errors = np.empty(len(rows))
-        learn_rows(rows, self._stream, self._tol, self._centre, errors)
+        learn_rows(rows, self._kernel_state, self._tol, self._centre, errors)
         return errors
 
     def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
         """`update`, for scikit-learn."""
-        self.update(as_samples(X, missing=self.missing) if not hasattr(X, "columns") else X)
+        self.update(X)
         return self
 
     def fit(self, X: ArrayLike, y: None = None, *, initial_atoms: ArrayLike | None = None) -> Self:
         """Forget everything, and learn from all of X at once. `update` can carry on from there.
 
-        The search starts from `initial_atoms`, (n_atoms, channels), or else from rows of X.
+        The search starts from `initial_atoms`, (n_atoms, channels), or else from rows of X,
+        with codes that grow to their full length over the first half of the passes.
         `error_history_` then holds the total squared error after each pass.
         """
         rows = self._rows_to_fit(X)
-        self.n_iter_ = self.params_["max_iter"]
-        self.error_history_ = fit_atoms(rows, self._stream, self._tol, self._centre, self.n_iter_)
+        reseed = initial_atoms is None
+        atoms = self._atoms if initial_atoms is None else self._check_initial_atoms(initial_atoms)
+        stream, self.error_history_ = fit_batch(rows, atoms, self.params_, reseed=reseed)
+        self.n_iter_ = len(self.error_history_)
+        self._adopt(stream)
         return self
 
     def encode(self, X: ArrayLike) -> tuple[Array, Array]:
@@ -172,6 +182,17 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         refresh(self._stream.book)
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle only what was learned: kernels need arrays that are aligned and writable."""
+        saved = {name: value for name, value in vars(self).items() if name not in _KERNEL_ARRAYS}
+        return saved | {"_learned": self.get_state() if self.__sklearn_is_fitted__() else None}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self.__dict__.update(saved)
+        if learned := self.__dict__.pop("_learned"):
+            self._allocate()
+            self.set_state(learned)
+
     @property
     def _atoms(self) -> Array:
         self._require_started()
@@ -185,14 +206,25 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         rows = self._rows_to_score(X, streaming=streaming)
         return encode(rows, self._stream.book, self.params_["sparsity"], self._tol)
 
+    def _check_initial_atoms(self, given: ArrayLike) -> Array:
+        atoms = unit_atoms(given, self.n_features_in_)[0]
+        if len(atoms) != self._n_features_out or not atoms.any(axis=1).all():
+            raise ValueError(f"initial_atoms must be {self._n_features_out} rows, none all zero")
+        if not np.can_cast(atoms.dtype, self.dtype_):
+            raise ValueError("initial_atoms are complex, but X is real")
+        return atoms
+
     def _allocate(self) -> None:
         params, n = self.params_, self.n_features_in_
         shape = (params["n_atoms"], n * self.dtype_.itemsize // 8)
         atoms = np.random.default_rng(params["random_state"]).normal(size=shape).view(self.dtype_)
         book = new_codebook(unit_atoms(atoms, n)[0], self.dtype_)
-        self._stream = new_stream(book, params["sparsity"])
+        self._adopt(new_stream(book, params["sparsity"]))
         self._tol = params["tol"] or 0.0
         self._centre = params["atom_update"] == "kpca"
+
+    def _adopt(self, stream: Stream) -> None:
+        self._stream, self._kernel_state = stream, unnamed(stream)
 
     def _state_arrays(self) -> dict[str, Array]:
         _, sums, block, gates, counts = self._stream
@@ -220,6 +252,3 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
             raise ValueError("the state's atoms must have unit length")
         if min(state[name].min() for name in state if name.startswith(_NEVER_NEGATIVE)) < 0:
             raise ValueError("the state's counts and energies must not be negative")
-
-
-_NEVER_NEGATIVE = ("atom_count", "atom_age", "atom_strength", "block_errors", "gate_l", "counts")

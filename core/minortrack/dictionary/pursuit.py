@@ -72,12 +72,15 @@ def extend_codes(
 @step
 def finish_code(pursuit: Pursuit, i: int, indices: Array, values: Array) -> None:
     """Fill a short code with zeros on unused atoms, so that scattering it overwrites nothing."""
-    size, spare = pursuit.sizes[i], 0
+    size, spare = pursuit.sizes[i], -1
     for t in range(size, indices.shape[1]):
-        while _is_chosen(indices, i, size, spare):
+        is_taken = True
+        while is_taken:
             spare += 1
+            is_taken = False
+            for s in range(size):
+                is_taken |= indices[i, s] == spare
         indices[i, t], values[i, t] = spare, 0
-        spare += 1
 
 
 @step
@@ -107,11 +110,3 @@ def _admit(pursuit: Pursuit, i: int, t: int, atom: np.uint64, gram: Array, value
         rows[i, t] = atom
         pursuit.errors[i] -= energy(correlation) * gains[i, t]
         pursuit.sizes[i] = t + 1
-
-
-@step
-def _is_chosen(indices: Array, i: int, size: int, atom: int) -> bool:
-    found = False
-    for s in range(size):
-        found |= indices[i, s] == atom
-    return found
