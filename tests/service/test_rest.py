@@ -142,7 +142,8 @@ def test_history_is_bounded_and_keeps_a_spike(new_stream):
     rows = plant(60_000)
     rows[1234, 2] += 30
     stream = new_stream(dim=4, tracker=STANDARD)
-    spike = [stream.push(part) for part in np.split(rows, 20)][0]["residual"][1234]
+    replies = [stream.push(part) for part in np.split(rows, 20)]
+    spike = replies[0]["residual"][1234]
     history = stream.get("/history", points=100)
     assert len(history["sample"]) == 100
     assert history["residual"][np.searchsorted(history["sample"], 1234)] == spike
