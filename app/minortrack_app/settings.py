@@ -43,7 +43,7 @@ class Settings:
     ] = "process"
     checkpoint_mb: Annotated[
         float, _option("Storage", "Checkpoint a stream after this much journal.", min=0)
-    ] = 16
+    ] = 4
     idle_seconds: Annotated[
         float, _option("Storage", "Drop an unused stream from memory after this long.", min=0)
     ] = 600

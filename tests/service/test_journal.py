@@ -66,6 +66,7 @@ async def test_each_stream_reads_back_its_own_entries(journal, record):
     assert await read_all(journal, record) == ours
     assert await read_all(journal, record, ours[9].sequence) == ours[10:]
     assert await read_all(journal, other) == theirs
+    assert await journal.head(record) == ours[-1].sequence
 
 
 async def test_only_one_of_several_rival_appends_is_stored(journal, record):
@@ -116,10 +117,12 @@ async def test_a_stream_made_anew_shares_nothing_with_the_old(journal, record, h
         lambda: journal.append(record, entry.sequence, b"x"),
         lambda: journal.append(record, 0, b"x"),
         lambda: journal.read(record, entry.sequence),
+        lambda: journal.head(record),
         lambda: journal.checkpoints(record),
         lambda: journal.save_checkpoint(record, Stored(entry.sequence + 1, b"x"), b""),
     ):
         with pytest.raises(GoneError):
             await call()
     assert await journal.checkpoints(fresh) == [Stored(0, b"imported")]
+    assert await journal.head(fresh) == 0
     assert await append_all(journal, fresh, [b"new"]) == await read_all(journal, fresh)

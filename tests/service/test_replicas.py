@@ -13,7 +13,6 @@ from minortrack_app.streams import container
 from minortrack_app.streams.entry import Entry
 from minortrack_app.streams.operations import Operations
 from minortrack_app.streams.registry import Registry
-from minortrack_app.streams.replica import Replica
 from minortrack_app.streams.sender import Sender
 from minortrack_client.wire import ServiceError
 from tests.service.helpers import models_in, models_of, plant
@@ -37,9 +36,6 @@ class Node:
 
     async def models(self):
         return models_in(await self.stream.export())
-
-    async def settle(self):
-        await self.stream.look(Replica.describe)
 
 
 def expected(rows, config=CONFIG):
@@ -80,7 +76,7 @@ async def test_rival_servers_agree_on_one_history(journal, node, checkpoint_mb):
 
 async def test_a_producer_can_move_between_servers(journal, node):
     other = Node(journal)
-    await other.settle()
+    await other.stream.current()
     await node.push(X[:10], producer="p", first=0)
     assert (await other.push(X[:10], producer="p", first=0))["duplicate"]
     await node.push(X[10:20], producer="p", first=1)
@@ -121,7 +117,7 @@ async def test_idle_streams_leave_memory_and_come_back(journal, node):
 
 async def damage_checkpoint(journal, node):
     """Store a checkpoint of the present state, with one bit flipped."""
-    replica = await node.stream.look(lambda replica: replica)
+    replica = await node.stream.current()
     data = bytearray(await node.stream.export())
     data[len(data) // 2] ^= 1
     await journal.save_checkpoint(replica.record, Stored(replica.sequence, bytes(data)), b"{}")
@@ -157,7 +153,7 @@ async def test_two_damaged_checkpoints_quarantine_the_stream(journal, node):
 )
 async def test_an_entry_that_cannot_be_replayed_quarantines_only_its_stream(journal, node, bad):
     await node.push(X[:300], producer="p")
-    replica = await node.stream.look(lambda replica: replica)
+    replica = await node.stream.current()
     sequence = await journal.append(replica.record, replica.sequence, bad)
     await journal.append(replica.record, sequence, Entry("samples", 0.0, X, {"p": 1}).pack())
     node = Node(journal)
@@ -178,7 +174,7 @@ async def test_replay_does_not_rewrite_a_stored_event(journal, node):
     faulty = X.copy()
     faulty[300:320, 2] += 1
     await node.push(faulty)
-    replica = await node.stream.look(lambda replica: replica)
+    replica = await node.stream.current()
     # As a machine that rounds differently might have stored them:
     events = [event | {"peak": 1.25} for event in replica.state.alarms.ended]
     entry = Entry("samples", 0.0, events=events).pack()

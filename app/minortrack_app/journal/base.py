@@ -92,6 +92,13 @@ class Journal(ABC):
         """
 
     @abstractmethod
+    async def head(self, record: StreamRecord) -> int:
+        """The last entry's sequence number, or 0. It counts every append that has returned.
+
+        Every query asks this first, so it should be quick.
+        """
+
+    @abstractmethod
     async def read(self, record: StreamRecord, after: int) -> list[Stored]:
         """The next few entries past sequence `after`; none only if there are no more.
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from minortrack_app.journal.flusher import Flusher
 from minortrack_app.settings import MB, StartupError
 from minortrack_client.wire import ServiceError
 
@@ -48,9 +49,14 @@ class Database:
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._serve, name="journal", daemon=True)
         self._thread.start()
+        self._flusher = Flusher(path.with_name(f"{path.name}-wal"))
 
-    def run(self, work: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
-        """The result of `work`, once committed. It may raise its own errors only before writing."""
+    def run(self, work: Callable[[sqlite3.Connection], T], size: int = 0) -> asyncio.Future[T]:
+        """The result of `work`, which writes about `size` bytes, once it is committed.
+
+        The work may raise errors of its own only before it writes.
+        """
+        self._flusher.expect(size + 2 * _PAGE_BYTES)
         future = self._loop.create_future()
         self._jobs.put((work, future))
         return future
@@ -58,6 +64,7 @@ class Database:
     async def close(self) -> None:
         self._jobs.put(None)
         await asyncio.to_thread(self._thread.join)
+        await asyncio.to_thread(self._flusher.stop)
         self._db.close()
 
     def _prepare(self, schema: str, version: int, survive_power_loss: bool) -> None:

@@ -47,6 +47,8 @@ class SqliteJournal(Journal):
     ) -> None:
         self._database = Database(path, SCHEMA, SCHEMA_VERSION, survive_power_loss, max_bytes)
         self._run = self._database.run
+        self._heads: dict[str, tuple[str, int]] = {}
+        """Each id's incarnation and head, so that a query never waits behind a write."""
 
     async def create(
         self,
@@ -67,7 +69,10 @@ class SqliteJournal(Journal):
                 _add_checkpoint(db, record, Stored(0, checkpoint))
             return record
 
-        return await self._run(create)
+        try:
+            return await self._run(create, len(checkpoint or b""))
+        finally:
+            self._heads.pop(record.id, None)
 
     async def find(self, stream_id: str) -> StreamRecord | None:
         return await self._run(lambda db: _find(db, stream_id))
@@ -85,7 +90,10 @@ class SqliteJournal(Journal):
         return [listing.record for listing in await self.page("", await self.count())]
 
     async def delete(self, stream_id: str) -> bool:
-        return await self._run(lambda db: _delete(db, stream_id))
+        try:
+            return await self._run(lambda db: _delete(db, stream_id))
+        finally:
+            self._heads.pop(stream_id, None)
 
     async def append(self, record: StreamRecord, expected: int, entry: bytes) -> int:
         def append(db: Connection) -> int:
@@ -95,7 +103,20 @@ class SqliteJournal(Journal):
                 raise ConflictError
             return expected + 1
 
-        return await self._run(append)
+        head = await self._run(append, len(entry))
+        self._heads[record.id] = (record.incarnation, head)
+        return head
+
+    async def head(self, record: StreamRecord) -> int:
+        def find(db: Connection) -> int:
+            query = "SELECT max(sequence) FROM entries WHERE incarnation = ?"
+            return db.execute(query, (record.incarnation,)).fetchone()[0] or _trimmed(db, record)
+
+        incarnation, head = self._heads.get(record.id, (None, 0))
+        if incarnation != record.incarnation:
+            head = await self._run(find)
+            self._heads[record.id] = (record.incarnation, head)
+        return head
 
     async def read(self, record: StreamRecord, after: int) -> list[Stored]:
         def read(db: Connection) -> list[Stored]:
@@ -134,7 +155,7 @@ class SqliteJournal(Journal):
                 (previous, summary, record.incarnation),
             )
 
-        await self._run(save)
+        await self._run(save, len(checkpoint.data))
 
     async def checkpoints(self, record: StreamRecord) -> list[Stored]:
         def load(db: Connection) -> list[Stored]:

@@ -1,4 +1,4 @@
-"""What can be asked of a stream, other than to take frames. Each waits for its turn."""
+"""What can be asked of a stream, other than to take frames. Changes wait for their turn."""
 
 import asyncio
 import logging
@@ -41,29 +41,24 @@ class Operations:
 
         return await self._in_turn(job)
 
+    async def current(self) -> Replica:
+        """The stream, to read. If it is up to date, this waits for no write in progress."""
+        replica = self._registry[self._id].replica
+        if replica is not None and await replica.is_current():
+            return replica
+        return await self._in_turn(Stream.existing)
+
     async def look(self, glance: Callable[[Replica], T]) -> T:
-        """A quick look, which a quarantined stream also allows."""
-
-        async def job(stream: Stream) -> T:
-            return glance(await stream.existing())
-
-        return await self._in_turn(job)
+        return await (await self.current()).look(glance)
 
     async def query(self, question: Callable[[Replica], T]) -> T:
-        """Work on the models, in a thread, while nothing changes them."""
-
-        async def job(stream: Stream) -> T:
-            replica = await stream.existing()
-            replica.check_health()
-            return await asyncio.to_thread(question, replica)
-
-        return await self._in_turn(job)
+        return await (await self.current()).query(question)
 
     async def reset(self) -> Description:
         async def job(stream: Stream) -> Description:
             replica = await stream.existing()
             await replica.commit(Entry("reset", time.time()))
-            replica.hasten_checkpoint()
+            replica.schedule.hasten()
             log.info("Stream %s reset", self._id)
             return replica.describe()
 

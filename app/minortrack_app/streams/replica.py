@@ -4,32 +4,34 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from minortrack_app import metrics
-from minortrack_app.journal import Journal, Stored, StreamRecord, TrimmedError
+from minortrack_app.journal import GoneError, Journal, Stored, StreamRecord, TrimmedError
 from minortrack_app.pipeline.config import StreamConfig
-from minortrack_app.pipeline.cost import largest_width
+from minortrack_app.pipeline.cost import largest_width, model_bytes
 from minortrack_app.settings import MB, Settings
 from minortrack_app.streams import snapshot
 from minortrack_app.streams.entry import Entry
 from minortrack_app.streams.limits import budget_for
+from minortrack_app.streams.schedule import CheckpointSchedule
 from minortrack_app.streams.state import Change, StreamState, with_rate
 from minortrack_client import wire
 from minortrack_client.wire import ServiceError
 
 log = logging.getLogger(__name__)
 
-_CHECKPOINT_AGE_SECONDS = 300
-_CHECKPOINT_REPLAY_SECONDS = 2
-_CHECKPOINT_RETRY_SECONDS = 1
-_SECONDS_PER_ENTRY = 2e-4
+T = TypeVar("T")
+
 _INLINE_SECONDS = 3e-4  # less work than this is not worth a trip to a thread...
 _INLINE_WIDTH = 64  # ...unless the model is so large that its occasional big steps would be
 
 
 class Replica:
-    """Its methods must be awaited one at a time. They raise GoneError if it was deleted."""
+    """Await its methods one at a time, except `is_current`, `look` and `query`.
+
+    They raise GoneError if the stream was deleted.
+    """
 
     state: StreamState
 
@@ -41,9 +43,9 @@ class Replica:
         self.sequence = 0
         self._journal = journal
         self._settings = settings
+        self._lock = asyncio.Lock()  # over the state, but not while waiting for the journal
         self._last_good = 0
-        self._next_try = 0.0
-        self._mark_saved()
+        self.schedule = CheckpointSchedule(settings.checkpoint_mb * MB, model_bytes(self.config))
 
     async def load(self) -> None:
         await self._load_checkpoint()
@@ -51,7 +53,7 @@ class Replica:
 
     async def catch_up(self) -> None:
         """Apply the entries that this replica has not seen."""
-        while True:
+        while await self._journal.head(self.record) > self.sequence:
             try:
                 entries = await self._journal.read(self.record, self.sequence)
             except TrimmedError:
@@ -59,7 +61,7 @@ class Replica:
                 continue
             if not entries:
                 return
-            for change in await asyncio.to_thread(self._replay, entries):
+            for change in await self._in_thread(self._replay, entries):
                 self.on_change(change)
 
     async def commit(self, entry: Entry) -> Change:
@@ -69,13 +71,34 @@ class Replica:
         with metrics.APPEND_SECONDS.time():
             stored = Stored(await self._journal.append(self.record, self.sequence, data), data)
         if self._is_quick(entry):
-            change = self._apply(stored, entry)
+            async with self._lock:
+                change = self._apply(stored, entry)
         else:
-            change = await asyncio.to_thread(self._apply, stored, entry)
+            change = await self._in_thread(self._apply, stored, entry)
         self.check_health()
         assert change is not None
         self.on_change(change)
         return change
+
+    async def is_current(self) -> bool:
+        try:
+            return await self._journal.head(self.record) <= self.sequence
+        except GoneError:
+            return False
+
+    async def look(self, glance: Callable[[Self], T]) -> T:
+        """A quick look, which a quarantined stream also allows."""
+        async with self._lock:
+            return glance(self)
+
+    async def query(self, question: Callable[[Self], T]) -> T:
+        """Work on the models, in a thread, while nothing changes them."""
+
+        def ask() -> T:
+            self.check_health()
+            return question(self)
+
+        return await asyncio.shield(self._in_thread(ask))  # the lock must outlast the thread
 
     def check_health(self) -> None:
         if self.state.fault:
@@ -96,37 +119,26 @@ class Replica:
 
     @property
     def checkpoint_is_due(self) -> bool:
-        now = time.monotonic()
-        if not self._unsaved_bytes or self.state.fault or now < self._next_try:
-            return False
-        return (
-            self._unsaved_bytes >= self._settings.checkpoint_mb * MB
-            or self._unsaved_seconds >= _CHECKPOINT_REPLAY_SECONDS
-            or now >= self._saved_at + _CHECKPOINT_AGE_SECONDS
-        )
-
-    def hasten_checkpoint(self) -> None:
-        self._saved_at = -float("inf")
+        return not self.state.fault and self.schedule.is_due()
 
     async def checkpoint(self) -> None:
         """Save the state if it has changed. A failure loses nothing, so it is only logged."""
-        if not self._unsaved_bytes or self.state.fault:
+        if not self.schedule.unsaved_bytes or self.state.fault:
             return
-        self._next_try = time.monotonic() + _CHECKPOINT_RETRY_SECONDS
-        checkpoint = Stored(self.sequence, await asyncio.to_thread(snapshot.dump, self.state))
+        self.schedule.postpone()
+        checkpoint = Stored(self.sequence, await self._in_thread(snapshot.dump, self.state))
         summary = wire.dumps(self.state.summary())
         try:
             await self._journal.save_checkpoint(self.record, checkpoint, summary)
         except ServiceError as error:
             log.debug("Stream %s has no new checkpoint: %s", self.record.id, error)
         else:
-            self._next_try = 0
-            self._mark_saved()
+            self.schedule.restart()
 
     async def export(self) -> bytes:
         """A snapshot. A quarantined stream gives its last good state, and the rest as salvage."""
         if not self.state.fault:
-            return await asyncio.to_thread(snapshot.dump, self.state)
+            return await self._in_thread(snapshot.dump, self.state)
         good = Replica(self.record, self._journal, self._settings)
         damaged = await good._load_checkpoint()
         salvage = {f"checkpoint/{sequence}": data for sequence, data in damaged}
@@ -140,18 +152,21 @@ class Replica:
 
     async def _load_checkpoint(self) -> list[Stored]:
         """Go to the newest checkpoint that can be read, and return those that cannot."""
-        self._mark_saved()
+        return await self._in_thread(self._restore, await self._journal.checkpoints(self.record))
+
+    def _restore(self, checkpoints: list[Stored]) -> list[Stored]:
+        self.schedule.restart()
         damaged: list[Stored] = []
-        for checkpoint in await self._journal.checkpoints(self.record):
+        for checkpoint in checkpoints:
             try:
-                self.state = await asyncio.to_thread(snapshot.load, checkpoint.data, self._settings)
+                self.state = snapshot.load(checkpoint.data, self._settings)
             except ServiceError as error:
                 log.error("Stream %s has a damaged checkpoint: %s", self.record.id, error)
                 damaged.append(checkpoint)
             else:
                 self.sequence = self._last_good = checkpoint.sequence
                 return damaged
-        self.state = await asyncio.to_thread(StreamState, self.config, self._settings)
+        self.state = StreamState(self.config, self._settings)
         self.sequence = self._last_good = 0
         # Entries are trimmed only by a second checkpoint; one at 0 is an imported snapshot.
         if len(damaged) > 1 or (damaged and damaged[0].sequence == 0):
@@ -159,12 +174,15 @@ class Replica:
             self.state.fault = "its checkpoints are damaged"
         return damaged
 
+    async def _in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
+        async with self._lock:
+            return await asyncio.get_running_loop().run_in_executor(None, work, *arguments)
+
     def _replay(self, entries: list[Stored]) -> list[Change]:
         return [change for stored in entries if (change := self._apply(stored))]
 
     def _apply(self, stored: Stored, entry: Entry | None = None) -> Change | None:
         self.sequence = stored.sequence
-        self._unsaved_bytes += len(stored.data)
         try:
             entry = entry or Entry.unpack(stored.data)
             change = self.state.apply(entry)
@@ -173,7 +191,7 @@ class Replica:
             log.exception("Stream %s is quarantined: %s", self.record.id, fault)
             self.state.fault = self.state.fault or fault
             return None
-        self._unsaved_seconds += _SECONDS_PER_ENTRY + self._seconds_for(entry)
+        self.schedule.add(len(stored.data), self._seconds_for(entry))
         if not self.state.fault:
             self._last_good = stored.sequence
         return change
@@ -184,8 +202,3 @@ class Replica:
 
     def _seconds_for(self, entry: Entry) -> float:
         return 0 if entry.rows is None else len(entry.rows) * self.budget.seconds_per_sample
-
-    def _mark_saved(self) -> None:
-        self._unsaved_bytes = 0
-        self._unsaved_seconds = 0.0
-        self._saved_at = time.monotonic()

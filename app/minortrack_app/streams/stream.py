@@ -139,7 +139,7 @@ class Stream:
             await self._retrying(self._ingest_batch)
         except ServiceError as error:
             if error.code == "storage_full" and self.replica is not None:
-                self.replica.hasten_checkpoint()  # it trims the journal
+                self.replica.schedule.hasten()  # it trims the journal
             self._refuse_all(error)
         except Exception:
             log.exception("Stream %s could not take frames", self.id)
