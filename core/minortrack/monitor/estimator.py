@@ -12,7 +12,7 @@ from minortrack.embedding import DelayEmbedding, embed
 from minortrack.estimator import StreamingEstimator, check_choice, check_count
 from minortrack.monitor import parameters
 from minortrack.monitor.backlog import Backlog
-from minortrack.monitor.calibration import calibrate
+from minortrack.monitor.calibration import calibrate, teach
 from minortrack.monitor.chart import Chart, Names
 from minortrack.monitor.model import new_tracker, residual_scale, take_snapshot
 from minortrack.monitor.results import Diagnosis, Event, MonitorResult, Signal
@@ -153,49 +153,55 @@ class Monitor(StreamingEstimator):
         return _default_names(self.n_features_in_) if given is None else tuple(given)
 
     def _process(self, rows: Array) -> MonitorResult:
-        first, n_watched, names = self.n_samples_seen_, self._n_watched, self._names
         scores, baseline_scores = np.zeros(len(rows)), np.zeros(len(rows))
         vectors = self._embedding.update(rows) if self.params_["lags"] else rows
-        events: list[Event] = []
-
-        n_warming = min(len(rows), max(0, -n_watched))
-        if n_warming:
-            self._warmup.offer(rows[:n_warming], scores)
-            if n_warming == -n_watched:
-                self._end_warmup()
-        if n_warming < len(rows):
-            vectors, first = vectors[n_warming - len(rows) :], first + n_warming
-            events += self._watch_and_adapt(vectors, first, scores[n_warming:], names)
-            events += self._frozen.watch(vectors, first, baseline_scores[n_warming:], names)
-            events += self.open_events_
-            events.sort(key=lambda event: (event.start, event.signal))
-
-        self._counts[0] += len(rows)
         if self.params_["missing"] == "impute":
             self._counts[2] += np.count_nonzero(np.isnan(rows))
+
+        events: list[Event] = []
+        done = 0 if self.is_ready_ else self._warm_up(rows)
+        if done < len(rows):
+            vectors, first, names = vectors[done - len(rows) :], self.n_samples_seen_, self._names
+            events += self._watch_and_adapt(vectors, first, scores[done:], names)
+            events += self._frozen.watch(vectors, first, baseline_scores[done:], names)
+            events += self._adapting.episodes(names) + self._frozen.episodes(names)
+            events.sort(key=lambda event: (event.start, event.signal))
+            self._counts[0] = first + len(vectors)
         return MonitorResult(scores, scores > 1, baseline_scores > 1, baseline_scores, events)
+
+    def _warm_up(self, rows: Array) -> int:
+        """Take the rows that belong to the warm-up, and return their number."""
+        done = 0
+        while done < len(rows) and not self.is_ready_:
+            taken = rows[done : done + self.warmup_remaining_]
+            self._warmup.offer(taken, np.zeros(len(taken)))
+            self._counts[0] += len(taken)
+            done += len(taken)
+            if self.is_ready_:
+                self._end_warmup()
+        return done
 
     def _watch_and_adapt(
         self, vectors: Array, first: int, scores: Array, names: Names
     ) -> list[Event]:
         """The model is refreshed at fixed sample numbers, so that framing changes nothing."""
         ended = []
-        start = 0
-        due = self._period - max(0, self._n_watched) % self._period
+        start, n_watched = 0, self._n_watched
+        due = self._period - n_watched % self._period
         while start < len(vectors):
             block, block_scores = vectors[start:due], scores[start:due]
             ended += self._adapting.watch(block, first + start, block_scores, names)
             self._backlog.offer(block, block_scores)
-            if due <= len(vectors):
-                self._learn(self._backlog.take())
+            if due <= len(vectors) and len(normal := self._backlog.take()):
+                self.tracker_.update(normal)
+                self._refresh(n_watched + due)
             start, due = due, due + self._period
         return ended
 
-    def _learn(self, vectors: Array) -> None:
-        if len(vectors):
-            self.tracker_.update(vectors)
-            least_scale = LEAST_NOISE * residual_scale(self._frozen.model)
-            take_snapshot(self._adapting.model, self.tracker_, least_scale)
+    def _refresh(self, n_watched: int) -> None:
+        least_scale = LEAST_NOISE * residual_scale(self._frozen.model)
+        n_samples = self.params_["warmup"] + n_watched
+        take_snapshot(self._adapting.model, self.tracker_, n_samples, least_scale)
 
     def _begin_warmup(self) -> None:
         n, dtype, params = self.n_features_in_, self.dtype_, self.params_
@@ -211,10 +217,14 @@ class Monitor(StreamingEstimator):
     def _end_warmup(self) -> None:
         lags, rate = self.params_["lags"], self.params_["false_alarm_rate"]
         calibration = calibrate(self._warmup.take(), lags, self._frozen.gain, rate)
+        if calibration is None:
+            self._begin_warmup()
+            return
         self._frozen.model = calibration.baseline
         self._frozen.arm(calibration)
         self._adapting.arm(calibration)
-        self._learn(calibration.vectors)
+        teach(self.tracker_, calibration.vectors)
+        self._refresh(0)
 
     def _allocate(self) -> None:
         self._counts = np.zeros(3, np.int64)  # samples seen; the warm-up's end; missing values

@@ -35,6 +35,12 @@ def predictive_limit(scores: Array, gain: float, false_alarm_rate: float) -> flo
     return float(max(mean + deviations * np.sqrt(variance), LEAST_LIMIT))
 
 
+def observed_limit(scores: Array, gain: float, false_alarm_rate: float) -> float:
+    """The level that these very scores passed at the given rate, whatever their distribution."""
+    mean = scores.mean()
+    return float(mean + np.quantile(_smooth(scores - mean, gain), 1 - false_alarm_rate))
+
+
 @kernel
 def _smooth(values: Array, gain: float) -> Array:
     smoothed = np.empty(len(values))

@@ -36,15 +36,16 @@ def new_tracker(n_columns: int, dtype: np.dtype[Any], memory: int | None) -> Min
     return tracker.start(n_columns, dtype)
 
 
-def take_snapshot(model: Model, tracker: MinorTracker, least_scale: Array) -> None:
-    """Make `model` what the tracker knows now.
+def take_snapshot(model: Model, tracker: MinorTracker, n_samples: int, least_scale: Array) -> None:
+    """Make `model` what the tracker knows now, from at most `n_samples` different samples.
 
     No column's deviation is taken to be under `least_scale`; where that is infinite, the
     column is ignored.
     """
     model.mean[...] = tracker.mean_
     covariance = np.ascontiguousarray(tracker.covariance_)
-    _invert(model, covariance, tracker.scale_, least_scale, float(tracker.effective_samples_))
+    worth = float(min(tracker.effective_samples_, n_samples))
+    _invert(model, covariance, tracker.scale_, least_scale, worth)
 
 
 def residual_scale(model: Model) -> Array:

@@ -7,8 +7,6 @@ from minortrack.estimator import check_choice, check_count, check_number
 
 MAX_COLUMNS = 1024
 MAX_WARMUP_VALUES = 2**24
-LEAST_VECTORS = 40
-VECTORS_PER_COLUMN = 3  # half of the warm-up must be enough for a model that can predict
 
 
 def resolve(params: Mapping[str, Any], n_channels: int) -> dict[str, Any]:
@@ -20,7 +18,7 @@ def resolve(params: Mapping[str, Any], n_channels: int) -> dict[str, Any]:
         raise ValueError(f"{shape} make {n_columns} columns; a monitor takes at most {MAX_COLUMNS}")
 
     warmup = check_count("warmup", params["warmup"])
-    shortest = max(LEAST_VECTORS, VECTORS_PER_COLUMN * n_columns) + lags
+    shortest = least_vectors(n_columns) + lags
     if warmup < shortest:
         raise ValueError(
             f"warmup={warmup} is too short for {shape}: it needs at least {shortest} samples, "
@@ -43,6 +41,11 @@ def resolve(params: Mapping[str, Any], n_channels: int) -> dict[str, Any]:
         "memory": memory,
         "missing": check_choice("missing", params["missing"], "error", "impute"),
     }
+
+
+def least_vectors(n_columns: int) -> int:
+    """The shortest warm-up: half of it must be enough for a model that can predict the rest."""
+    return max(40, 3 * n_columns)
 
 
 def smoothing_gain(params: Mapping[str, Any]) -> float:
