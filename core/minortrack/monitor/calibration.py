@@ -8,7 +8,7 @@ from minortrack.embedding import embed
 from minortrack.monitor.glitches import blank_wild_values, breaks_relations, is_frozen
 from minortrack.monitor.limits import observed_limit, predictive_limit
 from minortrack.monitor.misfit import misfits_of
-from minortrack.monitor.model import Model, new_model, new_tracker, take_snapshot
+from minortrack.monitor.model import IGNORED, Model, new_model, new_tracker, take_snapshot
 from minortrack.monitor.parameters import least_vectors
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
@@ -80,7 +80,7 @@ def _taught_tracker(vectors: Array) -> MinorTracker:
 
 def _fit(vectors: Array) -> Model:
     model = new_model(vectors.shape[1], vectors.dtype)
-    least_scale = np.where(_is_too_sparse(vectors), np.inf, 0)
+    least_scale = np.where(_is_too_sparse(vectors), IGNORED, 0)
     take_snapshot(model, _taught_tracker(vectors), len(vectors), least_scale)
     return model
 
@@ -93,7 +93,7 @@ def _misfits_ahead(vectors: Array) -> Array:
     tracker, model = _taught_tracker(vectors[:half]), new_model(d, vectors.dtype)
     misfits = []
     for start in range(half, n, block):
-        take_snapshot(model, tracker, start, np.where(start < first_judged, np.inf, 0))
+        take_snapshot(model, tracker, start, np.where(start < first_judged, IGNORED, 0))
         misfits.append(misfits_of(model, vectors[start : start + block]))
         tracker.update(vectors[start : start + block])
     return np.concatenate(misfits)

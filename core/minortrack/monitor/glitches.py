@@ -25,7 +25,7 @@ def is_frozen(vectors: Array) -> Array:
     """Which vectors belong to a long run of identical ones."""
     is_same = (vectors[1:] == vectors[:-1]) | (np.isnan(vectors[1:]) & np.isnan(vectors[:-1]))
     run = np.append(0, np.cumsum(~is_same.all(axis=1)))[: len(vectors)]
-    return np.bincount(run)[run] > LONGEST_REPEAT
+    return np.asarray(np.bincount(run)[run] > LONGEST_REPEAT)
 
 
 def breaks_relations(vectors: Array, misfits: Array) -> Array:
@@ -40,7 +40,7 @@ def _is_outside(values: Array, tail: float, widths: float) -> Array:
     """Which values lie some widths outside the range that is left when both tails are cut."""
     low, high = _quantiles(values, tail, 1 - tail)
     reach = widths * (high - low)
-    return ((values < low - reach) | (values > high + reach)) & (reach > 0)
+    return np.asarray(((values < low - reach) | (values > high + reach)) & (reach > 0))
 
 
 def _quantiles(values: Array, *shares: float) -> list[Array]:

@@ -14,6 +14,8 @@ from minortrack.tracker import MinorTracker
 RIDGE = 1e-8  # an exact relation, such as a duplicated channel, is held to 1e-4 deviations
 RESOLUTION = 1e-12  # a constant channel's deviation, relative to its value
 LEAST_SCALE = 1e-150
+LEAST_ALLOWANCE = 0.25  # for a fit to barely more samples than it has columns
+IGNORED = 1e300  # as a least scale, it has its column read as missing
 
 
 class Model(NamedTuple):
@@ -32,15 +34,15 @@ def new_model(n_columns: int, dtype: np.dtype[Any]) -> Model:
 
 def new_tracker(n_columns: int, dtype: np.dtype[Any], memory: int | None) -> MinorTracker:
     """A tracker to take snapshots of. They use its moments, so its basis may lag."""
-    tracker = MinorTracker(memory=memory, stride=256, center=True, scale=True, missing="impute")
+    stride = max(256, memory // 2 if memory else 8 * n_columns)
+    tracker = MinorTracker(memory=memory, stride=stride, center=True, scale=True, missing="impute")
     return tracker.start(n_columns, dtype)
 
 
 def take_snapshot(model: Model, tracker: MinorTracker, n_samples: int, least_scale: Array) -> None:
     """Make `model` what the tracker knows now, from at most `n_samples` different samples.
 
-    No column's deviation is taken to be under `least_scale`; where that is infinite, the
-    column is ignored.
+    No column's deviation is taken to be under `least_scale`.
     """
     model.mean[...] = tracker.mean_
     covariance = np.ascontiguousarray(tracker.covariance_)
@@ -48,11 +50,16 @@ def take_snapshot(model: Model, tracker: MinorTracker, n_samples: int, least_sca
     _invert(model, covariance, tracker.scale_, least_scale, worth)
 
 
-def residual_scale(model: Model) -> Array:
-    """Each column's deviation given all the others, in its own units; infinite if ignored."""
-    with np.errstate(divide="ignore"):
-        scale: Array = 1 / (model.inverse_scale * np.sqrt(model.precision.diagonal().real))
-    return scale
+def noise_floor(baseline: Model, n_samples: int) -> Array:
+    """Each column's deviation given the others, as the `least_scale` of an adapting model.
+
+    Without one it would learn that a stuck sensor never moves, and alarm on its repair.
+    """
+    inverse = baseline.inverse_scale * np.sqrt(baseline.precision.diagonal().real)
+    in_sample = max(1 - len(inverse) / n_samples, LEAST_ALLOWANCE)
+    ignored = np.full(len(inverse), IGNORED)
+    floor: Array = np.divide(in_sample, inverse, out=ignored, where=inverse > 0)
+    return floor
 
 
 @kernel
@@ -65,9 +72,9 @@ def _invert(
     for j in range(d):
         deviation = scale[j] * np.sqrt(covariance[j, j].real)
         floor = max(least_scale[j], RESOLUTION * abs(model.mean[j]), LEAST_SCALE)
-        model.inverse_scale[j] = 1 / max(deviation, floor)
+        model.inverse_scale[j] = 1 / max(deviation, floor) if floor < IGNORED else 0
         gain[j] = scale[j] * model.inverse_scale[j]
-        n_varying += deviation > 0
+        n_varying += deviation > 0 and floor < IGNORED
 
     factor = np.zeros(model.precision.shape, model.precision.dtype)
     ridge, is_definite = RIDGE, False
@@ -82,6 +89,6 @@ def _invert(
 
     # A fit to N samples understates a new sample's residual by about 1 - d/N. Allowing for
     # that lets one limit serve models that have learned from any number of samples.
-    optimism = max(1 - n_varying / max(n_samples, 1.0), 0.25)
+    allowance = max(1 - n_varying / max(n_samples, 1.0), LEAST_ALLOWANCE)
     for j in range(d):
-        set_row(model.precision, j, optimism**2, model.precision, j)
+        set_row(model.precision, j, allowance**2, model.precision, j)

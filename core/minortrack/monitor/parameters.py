@@ -48,11 +48,12 @@ def least_vectors(n_columns: int) -> int:
     return max(40, 3 * n_columns)
 
 
-def smoothing_gain(params: Mapping[str, Any]) -> float:
+def gain(params: Mapping[str, Any]) -> float:
     """The newest sample's weight in the score. Lags already spread a sample over several."""
     return 1 / int(max(1, params["smoothing"] - params["lags"]))
 
 
-def refresh_period(n_columns: int) -> int:
-    """Samples between refreshes of the adapting model, so that one costs about what they do."""
-    return max(32, n_columns // 2)
+def refresh_period(params: Mapping[str, Any], n_columns: int) -> int:
+    """Samples between refreshes of the adapting model: a small part of its memory."""
+    memory: int = params["memory"] or params["warmup"]
+    return min(memory // 8, max(256, n_columns))

@@ -1,13 +1,14 @@
-"""The kernels that turn misfits into scores, and scores into episodes."""
+"""The monitor's loop over samples: misfits become scores, and scores become episodes."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from minortrack.monitor.backlog import Backlog, keep_row
 from minortrack.monitor.blame import Blame, assign_blame, new_blame
+from minortrack.monitor.chart import CLOSED, Chart
 from minortrack.monitor.misfit import Comparison, compare, new_comparison
-from minortrack.monitor.model import Model
-from minortrack.numerics.jit import kernel, step
+from minortrack.numerics.jit import kernel, large_step, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array
 
@@ -15,95 +16,109 @@ from minortrack.samples import Array
 FAR_OUT = 10.0  # deviations that score 1
 # The average carries no more than this forward, so that any fault clears soon after it ends.
 LARGEST_CARRY = 2.0
+HOLD = 20  # samples after an alarm that are not learned, since the fault may only have dipped
 
-CLOSED = -1
-
-TALLY = np.dtype(
-    [
-        ("limit", "f8"),  # of the smoothed, weighted sum of misfits
-        ("sample_limit", "f8"),  # of one sample's sum
-        ("level", "f8"),  # the smoothed score that the next sample starts from
-        ("start", "i8"),  # of the open episode, or CLOSED
-        ("peak", "f8"),
-        ("peak_sample", "i8"),
-        ("suspect", "i8"),
-    ]
-)
+COUNTS = np.dtype([("n_seen", "i8"), ("warmup_end", "i8"), ("n_imputed", "i8"), ("hold", "i8")])
 
 
-class ChartState(NamedTuple):
-    weights: Array  # (d,) of each column's misfit
-    typical: Array  # (d,) the misfit that stands in for a missing value's
-    contributions: Array  # (n,) at the peak
-    suspect_values: Array  # (2,) the reading and the estimate, at the peak
-    tally: Any  # one TALLY record, in an array so that it can be changed
+class Watch(NamedTuple):
+    """All that the loop reads and changes."""
+
+    adapting: Chart
+    frozen: Chart
+    backlog: Backlog  # its capacity is the number of samples between refreshes
+    counts: Any  # one COUNTS record
+    gain: float  # the newest sample's weight in a score
 
 
 @kernel
-def score_until_episode_ends(
-    model: Model, state: ChartState, gain: float, X: Array, first: int, scores: Array, i: int
-) -> int:
-    """Score rows from i on, of which row 0 is sample `first`.
+def watch_rows(
+    watch: Watch, X: Array, i: int, scores: Array, is_raised: Array
+) -> tuple[int, bool, bool]:
+    """Score rows from i on, until an episode ends or the adapting model is due for a refresh.
 
-    Returns len(X), or the row that ended an episode, which the caller must read and close.
+    Results go in row 0 (adapting) and row 1 (frozen) of `scores` and `is_raised`. Returns the
+    next row, whether there is an episode to report, and whether the refresh is due. It falls on
+    fixed sample numbers, so that framing changes nothing.
     """
-    tally = state.tally[0]
-    comparison = new_comparison(model)
-    blame = new_blame(model, len(state.contributions))
-    while i < len(X):
-        n_gaps = compare(model, X, i, comparison)
-        score = tally.level
-        if n_gaps < X.shape[1]:
-            score += gain * (_sample_score(state, comparison, tally.limit) - score)
-        scores[i] = score
-        tally.level = min(score, LARGEST_CARRY)
-
-        if score > 1:
-            if tally.start == CLOSED:
-                tally.start, tally.peak = first + i, 0.0
-            if score > tally.peak:
-                tally.peak, tally.peak_sample = score, first + i
-                assign_blame(model, X, i, comparison, n_gaps, blame)
-                _keep_blame(state, blame)
-        elif tally.start != CLOSED:
-            break
+    adapting, frozen, counts = watch.adapting, watch.frozen, watch.counts[0]
+    comparison = new_comparison(frozen.model)
+    blame = new_blame(frozen.model, len(frozen.contributions))
+    period = len(watch.backlog.rows)
+    due = counts.n_seen + period - (counts.n_seen - counts.warmup_end) % period
+    has_ended = False
+    while i < len(X) and counts.n_seen < due and not has_ended:
+        for k in range(2):
+            chart = frozen if k else adapting
+            scores[k, i] = _advance(chart, watch.gain, X, i, counts.n_seen, comparison, blame)
+            is_raised[k, i] = scores[k, i] > 1
+            has_ended |= chart.tally[0].start != CLOSED and not is_raised[k, i]
+        if is_raised[0, i]:
+            counts.hold = HOLD
+        elif counts.hold:
+            counts.hold -= 1
+        else:
+            keep_row(watch.backlog, X, i)
+        counts.n_seen += 1
         i += 1
-    return i
+    is_open = adapting.tally[0].start != CLOSED or frozen.tally[0].start != CLOSED
+    return i, has_ended or (is_open and i == len(X)), counts.n_seen == due
 
 
 @kernel
-def judge_rows(model: Model, state: ChartState, X: Array) -> tuple[Array, Array, Array]:
+def judge_rows(chart: Chart, X: Array) -> tuple[Array, Array, Array]:
     """Each row's own score, contributions and estimates. Nothing is changed."""
-    n = len(state.contributions)
+    n = len(chart.contributions)
     scores, contributions = np.empty(len(X)), np.empty((len(X), n))
     estimates = np.empty((len(X), n), X.dtype)
-    comparison, blame = new_comparison(model), new_blame(model, n)
+    comparison, blame = new_comparison(chart.model), new_blame(chart.model, n)
     for i in range(len(X)):
-        n_gaps = compare(model, X, i, comparison)
-        scores[i] = _sample_score(state, comparison, state.tally[0].sample_limit)
-        assign_blame(model, X, i, comparison, n_gaps, blame)
+        n_gaps = compare(chart.model, X, i, comparison)
+        scores[i] = _sample_score(chart, comparison, chart.tally[0].sample_limit)
+        assign_blame(chart.model, X, i, comparison, n_gaps, blame)
         for j in range(n):
             contributions[i, j], estimates[i, j] = blame.contributions[j], blame.estimates[j]
     return scores, contributions, estimates
 
 
+@large_step
+def _advance(
+    chart: Chart, gain: float, X: Array, i: int, sample: int, comparison: Comparison, blame: Blame
+) -> float:
+    """Move a chart on by row i, and return its smoothed score. An empty row is no news."""
+    tally = chart.tally[0]
+    n_gaps = compare(chart.model, X, i, comparison)
+    score: float = tally.level
+    if n_gaps < X.shape[1]:
+        score += gain * (_sample_score(chart, comparison, tally.limit) - score)
+    tally.level = min(score, LARGEST_CARRY)
+    if score > 1:
+        if tally.start == CLOSED:
+            tally.start, tally.peak = sample, 0.0
+        if score > tally.peak:
+            tally.peak, tally.peak_sample = score, sample
+            assign_blame(chart.model, X, i, comparison, n_gaps, blame)
+            _keep_blame(chart, blame)
+    return score
+
+
 @step
-def _sample_score(state: ChartState, comparison: Comparison, limit: float) -> float:
+def _sample_score(chart: Chart, comparison: Comparison, limit: float) -> float:
     total = farthest = 0.0
-    for j in range(len(state.weights)):
+    for j in range(len(chart.weights)):
         misfit = comparison.misfits[j]
-        total += state.weights[j] * (state.typical[j] if np.isnan(misfit) else misfit)
+        total += chart.weights[j] * (chart.typical[j] if np.isnan(misfit) else misfit)
         farthest = max(farthest, energy(comparison.standard[0, j]))
     return max(total / limit, farthest / FAR_OUT**2)
 
 
 @step
-def _keep_blame(state: ChartState, blame: Blame) -> None:
+def _keep_blame(chart: Chart, blame: Blame) -> None:
     suspect = 0
     for j in range(len(blame.contributions)):
-        state.contributions[j] = blame.contributions[j]
+        chart.contributions[j] = blame.contributions[j]
         if blame.contributions[j] > blame.contributions[suspect]:
             suspect = j
-    state.tally[0].suspect = suspect
-    state.suspect_values[0] = blame.readings[suspect]
-    state.suspect_values[1] = blame.estimates[suspect]
+    chart.tally[0].suspect = suspect
+    chart.suspect_values[0] = blame.readings[suspect]
+    chart.suspect_values[1] = blame.estimates[suspect]
