@@ -10,6 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from minortrack_app import metrics
 from minortrack_app.api import (
+    applications,
     errors,
     models,
     push_socket,
@@ -69,7 +70,7 @@ def create_app(registry: Registry, access: Access, settings: Settings) -> FastAP
     app.state.registry = registry
     app.state.buffers = Pool(settings.max_buffer_mb * MB)
     app.state.producers = {}
-    for module in (samples, push_socket, subscribe_socket, streams, models):
+    for module in (samples, push_socket, subscribe_socket, streams, models, applications):
         app.include_router(module.router, prefix="/v1/streams", responses=_FAILURES)
     app.include_router(router)
     errors.install(app)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from minortrack import applications
 from minortrack_app.pipeline import reports
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.models import Pipeline
@@ -21,3 +22,5 @@ def compile_kernels() -> None:
         reports.direction_cosines(pipeline)
         reports.scores(pipeline, rows)
         reports.codes(pipeline, rows)
+        applications.tone_frequencies(pipeline.tracker, 1)
+    applications.music(pipeline.tracker, [[0, 0], [0.5, 0], [0, 0.5], [0.5, 0.5]], 1)

@@ -40,6 +40,7 @@ STATUS = {
     "conflict": 409,
     "not_ready": 409,
     "not_enabled": 409,
+    "no_unique_solution": 409,
     "too_many_streams": 409,
     # the server
     "internal": 500,

@@ -1,0 +1,163 @@
+"""The library's applications, asked of a live stream's model."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+from pydantic import ConfigDict, Field
+
+from minortrack import applications
+from minortrack.samples import Array
+from minortrack_app.api.parameters import FRAME_BODY, FormatQuery, FrameBody, TheStream
+from minortrack_app.api.responses import answer
+from minortrack_app.api.samples import of_frame
+from minortrack_app.api.schemas import Body, Counted, Matrix, Number, Values, example
+from minortrack_app.pipeline.models import Pipeline
+from minortrack_app.pipeline.reports import Report, ready_dictionary, ready_tracker
+from minortrack_app.streams.replica import Replica
+from minortrack_client.wire import ServiceError
+
+router = APIRouter(prefix="/{stream_id}", tags=["Applications"])
+
+
+class Question(Body):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+class ArrayQuestion(Question):
+    positions: list[Values] = Field(
+        description="Each sensor's 2 or 3 coordinates, in wavelengths.",
+        examples=[[[0, 0], [0.5, 0], [1, 0]]],
+    )
+
+
+class DirectionsQuestion(ArrayQuestion):
+    n_sources: int | None = Field(None, description="Counted by MDL if null.", examples=[1])
+    forward_backward: bool = False
+    subarray: int | None = Field(None, description="Smooth over runs of this many sensors.")
+
+
+class BeamformerQuestion(ArrayQuestion):
+    azimuth_deg: float = example(60.0)
+    elevation_deg: float = 0.0
+    loading: float | Literal["auto"] = "auto"
+
+
+class RegressionQuestion(Question):
+    target: str | int = Field(-1, description="A channel's name or index.")
+    noise_scales: Values | None = None
+
+
+class Directions(Counted):
+    azimuth_deg: Values = example([63.2])
+    elevation_deg: Values | None
+    strength: Values
+    mirror_azimuth_deg: Values | None = example([296.8])
+    mirror_elevation_deg: Values | None
+    ambiguity: str | None
+    spectrum: Values | list[Values]
+    grid_azimuth_deg: Values
+    grid_elevation_deg: Values | None
+
+
+class Beamformer(Counted):
+    weights: list[Number] = example([[0.33, 0.0], [0.0, 0.33], [-0.33, 0.0]])
+
+
+class Tones(Counted):
+    frequencies: Values = example([50.0, 57.3])
+
+
+class Regression(Counted):
+    target: str = example("flow_out")
+    channels: list[str] = example(["flow_in", "level"])
+    coef: list[Number] = example([1.01, 0.0])
+    intercept: Number = example(0.02)
+    standard_errors: Values = example([0.001, 0.003])
+    noise_variance: float = example(0.0004)
+
+
+class Denoised(Counted):
+    signal: Matrix = example([[0.98], [0.71]])
+
+
+@router.post("/directions", response_model=Directions)
+async def find_directions(stream: TheStream, question: DirectionsQuestion) -> Response:
+    """Where the sources are, by MUSIC. For a complex stream with a channel for each sensor."""
+
+    def find(replica: Replica) -> Report:
+        return applications.music(ready_tracker(replica.state.pipeline), **dict(question))._asdict()
+
+    return await _answer(stream, find)
+
+
+@router.post("/beamformer", response_model=Beamformer)
+async def design_beamformer(stream: TheStream, question: BeamformerQuestion) -> Response:
+    """MVDR weights w that listen in one direction: the output is Σ conj(w)·x."""
+
+    def design(replica: Replica) -> Report:
+        tracker = ready_tracker(replica.state.pipeline)
+        return {"weights": applications.mvdr_weights(tracker, **dict(question))}
+
+    return await _answer(stream, design)
+
+
+@router.get("/tones", response_model=Tones)
+async def find_tones(
+    stream: TheStream,
+    n_tones: Annotated[int | None, Query(description="Counted by MDL if absent.")] = None,
+    sample_rate: float = 1.0,
+) -> Response:
+    """The frequencies in a stream that has a `window`."""
+
+    def find(replica: Replica) -> Report:
+        tracker, dim = ready_tracker(replica.state.pipeline), replica.config.dim
+        found = applications.tone_frequencies(tracker, n_tones, sample_rate, n_channels=dim)
+        return {"frequencies": found}
+
+    return await _answer(stream, find)
+
+
+@router.post("/regression", response_model=Regression)
+async def fit_regression(stream: TheStream, question: RegressionQuestion) -> Response:
+    """One channel in terms of the others, by total least squares."""
+
+    def fit(replica: Replica) -> Report:
+        names, target = list(replica.config.feature_names), question.target
+        if isinstance(target, str):
+            if target not in names:
+                raise ValueError(f"the stream has no channel {target!r}")
+            target = names.index(target)
+        tracker = ready_tracker(replica.state.pipeline)
+        relation = applications.least_squares_relation(tracker, target, question.noise_scales)
+        return {"target": names.pop(target), "channels": names, **relation._asdict()}
+
+    return await _answer(stream, fit)
+
+
+@router.post("/denoise", response_model=Denoised, openapi_extra=FRAME_BODY)
+async def denoise_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
+    """A run of samples as the dictionary codes it, averaged where windows overlap."""
+
+    def denoise(pipeline: Pipeline, rows: Array) -> Report:
+        hop = min(pipeline.config.hop, pipeline.config.window)
+        dictionary, tracker = ready_dictionary(pipeline), pipeline.tracker
+        return {"signal": applications.denoise(dictionary, rows, hop=hop, tracker=tracker)}
+
+    return await _answer(stream, of_frame(denoise, frame, options))
+
+
+async def _answer(stream: TheStream, question: Callable[[Replica], Report]) -> Response:
+    """The library's refusals are ValueErrors whose messages are meant for users."""
+
+    def ask(replica: Replica) -> Report:
+        try:
+            return {"n_samples": replica.state.pipeline.n_samples, **question(replica)}
+        except applications.NotReadyError as error:
+            raise ServiceError("not_ready", str(error)) from None
+        except applications.NoUniqueSolutionError as error:
+            raise ServiceError("no_unique_solution", str(error)) from None
+        except ValueError as error:
+            raise ServiceError("invalid_request", str(error)) from None
+
+    return await answer(stream, ask)
