@@ -54,12 +54,14 @@ def compare(n, r, stride, dtype=float, ratio=1.5, **options):
     row = [f"{n}, {r}", rate(rates["ours"])]
     for name in list(rates)[1:]:
         row += [rate(rates[name]), f"{rates['ours'] / rates[name]:.1f}x"]
-    alignment = tracker.alignment()
-    is_subspace = options.get("method") == "past" or ratio == 1
-    return [
-        *row,
-        f"{alignment.subspace_angle_deg if is_subspace else max(alignment.angles_deg):.2f}°",
-    ]
+    worst = 0
+    for block in np.array_split(X[: 16 * STRIDE], 16 if stride > 1 else 37):
+        alignment = tracker.partial_fit(block).alignment()
+        is_subspace = options.get("method") == "past" or ratio == 1
+        worst = max(
+            worst, alignment.subspace_angle_deg if is_subspace else max(alignment.angles_deg)
+        )
+    return [*row, f"{worst:.2f}°"]
 
 
 def one_row_calls():

@@ -24,12 +24,12 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 def kernel(function: Function) -> Function:
     """Compile an entry point that Python calls. It releases the GIL and is cached on disk."""
-    # numba watches only the function's own file, so an edit to a callee would leave stale code.
-    function.__qualname__ += "_" + _source_digest(function.__module__)
-    compiled = numba.njit(**_OPTIONS, no_cfunc_wrapper=True)(function)
-    with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
-        compiled.enable_caching()
-    return cast(Function, compiled)
+    return _compile_entry(function, allocates=True)
+
+
+def lean_kernel(function: Function) -> Function:
+    """Compile a kernel that, like a step, counts no references and so cannot allocate."""
+    return _compile_entry(function, allocates=False)
 
 
 def routine(function: Function) -> Function:
@@ -48,6 +48,23 @@ def step(function: Function) -> Function:
 def large_step(function: Function) -> Function:
     """Compile a step that is too large to copy into each of its callers."""
     return _compile_inner(function, inlined=False, allocates=False)
+
+
+def stage(function: Function) -> Function:
+    """Merge a part of a main loop into its one caller before either is compiled.
+
+    numba optimises a callee again at each level above it, so deep calls compile slowly.
+    """
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+def _compile_entry(function: Function, *, allocates: bool) -> Function:
+    # numba watches only the function's own file, so an edit to a callee would leave stale code.
+    function.__qualname__ += "_" + _source_digest(function.__module__)
+    compiled = numba.njit(**_OPTIONS, no_cfunc_wrapper=True, _nrt=allocates)(function)
+    with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def _compile_inner(function: Function, *, inlined: bool, allocates: bool) -> Function:

@@ -11,7 +11,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.core.imputils import RefType, iternext_impl
+from numba.extending import intrinsic, lower_builtin, models, register_model
 from numpy.typing import DTypeLike
 
 _BYTES = 64
@@ -23,7 +24,9 @@ _INDEX = ir.IntType(32)
 def padded(n_rows: int, n_columns: int, dtype: DTypeLike) -> np.ndarray[Any, Any]:
     """Zeros with rows widened to whole lanes, each starting on a cache line."""
     itemsize = np.dtype(dtype).itemsize
-    row_bytes = -(-n_columns * itemsize // _BYTES) * _BYTES
+    n_lines = -(-n_columns * itemsize // _BYTES)
+    # Long rows of an even number of lines would crowd each column into a few cache sets.
+    row_bytes = (n_lines | 1 if n_lines >= 16 else n_lines) * _BYTES
     memory = np.zeros(n_rows * row_bytes + _BYTES, np.uint8)
     start = -memory.ctypes.data % _BYTES
     rows = memory[start : start + n_rows * row_bytes]
@@ -51,10 +54,50 @@ def lane_count(_: Any, matrix: Any) -> Any:
     return types.intp(matrix), lambda context, *_: context.get_constant(types.intp, count)
 
 
+class _LaneColumns(types.SimpleIteratorType):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("LaneColumns", types.intp)
+
+
+_FIELDS = [("next", types.EphemeralPointer(types.intp)), ("stop", types.intp), ("step", types.intp)]
+register_model(_LaneColumns)(lambda manager, kind: models.StructModel(manager, kind, _FIELDS))
+
+
+@_operation
+def lane_columns(_: Any, matrix: Any) -> Any:
+    """Iterate over the columns at which a row's lanes start.
+
+    Unlike a `range`, it is never unrolled: on rows of a few lanes that costs more than the work.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shape = context.make_array(matrix)(context, builder, args[0]).shape
+        width = builder.extract_value(shape, 1)
+        builder.assume(builder.icmp_signed(">", width, width.type(0)))
+        first = cgutils.alloca_once_value(builder, width.type(0))
+        count = width.type(_BYTES * 8 // matrix.dtype.bitwidth)
+        return cgutils.make_anonymous_struct(builder, [first, width, count])
+
+    return _LaneColumns()(matrix), emit
+
+
+def _next_column(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
+    pointer, stop, step = cgutils.unpack_tuple(builder, args[0], len(_FIELDS))
+    column = builder.load(pointer)
+    result.set_valid(builder.icmp_signed("<", column, stop))
+    result.yield_(column)
+    # An empty instruction hides the trip count, without which LLVM does not unroll.
+    unchanged = ir.FunctionType(column.type, [column.type])
+    builder.store(builder.asm(unchanged, "", "=r,0", [builder.add(column, step)], False), pointer)
+
+
+lower_builtin("iternext", _LaneColumns)(iternext_impl(RefType.UNTRACKED)(_next_column))
+
+
 @_operation
 def zeros(_: Any, matrix: Any) -> Any:
-    """Lanes of zero, of the matrix's number type."""
-    return Lanes(matrix.dtype)(matrix), lambda *_: _VECTOR([0.0] * _DOUBLES)
+    """Lanes of zero, of the matrix's number type: -0, which LLVM may drop from a sum."""
+    return Lanes(matrix.dtype)(matrix), lambda *_: _VECTOR([-0.0] * _DOUBLES)
 
 
 @_operation
@@ -63,6 +106,24 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, matrix, args), align=8)
+
+    return Lanes(matrix.dtype)(matrix, types.intp, types.intp), emit
+
+
+@_operation
+def load_clipped(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """As `load`, from a matrix that is not padded: lanes past the row's end are zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shape = context.make_array(matrix)(context, builder, args[0]).shape
+        left = builder.trunc(builder.sub(builder.extract_value(shape, 1), args[2]), _INDEX)
+        owners = [i * 64 // matrix.dtype.bitwidth for i in range(_DOUBLES)]
+        positions = ir.VectorType(_INDEX, _DOUBLES)(owners)
+        mask = builder.icmp_signed("<", positions, _broadcast(builder, left))
+        operands = [_address(context, builder, matrix, args), _INDEX(8), mask, _VECTOR(None)]
+        kind = ir.FunctionType(_VECTOR, [operand.type for operand in operands])
+        name = "llvm.masked.load.v8f64.p0"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
     return Lanes(matrix.dtype)(matrix, types.intp, types.intp), emit
 
@@ -120,6 +181,18 @@ def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
 
 
 @_operation
+def any_above(_: Any, left: Any, right: Any) -> Any:
+    """Whether any lane of `left` has a greater real part than its lane of `right`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", *args), ir.IntType(_DOUBLES))
+        real_parts = bits.type(0x55 if left.is_complex else 0xFF)
+        return builder.icmp_unsigned("!=", builder.and_(bits, real_parts), bits.type(0))
+
+    return types.boolean(left, right), emit
+
+
+@_operation
 def lane_sum(_: Any, lanes: Any) -> Any:
     """The sum of all lanes, always added in the same order."""
 
@@ -153,9 +226,8 @@ def _shuffle(builder: Any, vector: Any, order: Any) -> Any:
 
 
 def _broadcast(builder: Any, scalar: Any) -> Any:
-    return _shuffle(
-        builder, builder.insert_element(_VECTOR(None), scalar, _INDEX(0)), [0] * _DOUBLES
-    )
+    vector = builder.insert_element(ir.VectorType(scalar.type, _DOUBLES)(None), scalar, _INDEX(0))
+    return _shuffle(builder, vector, [0] * _DOUBLES)
 
 
 def _times_i(builder: Any, vector: Any) -> Any:

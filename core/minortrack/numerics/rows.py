@@ -6,7 +6,7 @@ from minortrack.numerics.jit import step
 from minortrack.numerics.lanes import (
     add_product,
     add_scaled,
-    lane_count,
+    lane_columns,
     lane_sum,
     load,
     store,
@@ -25,7 +25,7 @@ def energy(value: Any) -> float:
 def dot(A: Array, i: int, B: Array, k: int) -> Any:
     """Σ A[i] · conj(B[k])."""
     total = zeros(A)
-    for j in range(0, A.shape[1], lane_count(A)):
+    for j in lane_columns(A):
         total = add_product(total, load(A, i, j), load(B, k, j))
     return lane_sum(total)
 
@@ -33,19 +33,19 @@ def dot(A: Array, i: int, B: Array, k: int) -> Any:
 @step
 def add_row(A: Array, i: int, factor: Any, B: Array, k: int) -> None:
     """A[i] += factor · B[k]."""
-    for j in range(0, A.shape[1], lane_count(A)):
+    for j in lane_columns(A):
         store(A, i, j, add_scaled(load(A, i, j), factor, load(B, k, j)))
 
 
 @step
 def set_row(A: Array, i: int, factor: Any, B: Array, k: int) -> None:
     """A[i] = factor · B[k]."""
-    for j in range(0, A.shape[1], lane_count(A)):
+    for j in lane_columns(A):
         store(A, i, j, add_scaled(zeros(A), factor, load(B, k, j)))
 
 
 @step
 def weigh_row(A: Array, i: int, B: Array, k: int, weights: Array, w: int) -> None:
     """A[i] = B[k] ∘ conj(weights[w])."""
-    for j in range(0, A.shape[1], lane_count(A)):
+    for j in lane_columns(A):
         store(A, i, j, add_product(zeros(A), load(B, k, j), load(weights, w, j)))

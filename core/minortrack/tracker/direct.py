@@ -1,55 +1,49 @@
 """The direct solver: the criterion's minimum in two closed-form steps, with no learning rate."""
 
-import numpy as np
-
-from minortrack.numerics.jit import routine, step
-from minortrack.numerics.rows import add_row
+from minortrack.numerics.jit import step
+from minortrack.numerics.rows import add_row, dot, energy
 from minortrack.samples import Array
 from minortrack.tracker.inverse import apply_inverse, finish_scaling
 from minortrack.tracker.orthonormal import gram_schmidt
 from minortrack.tracker.rotation import jacobi_sweep
-from minortrack.tracker.state import GAIN, Scratch, Settings, State
+from minortrack.tracker.state import Scratch, Settings, State
 
-SETTLED_TURN = 2e-4**2  # squared radians in one step; 0.5° is left only if eigenvalues are 2% apart
+MOST_STEPS = 16
 
 
 @step
-def direct_step(state: State, settings: Settings, scratch: Scratch, sort: bool) -> float:
-    """Take the PAST step Z = CQ as the new basis. Returns the largest squared turn."""
+def direct_step(
+    state: State, settings: Settings, scratch: Scratch, shift: float
+) -> tuple[float, float]:
+    """Turn the PAST step Z = CQ into the new basis. Returns the squared drift and turn."""
+    Z, H, last = scratch.image, scratch.square, len(state.basis) - 1
     finish_scaling(state, settings, scratch)
-    if sort:
-        jacobi_sweep(scratch.image, state.basis, scratch.square)
-    return gram_schmidt(state.basis, scratch.image, scratch.square, len(state.inverse))
+    for i in range(last + 1):
+        for j in range(i, last + 1):
+            H[i, j] = dot(Z, i, state.basis, j)
+    drift = _drift(Z, H)
+    jacobi_sweep(Z, H)
+    # The last component lags most, being nearest those outside. C - sI widens that gap.
+    add_row(Z, last, -shift * H[last, last].real, state.basis, last)
+    return drift, gram_schmidt(state.basis, Z, H, len(state.inverse))
 
 
 @step
-def nudge(state: State) -> None:
-    """Iteration cannot find a direction that Q lacks exactly, as it may a dead channel's."""
-    last = len(state.basis) - 1
-    add_row(state.basis, last, 1e-12, state.start, last)
+def _drift(Z: Array, H: Array) -> float:
+    """The squared angle by which Z's last row leaves the old subspace."""
+    last = len(H) - 1
+    outside: float = dot(Z, last, Z, last).real
+    for k in range(len(H)):
+        outside -= energy(H[k, last])
+    return outside / energy(H[last, last])
 
 
 @step
-def settle(state: State, settings: Settings, scratch: Scratch) -> None:
-    """Step until the basis stops turning. If that would cost more than LAPACK, call LAPACK."""
-    r, n = len(state.basis), len(state.inverse)
-    for _ in range(min(max(8 * n // r, 4), 64)):
-        apply_inverse(state, settings, scratch, r)
-        if direct_step(state, settings, scratch, True) < SETTLED_TURN:
+def follow(state: State, settings: Settings, scratch: Scratch) -> None:
+    """Follow one sample: one step, and more only if the sample moved the subspace far."""
+    tally = state.tally[0]
+    for steps_left in range(MOST_STEPS - 1, -1, -1):
+        drift, _ = direct_step(state, settings, scratch, 0.0 if tally.is_shaken else tally.shift)
+        if drift < tally.drift_limit or tally.is_shaken or not steps_left:
             return
-    if state.tally[0].n_learned > n:  # before that, the null space ties them all
-        _top_eigenvectors(scratch.image, state.inverse, state.channels, r)
-        gram_schmidt(state.basis, scratch.image, scratch.square, n)
-
-
-@routine
-def _top_eigenvectors(out: Array, inverse: Array, channels: Array, r: int) -> None:
-    n = len(inverse)
-    C = np.empty((n, n), inverse.dtype)
-    for i in range(n):
-        for j in range(n):
-            C[j, i] = channels[GAIN, i] * inverse[i, j] * channels[GAIN, j]
-    vectors = np.linalg.eigh(C)[1]
-    for k in range(r):
-        for j in range(n):
-            out[k, j] = vectors[j, n - 1 - k]
+        apply_inverse(state, settings, scratch, len(state.basis))

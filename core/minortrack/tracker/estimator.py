@@ -13,7 +13,7 @@ from minortrack.tracker import parameters
 from minortrack.tracker.kernel import run
 from minortrack.tracker.model import TrackerModel
 from minortrack.tracker.screening import OPENING_ROWS, opening_spikes
-from minortrack.tracker.state import PENDING_ROWS, named_arrays, new_state
+from minortrack.tracker.state import PENDING_ROWS, named_arrays, new_scratch, new_state
 
 
 class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrackerModel):  # type: ignore[misc]
@@ -30,6 +30,7 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrackerMod
     center, scale : remove each channel's running mean, and divide by its running deviation.
     weights : WPAST's D, positive and distinct; by default 1, 2, ... r.
     learning_rate : the gradient solver's η. "auto" is 0.2, or less for widely spread weights.
+    screen : keep lone spikes and a stuck input out of the model. False learns every sample.
     missing : "impute" fills NaN from the other channels; "error" refuses it.
     random_state : seeds the starting basis.
 
@@ -62,6 +63,7 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrackerMod
         scale: bool = False,
         weights: ArrayLike | None = None,
         learning_rate: float | Literal["auto"] = "auto",
+        screen: bool = True,
         missing: Missing = "error",
         random_state: int = 0,
     ) -> None:
@@ -74,6 +76,7 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrackerMod
         self.scale = scale
         self.weights = weights
         self.learning_rate = learning_rate
+        self.screen = screen
         self.missing = missing
         self.random_state = random_state
 
@@ -127,12 +130,14 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrackerMod
     def _run(self, rows: Array, *, learn: bool, keep_rows: bool = False) -> tuple[Array, Array]:
         residuals = np.empty(len(rows))
         standardized = np.empty_like(rows) if keep_rows else rows[:0]
-        run(self._state, self._settings, rows, learn, residuals, standardized)
+        # With scratch of their own, calls that only score can run side by side.
+        scratch = self._scratch if learn else new_scratch(self._state, self._settings)
+        run(self._state, self._settings, scratch, rows, learn, residuals, standardized)
         return residuals, standardized
 
     def _learn(self, rows: Array, *, keep_rows: bool = False) -> tuple[Array, Array]:
         n_seen = self._state.tally[0][0]
-        if n_seen >= OPENING_ROWS:
+        if n_seen >= OPENING_ROWS or not self._settings.screen:
             return self._run(rows, learn=True, keep_rows=keep_rows)
         head, rest = rows[: OPENING_ROWS - n_seen], rows[OPENING_ROWS - n_seen :]
         self._opening[n_seen : n_seen + len(head)] = np.nan_to_num(head)
@@ -162,6 +167,7 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrackerMod
         weights = np.sort(self.params_["weights"] or np.ones(r))
         self._settings = parameters.kernel_settings(self.params_, n)
         self._state = new_state(n, weights, self.dtype_, self.params_["random_state"])
+        self._scratch = new_scratch(self._state, self._settings)
         self._opening = np.zeros((OPENING_ROWS, n), self.dtype_)
         self._opening_gaps = np.zeros((OPENING_ROWS, n), bool)
         self._n_features_out = r

@@ -15,7 +15,7 @@ def decompose(R: Array) -> tuple[Array, Array]:
     >>> decompose(np.diag([1e10, 1e-12, 1.0]))[0]
     array([1.e-12, 1.e+00, 1.e+10])
     """
-    deviations = np.sqrt(R.diagonal().real)
+    deviations = np.sqrt(np.maximum(R.diagonal().real, 0))
     if deviations.max() <= 10 * deviations.min():  # equilibrating would gain under two digits
         values, vectors = np.linalg.eigh(R)
         return np.maximum(values, 0), vectors.T

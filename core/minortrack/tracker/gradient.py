@@ -3,12 +3,12 @@
 import math
 
 from minortrack.numerics.jit import large_step
-from minortrack.numerics.rows import add_row, dot, energy, set_row
-from minortrack.tracker.inverse import finish_scaling
+from minortrack.numerics.rows import add_row, dot, set_row
+from minortrack.tracker.inverse import apply_inverse, finish_scaling, trace_of_inverse
 from minortrack.tracker.orthonormal import gram_schmidt
-from minortrack.tracker.state import GAIN, Scratch, Settings, State
+from minortrack.tracker.state import Scratch, Settings, State
 
-LONGEST_STEP = 0.5  # of a column's length, so that too high a rate cannot overflow
+LONGEST_COLUMN = 2.0  # times its length at the minimum, so that too high a rate cannot overflow
 
 
 @large_step
@@ -16,10 +16,7 @@ def gradient_step(state: State, settings: Settings, scratch: Scratch) -> None:
     """W += η (2Z - (Z(GD + DG) + W(HD + DH)) / 2), with Z = CW, G = WᴴW and H = WᴴZ."""
     W, Z, change, d = state.state_rows, scratch.image, scratch.probe, state.weights
     finish_scaling(state, settings, scratch)
-    trace = 0.0
-    for j in range(len(state.inverse)):
-        trace += energy(state.channels[GAIN, j]) * state.inverse[j, j].real
-
+    rate = settings.learning_rate / trace_of_inverse(state)
     for k in range(len(W)):
         set_row(change, k, 2.0, Z, k)
         for i in range(len(W)):
@@ -28,8 +25,18 @@ def gradient_step(state: State, settings: Settings, scratch: Scratch) -> None:
             add_row(change, k, -weight * dot(Z, k, W, i), W, i)
 
     for k in range(len(W)):
-        longest = LONGEST_STEP * math.sqrt(dot(W, k, W, k).real / dot(change, k, change, k).real)
-        if longest > 0 and trace > 0:
-            add_row(W, k, min(settings.learning_rate / trace, longest), change, k)
+        if 0 < rate * rate * dot(change, k, change, k).real < 1e100:
+            add_row(W, k, rate, change, k)
+        length = math.sqrt(d[k] * dot(W, k, W, k).real)
+        if length > LONGEST_COLUMN:
+            set_row(W, k, LONGEST_COLUMN / length, W, k)
         set_row(Z, k, 1.0, W, k)
     gram_schmidt(state.basis, Z, scratch.square, len(state.inverse))
+
+
+@large_step
+def descend(state: State, settings: Settings, scratch: Scratch, n_steps: int) -> None:
+    """Take several steps on one C, as a stride's samples would have taken one each."""
+    for _ in range(n_steps):
+        apply_inverse(state, settings, scratch, len(state.basis))
+        gradient_step(state, settings, scratch)

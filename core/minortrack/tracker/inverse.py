@@ -5,7 +5,7 @@ import numpy as np
 from minortrack.numerics.cholesky import invert_factor, square_factor
 from minortrack.numerics.jit import routine, step
 from minortrack.numerics.products import multiply
-from minortrack.numerics.rows import add_row, dot, set_row, weigh_row
+from minortrack.numerics.rows import add_row, dot, energy, set_row, weigh_row
 from minortrack.tracker.moments import flush_pending
 from minortrack.tracker.state import GAIN, OFFSET, POWER, Scratch, Settings, State
 
@@ -38,6 +38,15 @@ def finish_scaling(state: State, settings: Settings, scratch: Scratch) -> None:
 
 
 @step
+def trace_of_inverse(state: State) -> float:
+    """tr(C), in the units of Z."""
+    trace = 0.0
+    for j in range(len(state.inverse)):
+        trace += energy(state.channels[GAIN, j]) * state.inverse[j, j].real
+    return trace
+
+
+@step
 def rank_one_update(state: State, scratch: Scratch) -> None:
     """Sherman and Morrison's update of C, and of the product Z that was taken before it."""
     tally, probe, image, x = state.tally[0], scratch.probe, scratch.image, len(state.basis)
@@ -56,12 +65,10 @@ def rank_one_update(state: State, scratch: Scratch) -> None:
 
 @step
 def is_rebuild_due(state: State, settings: Settings) -> bool:
-    """At fixed counts, at powers of two before the first of those, and after a shake."""
+    """At fixed counts, which double until they are a period apart, and after a shake."""
     tally = state.tally[0]
     count = tally.n_learned
-    if count % settings.rebuild_period == 0:
-        return True
-    if count < settings.rebuild_period and count & (count - 1) == 0:
+    if count >= tally.next_rebuild:
         return True
     # A rebuild costs about n/8 samples' work, so this pace at most doubles the cost.
     pause = min(len(state.inverse) // 2, count) // 4
@@ -74,6 +81,9 @@ def rebuild_inverse(state: State, settings: Settings) -> None:
     tally, n = state.tally[0], len(state.moments)
     flush_pending(state)
     weakest, strongest = _clear_dead_channels(state)
+    count, period = tally.n_learned, settings.rebuild_period
+    if count >= tally.next_rebuild:
+        tally.next_rebuild = min(2 * count, count - count % period + period)
     tally.since_rebuild = 0
     tally.is_shaken = strongest == 0
     if strongest == 0:
@@ -87,8 +97,9 @@ def rebuild_inverse(state: State, settings: Settings) -> None:
         for j in range(n):
             set_row(factor, j, 1 / strongest, state.moments, j)
             power = factor[j, j].real
-            load = loading * power if power else DEAD_LOADING * weakest / strongest
-            factor[j, j] = power + max(load, floor)
+            least = floor if power else max(floor, DEAD_LOADING * weakest / strongest)
+            # Unequal loads give each dead channel a component of its own.
+            factor[j, j] = power + max(loading * power, least * (1 + j / n))
         if invert_factor(factor):
             square_factor(state.inverse, factor)
             return

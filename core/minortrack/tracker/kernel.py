@@ -1,10 +1,10 @@
 """The tracker's loop over samples (Du, Kong & Feng 2020, with C = R⁻¹: see docs/tracker.md)."""
 
-from minortrack.numerics.jit import kernel, large_step, step
+from minortrack.numerics.jit import lean_kernel, stage, step
 from minortrack.numerics.rows import dot, energy, weigh_row
 from minortrack.samples import Array
-from minortrack.tracker.direct import direct_step, nudge, settle
-from minortrack.tracker.gradient import gradient_step
+from minortrack.tracker.direct import follow
+from minortrack.tracker.gradient import descend, gradient_step
 from minortrack.tracker.imputation import fill_gaps, is_too_early_to_fill
 from minortrack.tracker.inverse import (
     apply_inverse,
@@ -15,6 +15,7 @@ from minortrack.tracker.inverse import (
 from minortrack.tracker.moments import accumulate, age_and_centre, read_sample, refresh_scale
 from minortrack.tracker.orthonormal import stay_unsorted
 from minortrack.tracker.screening import is_learnable
+from minortrack.tracker.settling import settle
 from minortrack.tracker.state import (
     DEVIATION,
     INVERSE_SCALE,
@@ -22,22 +23,13 @@ from minortrack.tracker.state import (
     Scratch,
     Settings,
     State,
-    new_scratch,
 )
 
 LARGEST_RESIDUAL = 1e300
 
 
-@kernel
+@lean_kernel
 def run(
-    state: State, settings: Settings, X: Array, learn: bool, residuals: Array, standardized: Array
-) -> None:
-    """Score each row of X, then learn it if asked. `standardized` may have no rows."""
-    _run(state, settings, new_scratch(state, settings), X, learn, residuals, standardized)
-
-
-@large_step
-def _run(
     state: State,
     settings: Settings,
     scratch: Scratch,
@@ -46,6 +38,7 @@ def _run(
     residuals: Array,
     standardized: Array,
 ) -> None:
+    """Score each row of X, then learn it if asked. `standardized` may have no rows."""
     sample, tally = scratch.sample, state.tally[0]
     for i in range(len(X)):
         n_gaps = read_sample(state, settings, sample, X, i, learn)
@@ -60,9 +53,9 @@ def _run(
         if learn:
             tally.n_seen += 1
             tally.n_imputed += n_gaps
-            if n_gaps == X.shape[1] or (n_doubts and is_too_early_to_fill(state)):
+            if n_gaps == X.shape[1] or (n_gaps and is_too_early_to_fill(state)):
                 continue
-            if is_learnable(state, settings, sample):
+            if not settings.screen or is_learnable(state, settings, sample):
                 _learn(state, settings, scratch, n_doubts)
 
 
@@ -75,42 +68,32 @@ def _residual(basis: Array, sample: Array) -> float:
     return total if total < LARGEST_RESIDUAL else LARGEST_RESIDUAL
 
 
-@step
+@stage
 def _learn(state: State, settings: Settings, scratch: Scratch, n_doubts: int) -> None:
     """R ← βR + x xᴴ, the matching change of C, and one step of the solver."""
+    r = len(state.basis)
     share = age_and_centre(state, settings, scratch.sample)
     for row in range(DEVIATION, DEVIATION + 1 + n_doubts):
         accumulate(state, scratch, row, share)
         if settings.stride == 1:
             refresh_scale(state, settings)
-            apply_inverse(state, settings, scratch, len(state.basis) + 1)
+            apply_inverse(state, settings, scratch, r + 1)
             rank_one_update(state, scratch)
+
     if is_rebuild_due(state, settings):
-        _solve_afresh(state, settings, scratch)
-    elif settings.stride == 1:
-        _advance(state, settings, scratch)
-
-
-@step
-def _advance(state: State, settings: Settings, scratch: Scratch) -> None:
-    """One step of the solver, from the product Z = CW that `apply_inverse` left."""
-    if settings.learning_rate:
-        gradient_step(state, settings, scratch)
-        return
-    direct_step(state, settings, scratch, settings.is_weighted)
-    if not settings.is_weighted:
-        stay_unsorted(state.state_rows, state.basis, scratch.probe, scratch.square)
-
-
-@large_step
-def _solve_afresh(state: State, settings: Settings, scratch: Scratch) -> None:
-    n_new = state.tally[0].since_rebuild
-    rebuild_inverse(state, settings)
-    refresh_scale(state, settings)
-    if not settings.learning_rate:
-        nudge(state)
-        if settings.stride > 1:
+        n_steps = state.tally[0].since_rebuild if settings.stride > 1 else 1
+        rebuild_inverse(state, settings)
+        refresh_scale(state, settings)
+        if settings.learning_rate:
+            descend(state, settings, scratch, n_steps)
+        else:
             settle(state, settings, scratch)
-    for _ in range(n_new if settings.learning_rate and settings.stride > 1 else 1):
-        apply_inverse(state, settings, scratch, len(state.basis))
-        _advance(state, settings, scratch)
+    elif settings.stride > 1:
+        return
+    elif settings.learning_rate:
+        gradient_step(state, settings, scratch)
+    else:
+        follow(state, settings, scratch)
+
+    if not (settings.is_weighted or settings.learning_rate):
+        stay_unsorted(state.state_rows, state.basis, scratch.probe, scratch.square)

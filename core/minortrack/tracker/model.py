@@ -35,7 +35,10 @@ class TrackerModel(StreamingEstimator):
     def eigenvalues_(self) -> Array:
         """The r smallest eigenvalues of `covariance_`, as the tracked subspace gives them."""
         basis = self._unpadded(self._started_state.basis)
-        return decompose(basis.conj() @ self.covariance_ @ basis.T)[0]
+        projected = basis.conj() @ self.covariance_ @ basis.T
+        is_unsorted = self.params_["method"] == "past" and self.params_["solver"] == "gradient"
+        values = np.linalg.eigvalsh(projected) if is_unsorted else projected.diagonal().real
+        return np.sort(np.maximum(values, 0))
 
     @property
     def state_matrix_(self) -> Array:

@@ -5,7 +5,15 @@ import math
 import numpy as np
 
 from minortrack.numerics.jit import large_step, routine, step
-from minortrack.numerics.lanes import add_product, add_scaled, lane_count, load, store, zeros
+from minortrack.numerics.lanes import (
+    add_product,
+    add_scaled,
+    lane_columns,
+    load,
+    load_clipped,
+    store,
+    zeros,
+)
 from minortrack.numerics.products import adjoint, multiply_part, span
 from minortrack.numerics.rows import add_row, set_row
 from minortrack.samples import Array
@@ -34,8 +42,8 @@ def read_sample(
 ) -> int:
     """Find X[i]'s deviation from the mean, and return how many of its values are missing."""
     channels, n_gaps = state.channels, 0
-    for j in range(X.shape[1]):
-        sample[RAW, j] = X[i, j]
+    for j in lane_columns(sample):
+        store(sample, RAW, j, load_clipped(X, i, j))
     if settings.impute:
         for j in range(X.shape[1]):
             if X[i, j] != X[i, j]:
@@ -43,7 +51,7 @@ def read_sample(
                 n_gaps += 1
     if state.tally[0].n_unobserved and settings.center and learn:
         _adopt_first_values(channels, state.tally, X[i])
-    for j in range(0, sample.shape[1], lane_count(sample)):
+    for j in lane_columns(sample):
         from_origin = add_scaled(load(sample, RAW, j), -1.0, load(channels, ORIGIN, j))
         store(sample, DEVIATION, j, add_scaled(from_origin, -1.0, load(channels, OFFSET, j)))
     return n_gaps
@@ -81,7 +89,7 @@ def accumulate(state: State, scratch: Scratch, row: int, share: float) -> None:
     if tally.n_pending == PENDING_ROWS:
         flush_pending(state)
     factor = math.sqrt(share * tally.weight)
-    for j in range(0, channels.shape[1], lane_count(channels)):
+    for j in lane_columns(channels):
         x = add_scaled(zeros(channels), factor, load(scratch.sample, row, j))
         store(state.pending, tally.n_pending, j, x)
         store(scratch.probe, len(state.basis), j, x)

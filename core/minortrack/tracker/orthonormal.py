@@ -1,6 +1,7 @@
 """Turning the rows of Z into an orthonormal basis that continues the previous one."""
 
 import math
+from typing import Any
 
 from minortrack.numerics.jit import large_step, step
 from minortrack.numerics.products import multiply_part, span
@@ -15,33 +16,43 @@ _MOST_POLAR_STEPS = 60
 def gram_schmidt(basis: Array, Z: Array, square: Array, n: int) -> float:
     """Replace `basis` by Z's rows made orthonormal, each with the sign (phase) nearest the old.
 
-    Returns the squared sine of the largest angle that a row turned through.
+    Returns the squared sine of the largest angle that a row turned through. The diagonal of
+    `square` is left holding 1/‖z‖² for each orthogonalised row z.
     """
     turn = 0.0
     for k in range(len(basis)):
-        square_norm, axis = _remove_earlier_rows(basis, Z, square, k), 0
+        square_norm, axis = _remove_earlier_rows(Z, square, k), 0
         while not 1e-280 < square_norm < 1e300 and axis < n:  # nothing is left: any axis will do
             for j in range(Z.shape[1]):
                 Z[k, j] = j == axis
-            square_norm, axis = _remove_earlier_rows(basis, Z, square, k), axis + 1
+            square_norm, axis = _remove_earlier_rows(Z, square, k), axis + 1
+        square[k, k] = inverse_square_norm = 1 / square_norm
         overlap = dot(basis, k, Z, k)
-        agreement = energy(overlap) / square_norm
-        phase = overlap * (1 / abs(overlap)) if agreement > 1e-24 else 1.0
-        set_row(basis, k, phase * (1 / math.sqrt(square_norm)), Z, k)
+        agreement = energy(overlap) * inverse_square_norm
+        phase = _phase(overlap) if agreement > 1e-24 else 1.0
+        set_row(basis, k, phase * math.sqrt(inverse_square_norm), Z, k)
         turn = max(turn, 1 - agreement)
     return turn
 
 
 @step
-def _remove_earlier_rows(basis: Array, Z: Array, square: Array, k: int) -> float:
-    """Make Z[k] orthogonal to basis[:k], again while a pass takes much of it. Returns ‖Z[k]‖²."""
+def _phase(value: Any) -> Any:
+    if isinstance(value, complex):
+        return value * (1 / math.sqrt(energy(value)))
+    return math.copysign(1.0, value)
+
+
+@step
+def _remove_earlier_rows(Z: Array, square: Array, k: int) -> float:
+    """Make Z[k] orthogonal to Z[:k], again while a pass takes much of it. Returns ‖Z[k]‖²."""
     for _ in range(_MOST_PASSES):
         removed = 0.0
         for i in range(k):
-            square[k, i] = dot(Z, k, basis, i)
-            removed += energy(square[k, i])
+            overlap = dot(Z, k, Z, i)
+            square[k, i] = overlap * square[i, i].real
+            removed += (square[k, i] * overlap.conjugate()).real
         for i in range(k):
-            add_row(Z, k, -square[k, i], basis, i)
+            add_row(Z, k, -square[k, i], Z, i)
         left: float = dot(Z, k, Z, k).real
         if removed <= left / 4:
             return left

@@ -28,6 +28,7 @@ def resolve(given: dict[str, Any], n: int) -> dict[str, Any]:
         "scale": check_choice("scale", given["scale"], False, True),
         "weights": weights,
         "learning_rate": _resolve_learning_rate(given["learning_rate"], weights or [1.0]),
+        "screen": check_choice("screen", given["screen"], False, True),
         "missing": check_choice("missing", given["missing"], "error", "impute"),
         "random_state": check_count("random_state", given["random_state"], low=0),
     }
@@ -45,6 +46,7 @@ def kernel_settings(params: dict[str, Any], n: int) -> Settings:
         longest_repeat=int(max(100, memory / 10)) if memory else _NEVER,
         center=params["center"],
         scale=params["scale"],
+        screen=params["screen"],
         impute=params["missing"] == "impute",
         is_weighted=params["method"] == "wpast",
         learning_rate=params["learning_rate"] if params["solver"] == "gradient" else 0.0,

@@ -7,21 +7,18 @@ a 2x2 block of H, whatever the weights are.
 
 import math
 
-from minortrack.numerics.jit import large_step
-from minortrack.numerics.lanes import add_scaled, lane_count, load, store, zeros
-from minortrack.numerics.rows import add_row, dot, energy
+from minortrack.numerics.jit import large_step, step
+from minortrack.numerics.lanes import add_scaled, lane_columns, load, store, zeros
+from minortrack.numerics.rows import add_row, energy
 from minortrack.samples import Array
 
 SMALL_TANGENT = 0.03
 
 
-@large_step
-def jacobi_sweep(Z: Array, basis: Array, H: Array) -> None:
-    """Rotate each pair of Z's rows to the criterion's minimum. H is working space."""
-    r = len(basis)
-    for i in range(r):
-        for j in range(i, r):
-            H[i, j] = dot(Z, i, basis, j)
+@step
+def jacobi_sweep(Z: Array, H: Array) -> None:
+    """Rotate each pair of Z's rows to the criterion's minimum, given H's upper triangle."""
+    r = len(H)
     for i in range(r - 1):
         for j in range(i + 1, r):
             gap = H[i, i].real - H[j, j].real
@@ -53,7 +50,7 @@ def _rotate(Z: Array, H: Array, i: int, j: int) -> None:
     for k in range(j + 1, len(H)):
         p, q = H[i, k], H[j, k]
         H[i, k], H[j, k] = c * p + sine * q, c * q + counter_sine * p
-    for k in range(0, Z.shape[1], lane_count(Z)):
+    for k in lane_columns(Z):
         first, second = load(Z, i, k), load(Z, j, k)
         store(Z, i, k, add_scaled(add_scaled(zeros(Z), c, first), sine, second))
         store(Z, j, k, add_scaled(add_scaled(zeros(Z), c, second), counter_sine, first))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from minortrack.numerics.jit import large_step, step
+from minortrack.numerics.lanes import add_product, add_scaled, any_above, lane_columns, load, zeros
 from minortrack.numerics.rows import energy, set_row
 from minortrack.samples import Array
 from minortrack.tracker.state import DEVIATION, POWER, PREVIOUS, RAW, Settings, State
@@ -29,10 +30,12 @@ def is_learnable(state: State, settings: Settings, sample: Array) -> bool:
         tally.n_stuck += 1
         return False
 
-    gate, n_beyond = SPIKE_DEVIATIONS**2 / tally.total_weight, 0
-    for j in range(n):
-        n_beyond += energy(sample[DEVIATION, j]) > gate * channels[POWER, j].real
-    excess = _largest_excess(channels, sample, gate, n) if n_beyond else 0.0
+    gate, is_beyond = SPIKE_DEVIATIONS**2 / tally.total_weight, False
+    for j in lane_columns(sample):
+        deviation = load(sample, DEVIATION, j)
+        squares = add_product(zeros(sample), deviation, deviation)
+        is_beyond |= any_above(squares, add_scaled(zeros(sample), gate, load(channels, POWER, j)))
+    excess = _largest_excess(channels, sample, gate, n) if is_beyond else 0.0
     if excess <= 1 or tally.n_learned < GATE_OPENS_AFTER:
         tally.allowance = max(1.0, tally.allowance * NARROWING)
     elif excess > tally.allowance:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minortrack.numerics.jit import routine
 from minortrack.numerics.lanes import padded
 from minortrack.samples import Array
 
@@ -39,6 +38,7 @@ TALLY = np.dtype(
         ("n_pending", "i8"),
         ("n_repeats", "i8"),
         ("since_rebuild", "i8"),
+        ("next_rebuild", "i8"),  # as a value of n_learned
         ("is_shaken", "i8"),  # the inverse has lost precision and wants rebuilding
         # Forgetting makes new samples heavier, which spares a pass over both matrices.
         ("weight", "f8"),
@@ -47,6 +47,8 @@ TALLY = np.dtype(
         ("level", "f8"),  # inverse = (moments / level)⁻¹, which keeps it in range
         ("inverse_weight", "f8"),  # total_weight when the inverse was last current
         ("least_variance", "f8"),  # of a live channel; a dead one is scaled by it
+        ("shift", "f8"),  # of the direct solver's last component, relative to its eigenvalue
+        ("drift_limit", "f8"),  # squared; past it, the direct solver takes another step
         ("allowance", "f8"),  # how far recent spikes have widened the gate
     ]
 )
@@ -61,6 +63,7 @@ class Settings(NamedTuple):
     longest_repeat: int
     center: bool
     scale: bool
+    screen: bool
     impute: bool
     is_weighted: bool
     learning_rate: float  # 0 selects the direct solver
@@ -79,7 +82,7 @@ class State(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Working rows for one call, so that calls which only score can run side by side."""
+    """Working rows, which carry nothing from one sample to the next."""
 
     sample: Array
     probe: Array  # (r + 1, n) the rows to multiply by the inverse
@@ -118,12 +121,8 @@ def named_arrays(state: State) -> dict[str, Array]:
     }
 
 
-@routine
 def new_scratch(state: State, settings: Settings) -> Scratch:
-    r, width = state.basis.shape
-    n_doubts = len(state.moments) if settings.impute else 0
-    rows = np.empty((2 * r + 5 + n_doubts, width), state.basis.dtype)
+    n, r = len(state.moments), len(state.basis)
+    rows = padded(2 * r + 5 + (n if settings.impute else 0), n, state.basis.dtype)
     probe, image, sample = rows[: r + 1], rows[r + 1 : 2 * r + 2], rows[2 * r + 2 :]
-    for j in range(width):
-        sample[RAW, j] = 0
     return Scratch(sample, probe, image, np.empty((r, r), rows.dtype))
