@@ -10,6 +10,8 @@ from threadpoolctl import threadpool_limits
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
+os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its checks
+
 DEFAULT_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 

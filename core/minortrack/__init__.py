@@ -2,6 +2,7 @@
 
 from minortrack.dictionary import KPCADictionary, omp
 from minortrack.embedding import DelayEmbedding
+from minortrack.monitor import Monitor
 from minortrack.samples import MAX_MAGNITUDE, SampleError
 from minortrack.tracker import MinorTracker
 
@@ -10,6 +11,7 @@ __all__ = [
     "DelayEmbedding",
     "KPCADictionary",
     "MinorTracker",
+    "Monitor",
     "SampleError",
     "omp",
 ]

@@ -52,8 +52,8 @@ def _choose_drift_limit(earlier_drift: float, drift: float, shift: float) -> flo
     if not shift < contraction < TIED_CONTRACTION:
         return TOLERATED_LAG
     left_per_drift = (contraction - shift) / (1 - shift) / (1 - contraction)
-    # Squared, since a few steps show an average rate and the slowest direction lags most.
-    return TOLERATED_LAG / max(left_per_drift, 1.0) ** 2
+    # Cubed, since a few steps show an average rate and the slowest direction lags most.
+    return TOLERATED_LAG / max(left_per_drift, 1.0) ** 3
 
 
 @step
