@@ -50,14 +50,15 @@ async def slow_streams(server):
         rows = [("1,000 connections: MB above idle", f"{resident_mb(server) - idle:.0f}")]
         await send_to_all(frames[0])
         rows.append(("...each with its own stream", f"{resident_mb(server) - idle:.0f}"))
-        cpu, started = cpu_seconds(server), time.perf_counter()
+        cpu = cpu_seconds(server)
         await asyncio.gather(*(sensor(number, socket) for number, socket in enumerate(sockets)))
         share = (cpu_seconds(server) - cpu) / SECONDS
         rows.append(
             ("...each at 1 sample/s: reply p50 / p99, ms", " / ".join(percentiles_ms(waits)))
         )
         rows.append(("...and the share of one core", f"{share:.0%}"))
-        await send_to_all(binary_frames(5000)[0])
+        for frame in binary_frames(1000) + binary_frames(1000)[:1]:
+            await send_to_all(frame)
         rows.append(("...with full histories: MB above idle", f"{resident_mb(server) - idle:.0f}"))
     return rows
 

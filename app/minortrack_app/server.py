@@ -48,8 +48,8 @@ async def _serve(settings: Settings) -> None:
         server = _Server(_configure(create_app(registry, Access(settings), settings), settings))
         listener = stack.enter_context(_bind(settings.host, settings.port))
         _compile()
-        log.info("Restored %d streams", await registry.restore())
         gc.freeze()  # or each full collection would walk numba's objects, and stall every stream
+        log.info("Restored %d streams", await registry.restore())
         stack.push_async_callback(registry.close)
         stack.callback(asyncio.create_task(registry.tend()).cancel)
         await server.serve([listener])

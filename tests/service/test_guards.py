@@ -1,16 +1,21 @@
 """Access and limits."""
 
+import asyncio
 import json
 import logging
-from contextlib import ExitStack
+import shutil
+import ssl
+import subprocess
+from contextlib import ExitStack, suppress
 
 import httpx
 import numpy as np
 import pytest
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from minortrack_app.api.access import Access
+from minortrack_app.api.bodies import Bodies
 from minortrack_app.settings import Settings
 from minortrack_client.wire import ServiceError
 from tests.server import Server
@@ -168,3 +173,37 @@ def test_only_the_latest_alarm_events_are_kept(guarded):
     ended = [event for event in stream.get("/alarms")["events"] if event["end"]]
     assert len(ended) == 3
     assert min(event["start"] for event in ended) > n_samples - 500
+
+
+@pytest.mark.anyio
+async def test_large_bodies_wait_for_memory_and_small_ones_do_not():
+    bodies, order = Bodies(Settings(max_buffer_mb=1)), []
+
+    async def upload(name, size):
+        headers = [(b"content-length", b"%d" % size)]
+        async with bodies.admit({"method": "POST", "headers": headers}, None):
+            order.append(name)
+            await asyncio.sleep(0.01)
+            order.append(f"{name} done")
+
+    await asyncio.gather(upload("first", 2**20), upload("second", 2**20), upload("small", 100))
+    assert order.index("small") < order.index("first done") < order.index("second")
+
+
+def test_a_frame_far_past_the_limit_gets_its_close_code(guarded):
+    with Remote(guarded, "a").socket() as socket:
+        with suppress(ConnectionClosed):
+            socket.send(bytes(30 * 2**20))
+        assert close_code(socket) == 1009
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_tls(tmp_path):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = ["openssl", *request.split(), "-out", certificate, "-keyout", key]
+    subprocess.run(command, check=True, capture_output=True)
+    trust = ssl.create_default_context(cafile=certificate)
+    with Server(tmp_path, ssl_certfile=certificate, ssl_keyfile=key) as server:
+        assert server.url.startswith("https:")
+        assert handshake(server, "a/ws", ssl=trust) == 101

@@ -1,5 +1,6 @@
 """What a stream has learned, and how it has been doing."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
@@ -15,6 +16,8 @@ from minortrack_client.wire import ServiceError
 
 router = APIRouter(prefix="/{stream_id}", tags=["Models"])
 
+_read = partial(answer, is_light=True)
+
 _REFERENCE = json_content(
     {"type": "object", "properties": {"reference": nested_numbers(3)}, "required": ["reference"]},
     {"reference": [[1, -1, 0]]},
@@ -24,13 +27,13 @@ _REFERENCE = json_content(
 @router.get("/components", response_model=schemas.Components)
 async def get_components(stream: TheStream) -> Response:
     """The minor components, smallest eigenvalue first, and the relations that they stand for."""
-    return await answer(stream, lambda replica: reports.components(replica.state.pipeline))
+    return await _read(stream, lambda replica: reports.components(replica.state.pipeline))
 
 
 @router.get("/direction-cosines", response_model=schemas.Cosines)
 async def get_direction_cosines(stream: TheStream) -> Response:
     """How near the components are to the exact eigenvectors."""
-    return await answer(stream, lambda replica: reports.direction_cosines(replica.state.pipeline))
+    return await _read(stream, lambda replica: reports.direction_cosines(replica.state.pipeline))
 
 
 @router.post(
@@ -51,7 +54,7 @@ async def compare_directions(stream: TheStream, request: Request) -> Response:
 
 @router.get("/dictionary", response_model=schemas.Dictionary)
 async def get_dictionary(stream: TheStream) -> Response:
-    return await answer(stream, lambda replica: reports.dictionary(replica.state.pipeline))
+    return await _read(stream, lambda replica: reports.dictionary(replica.state.pipeline))
 
 
 @router.get("/residuals", response_model=schemas.Residuals)
@@ -59,7 +62,7 @@ async def get_residuals(
     stream: TheStream,
     limit: Annotated[int, Query(ge=1, description=f"The latest {KEPT_RESULTS} are kept.")] = 100,
 ) -> Response:
-    return await answer(stream, lambda replica: replica.state.history.residuals(limit))
+    return await _read(stream, lambda replica: replica.state.history.residuals(limit))
 
 
 @router.get("/history", response_model=schemas.History)
@@ -69,7 +72,7 @@ async def get_history(
     points: Annotated[int, Query(ge=1, le=KEPT_RESULTS)] = 500,
 ) -> Response:
     """Results over time. Each point is the largest value of a run, so that peaks are kept."""
-    return await answer(stream, lambda replica: replica.state.history.thinned(last, points))
+    return await _read(stream, lambda replica: replica.state.history.thinned(last, points))
 
 
 @router.get("/alarms", response_model=schemas.AlarmPage)

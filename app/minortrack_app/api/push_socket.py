@@ -3,6 +3,7 @@
 import asyncio
 
 from fastapi import APIRouter, WebSocket
+from starlette.types import Message
 
 from minortrack_app.api.parameters import PushQuery, StreamId, Streams
 from minortrack_app.api.sending import close, send_all
@@ -19,6 +20,7 @@ router = APIRouter()
 _INBOX_BYTES = 1 * MB
 _OUTBOX_BYTES = 32 * MB
 _SERVER_STOPPING = 1012
+_FRAMES_PER_TURN = 256
 
 
 @router.websocket("/{stream_id}/ws")
@@ -53,6 +55,8 @@ class Connection:
     def displace(self) -> None:
         self._sender.displaced = True
         self._inbox.close()
+        if self._outbox.is_full():  # nobody is reading there any more
+            self._outbox.discard()
 
     async def serve(self, streams: Registry, stream_id: str) -> None:
         try:
@@ -69,29 +73,39 @@ class Connection:
             self._inbox.discard()
             self._outbox.discard()
 
+    # The loops keep no frame or reply in a variable, where an idle connection would hold on to it.
+
     async def _read(self) -> None:
-        while (message := await self._websocket.receive())["type"] == "websocket.receive":
-            text = message.get("text")
-            self._inbox.put(message["bytes"] if text is None else text)
+        count = 0
+        while self._take_in(await self._websocket.receive()):
             if self._inbox.is_full():
                 await self._inbox.wait_for_room()
+            elif (count := count + 1) % _FRAMES_PER_TURN == 0:
+                await asyncio.sleep(0)  # `receive` does not yield while frames are queued
+
+    def _take_in(self, message: Message) -> bool:
+        """False once the client is gone."""
+        if message["type"] == "websocket.receive":
+            text = message.get("text")
+            self._inbox.put(message["bytes"] if text is None else text)
+            return True
+        self._is_stopping = message["code"] == _SERVER_STOPPING
         self._outbox.discard()
         self._inbox.close()
-        self._is_stopping = message["code"] == _SERVER_STOPPING
+        return False
 
     async def _ingest(self, streams: Registry, stream_id: str) -> ServiceError | None:
         """Until the client is gone and its frames are applied, or an error ends the connection."""
         while await self._inbox.wait_for_message() and not self._is_stopping:
             try:
-                replies = await streams[stream_id].push(self._sender, self._inbox)
+                self._answer(await streams[stream_id].push(self._sender, self._inbox))
             except ServiceError as error:
-                self._reply(refusal(self._sender.next_frame, error))
+                self._answer([refusal(self._sender.next_frame, error)])
                 return error
-            for reply in replies:
-                self._inbox.take()
-                self._reply(reply)
             await self._outbox.wait_for_room()
         return ServiceError("displaced", "") if self._sender.displaced else None
 
-    def _reply(self, reply: Reply) -> None:
-        self._outbox.put(wire.dumps(reply).decode())
+    def _answer(self, replies: list[Reply]) -> None:
+        for reply in replies:
+            self._inbox.take()
+            self._outbox.put(wire.dumps(reply).decode())

@@ -17,6 +17,9 @@ class JsonResponse(Response):
         return wire.dumps(content)
 
 
-async def answer(stream: Operations, question: Callable[[Replica], Any]) -> Response:
-    """The answer is written out in the stream's turn, while its arrays cannot change."""
-    return await stream.query(lambda replica: JsonResponse(question(replica)))
+async def answer(
+    stream: Operations, question: Callable[[Replica], Any], is_light: bool = False
+) -> Response:
+    """The answer is written out within the query, while its arrays cannot change."""
+    replica = await stream.current()
+    return await replica.query(lambda replica: JsonResponse(question(replica)), is_light)

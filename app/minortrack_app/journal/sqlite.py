@@ -103,7 +103,11 @@ class SqliteJournal(Journal):
                 raise ConflictError
             return expected + 1
 
-        head = await self._run(append, len(entry))
+        try:
+            head = await self._run(append, len(entry))
+        except BaseException:
+            self._heads.pop(record.id, None)
+            raise
         self._heads[record.id] = (record.incarnation, head)
         return head
 

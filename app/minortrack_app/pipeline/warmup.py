@@ -23,4 +23,4 @@ def compile_kernels() -> None:
         reports.scores(pipeline, rows)
         reports.codes(pipeline, rows)
         applications.tone_frequencies(pipeline.tracker, 1)
-    applications.music(pipeline.tracker, [[0, 0], [0.5, 0], [0, 0.5], [0.5, 0.5]], 1)
+    applications.music(pipeline.tracker, np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) / 2, 1)

@@ -19,7 +19,7 @@ from minortrack_client.wire import ServiceError
 
 Reply = dict[str, Any]
 
-MAX_FRAMES = 512
+_MOST_FRAMES = 128  # the event loop decodes them, and does nothing else meanwhile
 
 
 class Push(NamedTuple):
@@ -136,7 +136,7 @@ class Batch:
 
     def _is_full(self) -> bool:
         n_samples = self._n_samples - self._first_sample
-        return n_samples >= self._replica.budget.batch_samples or self._n_frames >= MAX_FRAMES
+        return n_samples >= self._replica.budget.batch_samples or self._n_frames >= _MOST_FRAMES
 
 
 def decode_frame(sender: Sender, frame: Frame, config: StreamConfig, budget: Budget) -> Array:

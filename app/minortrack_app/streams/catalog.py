@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -31,6 +32,7 @@ class Catalog:
         self.settings = settings
         self.memory_used = 0
         self._evict_one = evict_one
+        self._cores = asyncio.Semaphore(os.cpu_count() or 1)  # more would only lengthen each turn
         self._creating = asyncio.Lock()
         metrics.MODEL_BYTES.set_function(lambda: self.memory_used)
 
@@ -72,7 +74,12 @@ class Catalog:
         record = await self.journal.find(stream_id)
         if record is None:
             return None
-        replica = Replica(record, self.journal, self.settings)
+        try:
+            replica = Replica(record, self.journal, self.settings, self._cores)
+        except (ValueError, LookupError, TypeError) as error:
+            log.error("Stream %s has a damaged configuration: %s", stream_id, error)
+            message = f"the configuration of stream {stream_id} is damaged; delete or replace it"
+            raise ServiceError("quarantined", message) from None
         async with self._memory(replica.budget.memory):
             await replica.load()
         self.memory_used += replica.budget.memory

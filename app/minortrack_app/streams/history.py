@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from minortrack.samples import Array
+from minortrack_app.pipeline.cost import longest_step_seconds
 from minortrack_app.pipeline.models import FLAGS, SERIES, Output, Pipeline
 from minortrack_app.streams.peaks import Peaks
 
@@ -21,6 +22,7 @@ class History:
         self._pipeline = pipeline
         self.results = Peaks(2 + len(pipeline.series), KEPT_RESULTS)
         self.angles = Peaks(2 + pipeline.config.tracker["n_components"], _KEPT_COSINES)
+        self._pause = max(_SECONDS_BETWEEN_COSINES, 20 * longest_step_seconds(pipeline.config))
         self.measured = (0, 0.0)
         """The vector count and the time at the last measurement of the angles."""
 
@@ -68,7 +70,7 @@ class History:
         then_vectors, then_time = self.measured
         if n_vectors - then_vectors < 4 * self._pipeline.config.width:
             return False
-        return time - then_time >= _SECONDS_BETWEEN_COSINES or n_vectors >= 1.25 * then_vectors
+        return time - then_time >= self._pause or n_vectors >= 1.25 * then_vectors
 
     def _named(self, records: Array) -> dict[str, Any]:
         named = {"sample": records[0].astype(np.int64), "time": records[1], **dict.fromkeys(SERIES)}

@@ -22,6 +22,8 @@ class Budget:
     """The most in one frame."""
     batch_samples: int
     """Frames are joined until they hold this many, so that a query never waits long."""
+    is_small: bool
+    """Even its occasional large steps, such as a decomposition, take only a millisecond or so."""
 
 
 def budget_for(config: StreamConfig, settings: Settings) -> Budget:
@@ -33,7 +35,13 @@ def budget_for(config: StreamConfig, settings: Settings) -> Budget:
     memory = cost.model_bytes(config) + 4 * _HISTORY_BYTES_PER_SERIES
     if config.monitor is not None:
         memory += 4 * _HISTORY_BYTES_PER_SERIES + settings.max_alarm_events * _EVENT_BYTES
-    return Budget(seconds, memory, max(1, int(frame_samples)), int(_BATCH_SECONDS / seconds) + 1)
+    return Budget(
+        seconds_per_sample=seconds,
+        memory=memory,
+        frame_samples=max(1, int(frame_samples)),
+        batch_samples=int(_BATCH_SECONDS / seconds) + 1,
+        is_small=cost.largest_width(config) <= 64 and cost.model_bytes(config) <= 2 * MB,
+    )
 
 
 def check_width(width: int, settings: Settings) -> None:

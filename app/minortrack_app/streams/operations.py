@@ -51,9 +51,6 @@ class Operations:
     async def look(self, glance: Callable[[Replica], T]) -> T:
         return await (await self.current()).look(glance)
 
-    async def query(self, question: Callable[[Replica], T]) -> T:
-        return await (await self.current()).query(question)
-
     async def reset(self) -> Description:
         async def job(stream: Stream) -> Description:
             replica = await stream.existing()

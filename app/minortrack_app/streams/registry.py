@@ -1,10 +1,11 @@
 """The streams that this server has in hand: restored at the start, evicted when idle."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from minortrack_app.journal import Journal
@@ -13,11 +14,11 @@ from minortrack_app.streams.catalog import Catalog
 from minortrack_app.streams.state import with_rate
 from minortrack_app.streams.stream import Stream
 from minortrack_client import wire
-from minortrack_client.wire import ServiceError
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
+_AT_ONCE = 16
 
 
 class Registry:
@@ -54,14 +55,12 @@ class Registry:
 
     async def restore(self) -> int:
         """Load the stored streams, as far as memory allows. Returns how many."""
-        for record in await self._journal.to_restore():
-            if self.catalog.memory_used >= self._settings.max_memory_mb * MB:
+        records = await self._journal.to_restore()
+        for start in range(0, len(records), _AT_ONCE):
+            if self.catalog.memory_used > 0.9 * self._settings.max_memory_mb * MB:
                 break
-            stream = self[record.id]
-            try:
-                await stream.run(stream.refresh)
-            except Exception:
-                log.exception("Stream %s could not be loaded", record.id)
+            streams = [self[record.id] for record in records[start : start + _AT_ONCE]]
+            await _run_all(streams, Stream.refresh, "loaded")
         return len(self.statuses())
 
     async def tend(self) -> None:
@@ -85,16 +84,27 @@ class Registry:
 
     async def close(self) -> None:
         """Checkpoint every stream."""
-        for stream in list(self._streams.values()):
-            with contextlib.suppress(ServiceError):
-                await stream.run(stream.unload)
+        streams = list(self._streams.values())
+        for start in range(0, len(streams), _AT_ONCE):
+            await _run_all(streams[start : start + _AT_ONCE], Stream.unload, "saved")
 
     async def _evict_one(self) -> bool:
         for stream in self._streams.values():
-            if stream.replica is not None and not stream.is_busy:
+            if stream.replica is not None and not (stream.is_busy or stream.subscribers):
                 await stream.run(stream.unload)
                 return True
         return False
+
+
+async def _run_all(
+    streams: list[Stream], job: Callable[[Stream], Awaitable[Any]], verb: str
+) -> None:
+    jobs = [stream.run(partial(job, stream)) for stream in streams]
+    for stream, outcome in zip(
+        streams, await asyncio.gather(*jobs, return_exceptions=True), strict=True
+    ):
+        if isinstance(outcome, Exception):
+            log.warning("Stream %s was not %s: %s", stream.id, verb, outcome)
 
 
 def _log_failure(future: asyncio.Future[Any]) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 from minortrack_app import metrics
 from minortrack_app.journal import GoneError, Journal, Stored, StreamRecord, TrimmedError
 from minortrack_app.pipeline.config import StreamConfig
-from minortrack_app.pipeline.cost import largest_width, model_bytes
+from minortrack_app.pipeline.cost import model_bytes
 from minortrack_app.settings import MB, Settings
 from minortrack_app.streams import snapshot
 from minortrack_app.streams.entry import Entry
@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_INLINE_SECONDS = 3e-4  # less work than this is not worth a trip to a thread...
-_INLINE_WIDTH = 64  # ...unless the model is so large that its occasional big steps would be
+_INLINE_SECONDS = 3e-4  # less work than this is not worth a trip to a thread
+_BRIEF_SECONDS = 0.03  # longer work shares the cores by time slices, rather than hold one
 
 
 class Replica:
@@ -35,7 +35,9 @@ class Replica:
 
     state: StreamState
 
-    def __init__(self, record: StreamRecord, journal: Journal, settings: Settings) -> None:
+    def __init__(
+        self, record: StreamRecord, journal: Journal, settings: Settings, cores: asyncio.Semaphore
+    ) -> None:
         self.record = record
         self.config = StreamConfig.model_validate_json(record.config)
         self.budget = budget_for(self.config, settings)
@@ -43,6 +45,7 @@ class Replica:
         self.sequence = 0
         self._journal = journal
         self._settings = settings
+        self._cores = cores
         self._lock = asyncio.Lock()  # over the state, but not while waiting for the journal
         self._last_good = 0
         self.schedule = CheckpointSchedule(settings.checkpoint_mb * MB, model_bytes(self.config))
@@ -70,11 +73,7 @@ class Replica:
         data = entry.pack()
         with metrics.APPEND_SECONDS.time():
             stored = Stored(await self._journal.append(self.record, self.sequence, data), data)
-        if self._is_quick(entry):
-            async with self._lock:
-                change = self._apply(stored, entry)
-        else:
-            change = await self._in_thread(self._apply, stored, entry)
+        change = await self._apply_new(stored, entry)
         self.check_health()
         assert change is not None
         self.on_change(change)
@@ -91,13 +90,16 @@ class Replica:
         async with self._lock:
             return glance(self)
 
-    async def query(self, question: Callable[[Self], T]) -> T:
-        """Work on the models, in a thread, while nothing changes them."""
+    async def query(self, question: Callable[[Self], T], is_light: bool = False) -> T:
+        """Work on the models while nothing changes them. `is_light`: quick, if they are small."""
 
         def ask() -> T:
             self.check_health()
             return question(self)
 
+        if is_light and self.budget.is_small:
+            async with self._lock:
+                return ask()
         return await asyncio.shield(self._in_thread(ask))  # the lock must outlast the thread
 
     def check_health(self) -> None:
@@ -139,7 +141,7 @@ class Replica:
         """A snapshot. A quarantined stream gives its last good state, and the rest as salvage."""
         if not self.state.fault:
             return await self._in_thread(snapshot.dump, self.state)
-        good = Replica(self.record, self._journal, self._settings)
+        good = Replica(self.record, self._journal, self._settings, self._cores)
         damaged = await good._load_checkpoint()
         salvage = {f"checkpoint/{sequence}": data for sequence, data in damaged}
         after = good.sequence
@@ -196,9 +198,15 @@ class Replica:
             self._last_good = stored.sequence
         return change
 
-    def _is_quick(self, entry: Entry) -> bool:
-        is_small = largest_width(self.config) <= _INLINE_WIDTH
-        return is_small and entry.kind == "samples" and self._seconds_for(entry) < _INLINE_SECONDS
+    async def _apply_new(self, stored: Stored, entry: Entry) -> Change | None:
+        seconds = self._seconds_for(entry)
+        if not self.budget.is_small or entry.kind != "samples" or seconds > _BRIEF_SECONDS:
+            return await self._in_thread(self._apply, stored, entry)
+        if seconds > _INLINE_SECONDS:
+            async with self._cores:
+                return await self._in_thread(self._apply, stored, entry)
+        async with self._lock:
+            return self._apply(stored, entry)
 
     def _seconds_for(self, entry: Entry) -> float:
         return 0 if entry.rows is None else len(entry.rows) * self.budget.seconds_per_sample
