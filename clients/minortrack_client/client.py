@@ -133,6 +133,36 @@ class AsyncClient:
         path = stream_path(stream, "/alarms")
         return await self._pages(path, "events", "before", limit, signal=signal)
 
+    async def directions(self, /, stream: str, positions: ArrayLike, **options: Any) -> Document:
+        """The directions of the sources that an array sees. Positions are in wavelengths."""
+        body = {"positions": np.asarray(positions, float), **options}
+        return await self.request("POST", stream_path(stream, "/directions"), body)
+
+    async def beamformer(
+        self, /, stream: str, positions: ArrayLike, azimuth_deg: float, **options: Any
+    ) -> Document:
+        """MVDR weights that listen in one direction."""
+        body = {"positions": np.asarray(positions, float), "azimuth_deg": azimuth_deg, **options}
+        return await self.request(
+            "POST", stream_path(stream, "/beamformer"), body, axes={"weights": 1}
+        )
+
+    async def tones(
+        self, stream: str, n_tones: int | None = None, sample_rate: float = 1
+    ) -> Document:
+        """The frequencies of the tones in a stream with a window."""
+        return await self._get(stream, "/tones", n_tones=n_tones, sample_rate=sample_rate)
+
+    async def regression(self, /, stream: str, **options: Any) -> Document:
+        """One channel as a function of the others, by total least squares."""
+        path, axes = stream_path(stream, "/regression"), {"coef": 1, "intercept": 0}
+        return await self.request("POST", path, options, axes=axes)
+
+    async def denoise(self, stream: str, X: ArrayLike) -> Document:
+        """A run of samples, rebuilt from the dictionary's atoms."""
+        body = await self._in_stream_type(stream, X)
+        return await self.request("POST", stream_path(stream, "/denoise"), body, axes={"signal": 2})
+
     async def producer_mark(self, stream: str, name: str) -> Document:
         """The last frame that a stream has from a named producer."""
         return await self._get(stream, f"/producers/{checked_name(name)}")

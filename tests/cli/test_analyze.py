@@ -37,6 +37,13 @@ def test_the_alarm_is_placed_in_the_file_and_blames_the_sensor(run, plant):
         assert words in text
 
 
+def test_constant_columns_do_not_crowd_out_the_relations(run, plant):
+    lines = [plant.lines[0] + ",a,b,c,d"] + [line + ",0,0,1,7.5" for line in plant.lines[1:]]
+    report = run("analyze", plant.save(lines), "--json").json
+    assert report["input"]["constant"] == [*"abcd"]
+    assert sum("flow" in equation for equation in report["equations"]) == 2
+
+
 def test_options_reach_the_models(run, plant):
     options = "--components 1 --no-scale --memory all --no-monitor --atoms 5 --exclude pressure"
     report = run("analyze", plant.path, "--json", *options.split()).json

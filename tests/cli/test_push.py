@@ -112,6 +112,11 @@ def test_a_stream_that_does_not_fit_gets_nothing(
     assert count(client, stream) == 0
 
 
+def test_a_row_for_each_sensor_is_not_taken_for_one_signal(run, plant, stream):
+    path = plant.save(["time,tag,value", *["10:00:00,flow,1.5", "10:00:00,level,200.5"] * 9])
+    assert "a column each" in run("push", path, "-s", stream, status=3).err
+
+
 def test_a_bad_last_row_sends_nothing(run, client, plant, stream):
     path = plant.save([*plant.lines, "2024-03-02 00:00:00,1,2,Fault,4,day"])
     message = run("push", path, "-s", stream, status=3).err

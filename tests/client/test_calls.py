@@ -51,6 +51,26 @@ def test_queries_give_arrays(client, stream, X, is_complex, dim):
     assert_allclose(codes.reconstruction, dictionary.reconstruct(X[:2]))
 
 
+def test_applications(client, stream):
+    rng = np.random.default_rng(0)
+    positions = np.column_stack([np.arange(4) / 2, np.zeros(4)])
+    steering = np.exp(2j * np.pi * positions[:, 0] * np.cos(np.radians(60)))
+    signal = np.exp(0.3j * np.arange(2000)) + rng.normal(0, 0.01, 2000)
+    client.push(stream, np.outer(signal, steering) + rng.normal(0, 0.01, (2000, 4)))
+    assert_allclose(client.directions(stream, positions, n_sources=1).azimuth_deg, [60], atol=0.5)
+    assert_allclose(client.beamformer(stream, positions, 60).weights.conj() @ steering, 1)
+
+    client.create(f"{stream}-tone", 1, window=8)
+    client.push(f"{stream}-tone", signal.real)
+    assert_allclose(client.tones(f"{stream}-tone", 1, 2 * np.pi).frequencies, [0.3], atol=1e-3)
+    assert_allclose(
+        client.denoise(f"{stream}-tone", signal.real).signal[:, 0], signal.real, atol=0.1
+    )
+
+    client.push(f"{stream}-line", np.outer(signal, [1, 2j]) + rng.normal(0, 1e-3, (2000, 2)))
+    assert_allclose(client.regression(f"{stream}-line", target="x1").coef, [2j], atol=1e-3)
+
+
 def test_a_streams_life(client, stream, X, tmp_path):
     created = client.create(stream, 6, tracker={"center": True})
     assert client.create(stream, **created.config).incarnation == created.incarnation

@@ -36,6 +36,7 @@ def table(**columns):
         ("Residence time", NOISE[1], None),
         ("T", np.sort(NOISE[1].round(1)), None),
         ("Id", NOISE[1], None),
+        ("mm", COUNT % 3, None),
         ("valve", 1 * (COUNT > 30), None),
         ("total flow", NOISE[1].cumsum(), None),
         ("stuck", [5.0] * N, None),

@@ -103,6 +103,19 @@ SAME = {
     "remark": inserted("Logger restarted"),
     "totals": CLEAN + "Total,60000,12.5,44000,\n",
     "statistics": CLEAN + "\nAverage,1500,0.1,1100,\nMax:,2000,4,1400,\n",
+    "totals in other words": CLEAN + "Total for 2024,60000,12.5,44000,\nMoyenne,1,2,3,\n",
+    "totals without a word": CLEAN + ",{:.2f},{:.2f},{:.0f},\n".format(*ROWS.sum(axis=0)),
+    "names of columns that rows leave off": HEADER.replace("\n", ",Stopped,End\n") + body(),
+    "space after the sign": HEADER + body(number="{:=+9g}".format),
+    "settings as wide as the data": "Channel,Function,Range,Gain,Unit\n101,Temp,Auto,1,C\n" + CLEAN,
+    "serial monitor": "Booting...\n"
+    + "".join(f"10:00:01.123 -> flow:{a},pressure:{b},level:{c}\n" for a, b, c in ROWS),
+    "well log": "~Well\nSTRT.M 1670.0 : START\n~A DEPTH flow pressure level\n"
+    + body(" ", stamp="1670.{:02d}", tail=()),
+    "date in parts": "#YY MM DD hh mm flow pressure level\n"
+    + body(" ", stamp="2024 03 01 10 {:02d}", tail=()),
+    "labels, some with digits": "site,flow,pressure,level\n"
+    + body(stamp="Unit{}", tail=()).replace("Unit0", "North").replace("Unit7", "South"),
     "footer": CLEAN + "End of report,,,,\n",
     "code fence": f"```csv\n{CLEAN}```\n",
     "line break in text": CLEAN.replace("ok", '"seal\nleaks, a bit"', 3),
@@ -130,7 +143,15 @@ def test_chunk_boundaries_change_nothing(read, monkeypatch, name):
 
 @pytest.mark.parametrize(
     "text",
-    [BARE, BARE.replace(",", " "), "Pump test 7\n" + BARE, body(), body(";", european, "", ())],
+    [
+        BARE,
+        BARE.replace(",", " "),
+        "# flag = -9.99\n*END*\n" + BARE.replace(",", " "),
+        body(stamp="20240301"),
+        "Pump test 7\n" + BARE,
+        body(),
+        body(";", european, "", ()),
+    ],
 )
 def test_no_header_loses_no_row(read, text):
     result = read(text)
@@ -211,6 +232,11 @@ def test_one_row_without_a_line_end(read):
 def test_a_first_row_without_values_is_no_header(read, first):
     result = read(f"{first}\n{BARE}", missing=("Bad",))
     assert_array_equal(result.rows, [[np.nan] * 3, *ROWS])
+
+
+def test_notices_time_running_backwards(read):
+    assert not read(CLEAN).is_newest_first
+    assert read(HEADER + "".join(body().splitlines(keepends=True)[::-1])).is_newest_first
 
 
 def test_one_column(read):

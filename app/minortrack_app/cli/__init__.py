@@ -1,6 +1,7 @@
 """The `minortrack` command. To start fast, each command imports what it needs when it runs."""
 
 import os
+import sys
 from collections.abc import Callable
 from typing import Annotated
 
@@ -48,4 +49,5 @@ def _root(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # more only slow the start, and the work
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own command line
     app(prog_name="minortrack")

@@ -8,7 +8,7 @@ import typer
 
 from minortrack_app.cli import findings
 from minortrack_app.cli.command import CommandError, Exit
-from minortrack_app.cli.file_options import File, Reading, account, print_account
+from minortrack_app.cli.file_options import File, Reading, account, only_channel, print_account
 from minortrack_app.cli.model_options import Model, describe_model
 from minortrack_app.cli.server_options import AsJson
 from minortrack_app.cli.terminal import counted, heading, print_json, progress, say
@@ -86,14 +86,7 @@ def _check_size(recording: "Recording", model: Model) -> None:
     rows, channels = recording.n_rows or 0, len(recording.channels)
     window = model.window or 1
     if channels * window == 1:
-        others = ", ".join(f"{name} ({why})" for name, why in [*recording.left_out.items()][:8])
-        raise CommandError(
-            f"{recording.channels[0]} is the only channel, and a relation needs two. For one "
-            "signal, use --window 32, say. Several sensors need a column each, not a row each"
-            + f". Left out: {others}"
-            * bool(others),
-            Exit.BAD_FILE,
-        )
+        raise only_channel(recording)
     if (needed := channels * window * (model.hop or 1) + window) > rows:
         raise CommandError(
             f"{counted(rows, 'row')} of {counted(channels, 'channel')} are too few: that takes "

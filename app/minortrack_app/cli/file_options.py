@@ -90,6 +90,15 @@ class Reading:
             yield recording
 
 
+def only_channel(recording: "Recording") -> CommandError:
+    found = "; ".join(f"{label}: {words}" for label, words in describe_columns(recording))
+    return CommandError(
+        f"a relation needs two channels, and there is one ({found}). For one signal, use "
+        "--window 32, say. Several sensors need a column each, not a row each",
+        Exit.BAD_FILE,
+    )
+
+
 def account(recording: "Recording") -> dict[str, Any]:
     """What was read and what was not."""
     tally = recording.tally
@@ -99,6 +108,7 @@ def account(recording: "Recording") -> dict[str, Any]:
         "columns": recording.channels,
         "left_out": recording.left_out,
         "constant": recording.constant,
+        "newest_first": recording.is_newest_first,
         "missing_values": tally.missing_values,
         "missing_codes": recording.missing_codes,
         "skipped": [
@@ -122,7 +132,7 @@ def describe_columns(recording: "Recording") -> Iterator[tuple[str, str]]:
     if by_reason:
         yield "left out", "; ".join(f"{_listed(names)} ({why})" for why, names in by_reason.items())
     if recording.constant and not recording.live:
-        advice = "each is a relation by itself, unless you --exclude it"
+        advice = "each is a relation by itself (--exclude leaves it out)"
         yield "constant", f"{_listed(recording.constant)}: {advice}"
 
 
@@ -131,6 +141,8 @@ def _describe_rows(recording: "Recording") -> Iterator[tuple[str, str]]:
     for kind, count in tally.skipped.items():
         first = f"{'from' if count > 1 else 'at'} {recording.place} {tally.first_skipped[kind]:,}"
         yield "skipped", f"{counted(count, kind)}, {first}"
+    if recording.is_newest_first:
+        yield "order", "newest first, and taken so; sort by time for alarms that make sense"
     if tally.missing_values:
         yield "missing", f"{counted(tally.missing_values, 'value')}, filled from the other channels"
     if codes := " and ".join(f"{code:g}" for code in recording.missing_codes):

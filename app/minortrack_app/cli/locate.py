@@ -49,7 +49,7 @@ def locate(
                 f"{counted(len(recording.channels), 'channel')}; --columns picks channels",
                 Exit.BAD_FILE,
             )
-        from minortrack import applications
+        from minortrack.applications import locate as find_sources
 
         def blocks() -> "Iterator[Array]":
             for batch in recording.batches():
@@ -57,9 +57,7 @@ def locate(
                 advance(recording.tally.rows / (recording.n_rows or 1))
 
         try:
-            found = applications.locate(
-                blocks(), rate, microphones, sources, band=band, speed=speed
-            )
+            found = find_sources(blocks(), rate, microphones, sources, band=band, speed=speed)
         except ValueError as error:
             raise CommandError(str(error), Exit.REFUSED) from error
     result = {k: v for k, v in found._asdict().items() if not k.startswith(("grid", "spectrum"))}

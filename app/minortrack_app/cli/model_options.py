@@ -101,13 +101,17 @@ class Model:
         suits = 1 < width <= WIDEST_MONITORED or bool(self._given("monitor"))
         monitored = suits if self.monitor is None else self.monitor
         monitor = {"warmup": max(500, 5 * width), **self._given("monitor")}
+        tracker: Config = {"center": is_real, "scale": is_real}
+        if (constant := min(len(recording.constant), 32)) and not (self.window or recording.live):
+            # Each takes up a component, which must not be at the cost of the real relations.
+            tracker["n_components"] = constant + min(4, (dim - constant) // 2)
         return {
             "dim": dim,
             "dtype": "real" if is_real else "complex",
             "channels": recording.channels,
             "missing": "impute" if recording.has_gaps or recording.live else "error",
             **self._given(None),
-            "tracker": {"center": is_real, "scale": is_real, **self._given("tracker")},
+            "tracker": tracker | self._given("tracker"),
             "dictionary": None if self.dictionary is False else self._given("dictionary"),
             "monitor": monitor if monitored else None,
         }

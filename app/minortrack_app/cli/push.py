@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from minortrack_app.cli.command import CommandError, Exit, explain
-from minortrack_app.cli.file_options import File, Reading, account, describe_columns, print_account
+from minortrack_app.cli.file_options import (
+    File,
+    Reading,
+    account,
+    describe_columns,
+    only_channel,
+    print_account,
+)
 from minortrack_app.cli.model_options import Model, describe_model
 from minortrack_app.cli.server_options import AsJson, Server
 from minortrack_app.cli.terminal import counted, print_json, progress, say, warn
@@ -51,6 +58,8 @@ def push(
             recording = reading.open(file, follow)
             if existing:
                 _fit(recording, existing, model, by_position=bool(reading.columns))
+            elif _may_be_a_row_per_sensor(recording) and not (reading.columns or model.window):
+                raise only_channel(recording)
             recording.check()
         except Exception as error:
             if (failure := explain(error)) and failure.status == Exit.BAD_FILE:
@@ -97,6 +106,10 @@ def _id_for(file: Path) -> str:
     if not (name := re.sub(r"[^\w.:-]+", "-", stem, flags=re.ASCII).strip("-.")[:128]):
         raise CommandError("the file's name makes no stream id: give one with --stream")
     return name
+
+
+def _may_be_a_row_per_sensor(recording: "Recording") -> bool:
+    return len(recording.channels) == 1 and "text" in recording.left_out.values()
 
 
 def _find(client: "Client", stream: str) -> "Document | None":

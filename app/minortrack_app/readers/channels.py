@@ -9,15 +9,18 @@ from minortrack_app.readers.options import ReadError, quoted
 from minortrack_app.readers.survey import Survey
 
 TIME = "time"
+DATE_PART = "part of a date"
+_CLOCKLIKE = "always rises, like a clock"
 
 _CLOCK = r"time|times|timestamp|date|datetime|epoch|unixtime|utc"
-_CLOCK += r"|zeit|zeitstempel|uhrzeit|datum|tiempo|fecha|hora|heure"
+_CLOCK += r"|zeit|zeitstempel|uhrzeit|datum|tiempo|fecha|hora|heure|时间|時間|日期|日時|время|дата"
 _CALENDAR = r"year|month|day|hour|minute|doy|yyyy|yy|yr|mo|dd|hh|hr"
 _ELAPSED = r"t|ts|x value|elapsed|uptime|(milli|micro|nano)?sec(ond)?s?|millis|micros|ms|ticks?|tow"
 _COUNTER = r"record|index|idx|row|sample|scan|seq|sequence|frame|packet"
 _COUNTER += r"|count(er)?|step|cycle|id|no|nr|n|number|unnamed"
 _LABEL = r"(is )?(anomaly|changepoint|label|class|target|fault|attack|outlier)( number| label)?"
 _STAMP = re.compile(r"\d[:/.-]\d+[:/.-]\d|\d:\d\d|\d[ -][A-Z][a-z]{2}[ -]\d")
+_DIGIT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?")
 _EVEN_ROWS = 20
 """Fewer values than this may rise evenly by chance."""
 
@@ -33,18 +36,36 @@ def is_time_name(name: str) -> bool:
     return bool(re.fullmatch(f"({_CLOCK}|time stamp|date time){unit}", _words(name)))
 
 
-def why_no_channel(j: int, name: str, survey: Survey, signals_only: bool) -> str | None:
-    """The reason to leave a column out, if there is one."""
+def reasons_to_leave_out(
+    names: Sequence[str], survey: Survey, signals_only: bool
+) -> dict[int, str]:
+    """The columns that are no channels, by their index, each with the reason."""
+    found = {j: _why_no_number(j, name, survey) for j, name in enumerate(names)}
+    for j, name in enumerate([] if signals_only else names):
+        is_first = all(found[k] not in (None, TIME, _CLOCKLIKE) for k in range(j))
+        found[j] = found[j] or _why_no_measurement(j, name, survey, is_first)
+        # These are also units, so they count only beside a date.
+        parts = {TIME: "ms msec", DATE_PART: "mm mn min ss sec ms msec"}.get(
+            found.get(j - 1) or "", ""
+        )
+        if survey.whole[j] and _words(name) in parts.split():
+            found[j] = DATE_PART
+    return {j: why for j, why in found.items() if why}
+
+
+def _why_no_number(j: int, name: str, survey: Survey) -> str | None:
     if survey.numbers[j] + survey.words[j] == 0:
         return "empty"
     if is_time_name(name) or (not survey.numbers[j] and _STAMP.search(survey.first_word[j])):
         return TIME
     if survey.words[j] > 4 * survey.numbers[j]:
         return "mostly text" if survey.numbers[j] else "text"
-    return None if signals_only else _why_no_measurement(j, name, survey)
+    if survey.words[j] and survey.numbers[j] + survey.words[j] < survey.rows / 10:
+        return "notes"
+    return None
 
 
-def _why_no_measurement(j: int, name: str, survey: Survey) -> str | None:
+def _why_no_measurement(j: int, name: str, survey: Survey, is_first: bool) -> str | None:
     words, whole = _words(name), survey.whole[j]
     low, high = survey.low[j], survey.high[j]
     least, greatest = survey.least_step[j], survey.greatest_step[j]
@@ -56,14 +77,22 @@ def _why_no_measurement(j: int, name: str, survey: Survey) -> str | None:
     if says_time and ordered and not is_temperature:
         return TIME
     if whole and re.fullmatch(f"{_CALENDAR}|second", words):
-        return "part of a date"
+        return DATE_PART
     if ordered and is_long and any(1e9 <= low / k <= high / k < 2.2e9 for k in (1, 1e3, 1e6, 1e9)):
         return TIME  # since 1970
+    if (
+        whole
+        and is_long
+        and not least < 0
+        and all(_DIGIT_DATE.fullmatch(f"{v:.0f}") for v in (low, high))
+    ):
+        return TIME
     says_count = any(re.fullmatch(_COUNTER, word) for word in words.split())
     if whole and least > 0 and (says_count or (is_long and greatest == 1)):
         return "counter"
-    if j == 0 and is_long and least > 0 and greatest < 1.02 * least and len(survey.low) > 1:
-        return "rises evenly, like a clock"
+    is_even = greatest < 1.02 * least or (not name and len(survey.low) > 2)
+    if is_first and is_long and least > 0 and is_even and len(survey.low) > 1:
+        return _CLOCKLIKE
     says_id = re.fullmatch(r"(.* )?(id|serial( number| no)?)", words) and name != "Id"  # a current
     if whole and (says_id or (low == high and words.endswith("id"))):
         return "identifier"

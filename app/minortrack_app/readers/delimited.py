@@ -5,58 +5,51 @@ row by row, which is slower, but can say what each odd line is.
 """
 
 import csv
-import re
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from minortrack_app.readers import delimiter as delimiters
-from minortrack_app.readers.delimiter import WHITESPACE, is_comment, split, squeeze, trim
-from minortrack_app.readers.layout import Layout, NoDataError, Row, find_layout
+from minortrack_app.readers.delimiter import NAMES, WHITESPACE, split, squeeze, trim
+from minortrack_app.readers.layout import Layout, NoDataError
 from minortrack_app.readers.nested import to_block
 from minortrack_app.readers.numbers import MISSING, Notation, find_notations, strings
 from minortrack_app.readers.options import ReadOptions, quoted
+from minortrack_app.readers.rows import Row
 from minortrack_app.readers.source import Chunk, TextSource
-from minortrack_app.readers.table import Block, Table
-
-_TOTAL = r"(?:grand |sub-? ?)?totals?|sum|summe|gesamt"
-_STATISTIC = r"average|avg|mean|median|min(?:imum)?|max(?:imum)?|std.*|count|mittelwert"
+from minortrack_app.readers.table import Block, Table, is_valid
 
 
 class DelimitedTable(Table):
     place = "line"
 
     def __init__(self, source: TextSource, options: ReadOptions) -> None:
-        self._source, self._missing = source, options.missing
-        layout, lines = self._survey_head(options)
-        self.names, self.live = layout.names, source.live
-        self._first_line = source.head.first_line + layout.start
-        self._above = {tuple(self._split(line)) for line in lines[: layout.start]}
-        self._shape = layout.shape
-        self._width = self._shape.width
-        spread = layout.sample[:: 1 + len(layout.sample) * self._width // 10_000]
-        labels = [name or str(j + 1) for j, name in enumerate(self.names[: self._width])]
-        self._notations = find_notations(list(zip(*spread, strict=True)), labels, options.decimal)
-        self._notations += [Notation()] * (len(self.names) - self._width)
+        self._source, self._missing, self.live = source, options.missing, source.live
+        self._layout = layout = _find_layout(source, options)
+        self._delimiter, self._shape, self.names = layout.delimiter, layout.shape, layout.names
+        self._width = width = layout.shape.width
+        sample = list(zip(*layout.sample[:: 1 + len(layout.sample) * width // 10_000], strict=True))
+        labels = [name or str(j + 1) for j, name in enumerate(self.names[:width])]
+        self._notations = find_notations(sample, labels, options.decimal)
+        self._notations += [Notation()] * (len(self.names) - width)
+        if not any(self.names):  # "ax:" before each number names its column
+            self.names = [(n.dress or [""])[0].rstrip(":=") for n in self._notations]
         marks = [self._notations[j].decimal for j in self._shape.numeric]
         self._decimal = max(".,", key=marks.count)
-        self._plain = {j for j in self._shape.numeric if self._is_plain(j, spread)}
-        words = f"{_TOTAL}|{_STATISTIC}" if self._shape.starts_with_digits else _TOTAL
-        self._summary = rf"(?i)^\W*(?:{words})\W*$"
-        self.format = f"text with {delimiters.NAMES.get(self._delimiter, quoted(self._delimiter))}"
+        plain = {*"0123456789+-eE", self._decimal}
+        self._plain = {  # the columns whose numbers Arrow reads as they are
+            j
+            for j, mark in zip(self._shape.numeric, marks, strict=True)
+            if mark == self._decimal and plain.issuperset("".join(set(sample[j]) - MISSING))
+        }
+        self.format = f"text with {NAMES.get(self._delimiter, quoted(self._delimiter))}"
         self.format += " and decimal commas" * (self._decimal == ",")
-        self._titles = [
-            ("title or header line", source.head.first_line + i)
-            for i, line in enumerate(lines[: layout.start])
-            if i != layout.header and any(self._split(line))
-        ]
 
     def blocks(self) -> Iterator[Block]:
-        titles = self._titles
+        titles = [("title or header line", number) for number in self._layout.titles]
         for chunk in self._source.chunks():
-            above = max(0, self._first_line - chunk.first_line)
+            above = max(0, self._layout.first_line - chunk.first_line)
             data = chunk.data.split(b"\n", above)[-1]
             data = squeeze(data) if self._delimiter == WHITESPACE and data else data
             rows = Chunk(data, chunk.first_line + above)
@@ -64,33 +57,8 @@ class DelimitedTable(Table):
             block.skipped[:0], block.progress, titles = titles, chunk.progress, []
             yield block
 
-    def _survey_head(self, options: ReadOptions) -> tuple[Layout, list[str]]:
-        while True:
-            head = self._source.head
-            lines = head.lines()
-            lines = lines[: max(300, 100_000 * len(lines) // max(1, len(head.data)))][:2000]
-            stated = re.fullmatch(r'"?sep=(.)"?', lines[0]) if lines else None  # Excel's hint
-            self._delimiter = options.delimiter or (
-                stated[1] if stated else delimiters.find_delimiter(lines, options.decimal)
-            )
-            lines[:1] = [""] if stated else lines[:1]
-            try:
-                return find_layout(lines, head.first_line, self._delimiter, options), lines
-            except NoDataError:
-                if not self._source.extend_head():
-                    raise
-
     def _split(self, line: str) -> Row:
         return split(line, self._delimiter)
-
-    def _is_plain(self, column: int, sample: list[Row]) -> bool:
-        """Whether Arrow reads the column's numbers as they are."""
-        cells = "".join(row[column] for row in sample if row[column] not in MISSING)
-        notation = self._notations[column]
-        return notation.decimal == self._decimal and set(cells) <= {
-            *"0123456789+-eE",
-            self._decimal,
-        }
 
     def _parse_regular(self, chunk: Chunk) -> Block | None:
         keys = [str(j) for j in range(self._width)]
@@ -98,9 +66,7 @@ class DelimitedTable(Table):
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(chunk.data),
-                pyarrow.csv.ReadOptions(
-                    column_names=keys, use_threads=False, block_size=len(chunk.data) + 1
-                ),
+                pyarrow.csv.ReadOptions(column_names=keys, block_size=1 << 19),
                 pyarrow.csv.ParseOptions(delimiter=self._delimiter),
                 pyarrow.csv.ConvertOptions(
                     column_types=types,
@@ -117,23 +83,25 @@ class DelimitedTable(Table):
         columns = [column.chunk(0) for column in table.combine_chunks().columns]
         columns += [pa.nulls(len(places))] * (len(self.names) - self._width)
         block = to_block(columns, places, self._notations, self._missing)
-        no_numbers = np.isnan(block.values).all(axis=1).any()
-        return None if no_numbers or self._has_remarks(block) else block
+        return None if self._may_have_remarks(block) else block
 
-    def _has_remarks(self, block: Block) -> bool:
+    def _may_have_remarks(self, block: Block) -> bool:
+        no_numbers = np.isnan(block.values).all(axis=1)
         if 0 not in block.text:
-            return False
+            return bool(no_numbers.any())
         import pyarrow.compute as pc
 
-        pattern = f"{self._summary}|^(#|//|%)"
-        return bool(pc.any(pc.match_substring_regex(block.text[0], pattern)).as_py())
+        if self._shape.is_stamped:
+            no_numbers &= ~is_valid(block.text[0])
+        found = pc.match_substring_regex(block.text[0], self._shape.remark_pattern)
+        return bool(found.true_count or no_numbers.any())
 
     def _parse_row_by_row(self, chunk: Chunk) -> Block:
         rows: list[Row] = []
         places, faults, skipped = [], {}, []
         width, needed = len(self.names), max(self._shape.numeric, default=0) + 1
         for number, row in self._records(chunk):
-            if kind := self._kind_of_remark(row):
+            if kind := self._layout.kind_of_remark(row):
                 skipped.append((kind, number))
                 continue
             if len(row) < needed or any(row[width:]):
@@ -157,27 +125,18 @@ class DelimitedTable(Table):
                 reader = csv.reader(lines[i : i + 50], delimiter=self._delimiter)
                 next(reader)
                 inside = lines[i + 1 : i + reader.line_num]
-                if not any(len(self._split(other)) == self._width for other in inside[:-1]) and (
-                    "".join(inside).count('"') % 2
-                ):
+                swallows = any(len(self._split(other)) == self._width for other in inside[:-1])
+                if "".join(inside).count('"') % 2 and not swallows:
                     line, span = " ".join([line, *inside]), reader.line_num
             if trim(line):
                 yield chunk.first_line + i, self._split(line)
             i += span
 
-    def _kind_of_remark(self, row: Row) -> str | None:
-        """What a line is, if it is no row of data."""
-        filled = [cell for cell in row if cell]
-        if not filled:
-            return "blank row"
-        if tuple(row) in self._above and not self._shape.is_data(row):
-            return "repeated header line"
-        if re.match(r"[-+.]?\d", row[0]):
-            return None
-        if is_comment(row[0]):
-            return "comment line"
-        if re.match(self._summary, row[0]):
-            return "summary row"
-        is_prose = filled == row[:1] and row[0] not in (*MISSING, *self._missing)
-        stands_out = len(row) < self._width or (self._shape.starts_with_digits and self._width > 1)
-        return "text line" if is_prose and stands_out else None
+
+def _find_layout(source: TextSource, options: ReadOptions) -> Layout:
+    while True:
+        try:
+            return Layout(source.head, options)
+        except NoDataError:
+            if not source.extend_head():
+                raise

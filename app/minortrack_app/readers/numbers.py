@@ -24,7 +24,11 @@ MISSING = frozenset(
 """Cells that mean "no value" in any file."""
 
 _SPACES = " \u00a0\u202f'’"
-_UNIT = re.compile(r"(.*\d)\s*(%|°?[A-Za-zµΩ]{1,4}(?:/[a-z]{1,3})?|°)")
+_CLOCK = r"(?:[\d:.]+ -> )?"  # what Arduino's serial monitor puts before a line
+_DRESSED = re.compile(
+    rf"{_CLOCK}(?P<label>[A-Za-z]\w*[:=])? *(?P<number>[-+−.,\d].*?) *"
+    r"(?P<unit>%|°|°?[A-Za-zµΩ]{1,4}(?:/[a-z]{1,3})?)?"
+)
 _INFINITY = r"[+-]?(?i:inf|infinity)"
 
 
@@ -35,7 +39,7 @@ def _thousands(decimal: str) -> str:
 def _spelling(decimal: str, grouped: bool = True) -> str:
     point = re.escape(decimal)
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{_thousands(decimal)}]\d{{3}})+)" if grouped else r"\d+"
-    return rf"[+\-−]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eEdD][+\-−]?\d+)?"
+    return rf"(?:[+\-−] *)?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eEdD][+\-−]?\d+)?"
 
 
 _IS_PLAIN = re.compile(f"{_spelling('.', grouped=False)}|{_INFINITY}", re.ASCII).fullmatch
@@ -43,10 +47,12 @@ _SPELLINGS = {decimal: re.compile(_spelling(decimal), re.ASCII) for decimal in "
 
 
 def is_number(cell: str) -> bool:
-    """Whether a trimmed cell is a number in some notation, with or without a unit."""
+    """Whether a trimmed cell is a number in some notation, with or without a label and a unit."""
     if _IS_PLAIN(cell):
         return True
-    return bool(_readings(cell) or ((unit := _UNIT.fullmatch(cell)) and _readings(unit[1])))
+    return bool(
+        _readings(cell) or ((parts := _DRESSED.fullmatch(cell)) and _readings(parts["number"]))
+    )
 
 
 @functools.lru_cache(maxsize=1 << 15)
@@ -57,11 +63,12 @@ def _readings(cell: str) -> str:
 
 @dataclass(frozen=True)
 class Notation:
-    """A decimal mark, whether thousands are marked, and the unit that follows each number."""
+    """A decimal mark, whether thousands are marked, and what stands around each number."""
 
     decimal: str = "."
     grouped: bool = False
-    unit: str = ""
+    dress: tuple[str, str] | None = None
+    """The label and the unit, as in "T=21.5 °C". Either may be empty."""
 
     def parse(self, cells: Any, missing: Iterable[str]) -> tuple[Array, Any]:
         """Numbers from an Arrow array of strings, and the cells that are text (None if none)."""
@@ -69,21 +76,21 @@ class Notation:
 
         cells = pc.utf8_trim(cells, " \t\0\u00a0")
         absent = pc.is_in(cells, strings([*MISSING, *missing]))
-        unit = rf"[{_SPACES}]*(?:\Q{self.unit}\E)?" if self.unit else ""
-        pattern = f"^(?:{_spelling(self.decimal, self.grouped)}{unit}|{_INFINITY})$"
-        spelled = pc.and_not(pc.match_substring_regex(cells, pattern), absent)
+        digits = cells
+        if self.dress:
+            label, unit = (rf"(?:\Q{part}\E)?" for part in self.dress)
+            digits = pc.replace_substring_regex(cells, f"^{_CLOCK}{label} *(.*?) *{unit}$", r"\1")
+        pattern = f"^(?:{_spelling(self.decimal, self.grouped)}|{_INFINITY})$"
+        spelled = pc.and_not(pc.match_substring_regex(digits, pattern), absent)
         nothing = pa.nulls(len(cells), pa.string())
         text = pc.if_else(pc.or_(spelled, absent), nothing, cells)
         values = np.full(len(cells), np.nan)
         if spelled.true_count:
-            digits = pc.if_else(spelled, cells, nothing)
-            if self.unit:
-                digits = pc.replace_substring_regex(digits, rf"\Q{self.unit}\E$", "")
-                digits = pc.utf8_rtrim(digits, _SPACES)
+            digits = pc.if_else(spelled, digits, nothing)
             if self.grouped:
                 digits = pc.replace_substring_regex(digits, f"[{_thousands(self.decimal)}]", "")
             digits = pc.ascii_lower(digits)
-            for spelling, plain in (("−", "-"), (",", "."), ("d", "e")):
+            for spelling, plain in (("−", "-"), (",", "."), ("d", "e"), (" ", "")):
                 digits = pc.replace_substring(digits, spelling, plain)
             values = as_matrix([digits.cast(pa.float64())])[:, 0]
         return values, text if text.null_count < len(text) else None
@@ -96,16 +103,16 @@ def find_notations(
 
     A column such as 1,234 2,345 cannot tell by itself, and follows the rest of the file.
     """
-    bare = [_without_unit(cells) for cells in columns]
+    bare = [_undress(cells) for cells in columns]
     votes = [Counter(r for r in map(_readings, cells) if len(r) == 1) for cells, _ in bare]
     own = [decimal or (vote.most_common(1)[0][0] if vote else None) for vote in votes]
     in_file = set(filter(None, own))
     notations = []
-    for (cells, unit), mark, name in zip(bare, own, names, strict=True):
+    for (cells, dress), mark, name in zip(bare, own, names, strict=True):
         numbers = [cell for cell in cells if _readings(cell)]
         comma = next((cell for cell in numbers if "," in cell), None)
         point = next((cell for cell in numbers if "." in cell), None)
-        hundreds = any(re.fullmatch(r"-?\d{3}", cell) for cell in numbers)  # 998 beside 1.002
+        hundreds = any(len(cell) == 3 and cell.isdigit() for cell in numbers)  # 998 beside 1.002
         unclear = comma or (point if in_file or hundreds else None)
         if mark is None and len(in_file) != 1 and unclear:
             raise ReadError(
@@ -114,19 +121,26 @@ def find_notations(
             )
         mark = mark or ("," if in_file == {","} else ".")
         thousands = set(_thousands(mark))
-        grouped = bool(decimal) or any(thousands.intersection(cell) for cell in numbers)
-        notations.append(Notation(mark, grouped, unit))
+        grouped = bool(decimal) or any(
+            thousands.intersection(cell.lstrip("+- ")) for cell in numbers
+        )
+        notations.append(Notation(mark, grouped, dress))
     if any(notation.grouped for notation in notations):  # other columns may pass 999 later
-        return [Notation(n.decimal, True, n.unit) for n in notations]
+        return [Notation(n.decimal, True, n.dress) for n in notations]
     return notations
 
 
-def _without_unit(cells: Sequence[str]) -> tuple[Sequence[str], str]:
+def _undress(cells: Sequence[str]) -> tuple[Sequence[str], tuple[str, str] | None]:
+    """The cells without their label and unit, if nearly all have the same."""
     filled = [cell for cell in cells if cell not in MISSING]
-    first = _UNIT.fullmatch(filled[0]) if filled else None
-    if first and sum(cell.endswith(first[2]) for cell in filled) > 0.8 * len(filled):
-        return [cell.removesuffix(first[2]).rstrip() for cell in filled], first[2]
-    return filled, ""
+    if not filled or _readings(filled[-1]) or not is_number(filled[-1]):
+        return filled, None
+    parts = [found for cell in filled if (found := _DRESSED.fullmatch(cell))]
+    dresses = Counter((found["label"] or "", found["unit"] or "") for found in parts)
+    for dress, count in dresses.most_common(1):
+        if count > 0.8 * len(filled):
+            return [found["number"] for found in parts], dress
+    return filled, None
 
 
 def strings(cells: Sequence[str]) -> Any:

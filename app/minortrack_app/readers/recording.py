@@ -15,9 +15,9 @@ import numpy as np
 from minortrack_app.readers.channels import (
     TIME,
     find_columns,
+    reasons_to_leave_out,
     same_name,
     unique_names,
-    why_no_channel,
 )
 from minortrack_app.readers.formats import open_table
 from minortrack_app.readers.options import ReadError, ReadOptions, quoted
@@ -80,14 +80,11 @@ class Recording:
         self._survey = Survey(len(self._names), table.signals_only)
         self._declared = [number for text in options.missing for number in _as_number(text)]
         self._kept: Iterable[Block] | None = self._run_survey(on_progress)
-        self.n_rows = None if self.live else self._survey.rows
         self.is_complex = self._survey.is_complex
         self.tally = Tally()
-        self._reasons = {
-            j: reason
-            for j, name in enumerate(table.names)
-            if (reason := why_no_channel(j, name, self._survey, table.signals_only))
-        }
+        self._reasons = reasons_to_leave_out(table.names, self._survey, table.signals_only)
+        self._totals = None if self.live else self._survey.place_of_totals()
+        self.n_rows = None if self.live else self._survey.rows - bool(self._totals)
         self._choose(find_columns(options.columns, self._names, "--columns"))
 
     def _run_survey(self, on_progress: Callable[[float | None], None]) -> Iterable[Block] | None:
@@ -130,7 +127,7 @@ class Recording:
             raise ReadError(f"no column is a channel: {why}; name them with --columns")
         survey = self._survey
         self._clocks = [j for j, reason in self._reasons.items() if reason == TIME][:2]
-        self.has_times = bool(self._clocks)
+        self.is_newest_first = any(map(survey.falls, self._clocks[:1]))
         self._codes = {} if self._options.missing else survey.missing_codes(self._columns)
         self.missing_codes = list(self._codes)
         self.has_gaps = bool(self._codes) or (survey.numbers[self._columns] < survey.rows).any()
@@ -168,8 +165,11 @@ class Recording:
                 rows[(rows == code) & np.isin(self._columns, columns)] = np.nan
             bad = self._bad_rows(block, rows)
             stop = len(rows) if self._options.skip_bad_rows or not bad.any() else int(bad.argmax())
-            keep = np.flatnonzero(~bad[:stop]) if bad.any() else slice(None)
             skipped = [("bad row", int(place)) for place in block.places[:stop][bad[:stop]]]
+            if self._totals in block.places[-1:].tolist() and stop == len(rows):
+                bad[-1] = True
+                skipped.append(("summary row", int(block.places[-1])))
+            keep = np.flatnonzero(~bad[:stop]) if bad.any() else slice(None)
             self._record(block, rows[keep], block.skipped + skipped)
             if len(rows[keep]):
                 yield Batch(rows[keep], block.places[keep], block, self._clocks)

@@ -18,6 +18,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from minortrack_app.readers.options import ReadError, ReadOptions
 
 STDIN = Path("-")
@@ -114,7 +116,7 @@ class TextSource:
                 data, line = data[data.index(b"\n") + 1 :], line + 1
             if data:
                 yield Chunk(data, line, progress)
-                line += data.count(b"\n")
+                line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
     def _decoded(self) -> Iterator[tuple[bytes, float | None]]:
         decoder = None

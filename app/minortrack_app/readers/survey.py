@@ -27,6 +27,9 @@ class Survey:
         self._codes: dict[float, Counter[int]] = defaultdict(Counter)
         self._usual_low, self._usual_high = self.low.copy(), self.low.copy()
         self._last = self.low.copy()
+        self._last_place = 0
+        self._last_word: dict[int, str] = {}
+        self._sums = np.zeros(width)
 
     def add(self, block: Block) -> None:
         if not len(block.values):
@@ -41,9 +44,11 @@ class Survey:
             self.words[j] += len(text) - text.null_count
             if j not in self.first_word and text.null_count < len(text):
                 self.first_word[j] = text[int(is_valid(text).argmax())].as_py()
+            self._last_word[j] = text[-1].as_py() or ""
         low, high = _extremes(columns)
         self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)
         if not self._signals_only:
+            self._last_place = int(block.places[-1])
             self._add_steps(columns)
             self._add_codes(columns, low, high)
 
@@ -52,6 +57,7 @@ class Survey:
         steady = ~((self.least_step < 0) & (self.greatest_step > 0))
         with np.errstate(invalid="ignore", over="ignore"):
             least, greatest = _extremes(np.diff(columns[steady], prepend=self._last[steady, None]))
+            self._sums += columns.sum(axis=1, where=~np.isnan(columns))
             self.whole[self.whole] = ~(columns[self.whole] % 1 > 0).any(axis=1)
         self.least_step[steady] = np.fmin(self.least_step[steady], least)
         self.greatest_step[steady] = np.fmax(self.greatest_step[steady], greatest)
@@ -83,8 +89,19 @@ class Survey:
                 found[code] = clear
         return found
 
-    def count(self, code: float, column: int) -> int:
-        return self._codes[code][column]
+    def place_of_totals(self) -> int | None:
+        """Where the last row is, if it holds the sums of the others."""
+        summed = np.isfinite(self._last) & (self._last != 0)
+        last, sums = self._last[summed], self._sums[summed]
+        is_total = self.rows > 10 and len(last) > 1 and np.allclose(sums, 2 * last, 1e-4, 0)
+        return self._last_place if is_total else None
+
+    def falls(self, clock: int) -> bool:
+        """Whether a column of times is known to run backwards."""
+        first, last = self.first_word.get(clock, ""), self._last_word.get(clock, "")
+        if all(re.match(r"\d{4}-\d\d-\d\d", stamp) for stamp in (first, last)):
+            return last < first
+        return bool(self.least_step[clock] < 0 and self.greatest_step[clock] <= 0)
 
 
 def _extremes(columns: Array) -> tuple[Array, Array]:
