@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
     from minortrack_client.client import AsyncClient
 
+PARTING_SECONDS = 5
+
 
 class AsyncProducer:
     """Made by `AsyncClient.producer`, and used with `async with`."""
@@ -95,9 +97,12 @@ class AsyncProducer:
         return self
 
     async def __aexit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
-        """Deliver what was sent, unless the program is being interrupted."""
+        """Deliver what was sent. A program that is being interrupted waits only briefly."""
         try:
-            if error is None or isinstance(error, Exception):
+            if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
+                with contextlib.suppress(TimeoutError, ServiceError):
+                    await asyncio.wait_for(self.flush(), PARTING_SECONDS)
+            else:
                 await self.flush()
         finally:
             if task := self._task:

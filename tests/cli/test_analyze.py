@@ -41,7 +41,7 @@ def test_constant_columns_do_not_crowd_out_the_relations(run, plant):
     lines = [plant.lines[0] + ",a,b,c,d"] + [line + ",0,0,1,7.5" for line in plant.lines[1:]]
     report = run("analyze", plant.save(lines), "--json").json
     assert report["input"]["constant"] == [*"abcd"]
-    assert sum("flow" in equation for equation in report["equations"]) == 2
+    assert (np.linalg.norm(np.array(report["components"])[:, :4], axis=1) > 0.99).sum() == 2
 
 
 def test_options_reach_the_models(run, plant):

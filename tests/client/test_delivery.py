@@ -148,6 +148,18 @@ def test_giving_up_hands_the_samples_back(server, stream, X):
     assert_array_equal(caught.value.unacknowledged, X[100:])
 
 
+@pytest.mark.parametrize("ending", [SystemExit, KeyboardInterrupt, ValueError])
+def test_what_was_sent_is_delivered_however_the_block_ends(client, stream, X, ending):
+    def deliver():
+        with client.producer(stream) as producer:
+            producer.send(X)
+            raise ending
+
+    with pytest.raises(ending):
+        deliver()
+    assert client.describe(stream).n_samples == 1200
+
+
 def test_a_named_producer_goes_on_after_its_restart(client, stream, X):
     client.push(stream, X[:600], name="sensor", batch_size=100)
     result = client.push(stream, X[600:], name="sensor", batch_size=100)

@@ -171,6 +171,16 @@ def test_following_a_file_through_half_lines_and_rotation(tmp_path):
     assert next(batches).rows.tolist() == [[5.5, 6]]
 
 
+def test_a_live_column_that_starts_late_is_reported(tmp_path):
+    (tmp_path / "log.csv").write_text("a,b,c\n1.5,2,\n")
+    opened = Recording(tmp_path / "log.csv", ReadOptions(follow=True))
+    with (tmp_path / "log.csv").open("a") as file:
+        file.write("2.5,3,7\n")
+    batches = opened.batches()
+    assert [next(batches).rows.tolist() for _ in range(2)] == [[[1.5, 2]], [[2.5, 3]]]
+    assert opened.left_out["c"].startswith("empty at first")
+
+
 def test_a_file_that_grows_after_its_check_gives_only_checked_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(recording, "KEPT_BYTES", 0)
     (tmp_path / "a.jsonl").write_text(ARRAYS)

@@ -75,7 +75,8 @@ def push(
         transfer = Transfer(recording, target, start, rate)
         with progress(f"Sending to {stream}") as advance:
             failure = transfer.run(
-                client.producer(stream, results=False, retry_for=patience), advance
+                client.producer(stream, results=False, retry_for=patience, buffer_bytes=1 << 22),
+                advance,
             )
     result = {
         "stream": stream,

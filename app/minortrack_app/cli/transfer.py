@@ -1,6 +1,5 @@
 """Sending a recording, and knowing at every moment how much of it is stored."""
 
-import contextlib
 import signal
 import time
 from collections import deque
@@ -14,8 +13,7 @@ from minortrack_app.readers import ReadError, Recording
 from minortrack_app.readers.table import Array
 from minortrack_client import DeliveryError, Document, Producer, Receipt
 
-PARTING_SECONDS = 10
-"""How long an interrupted transfer waits for the replies that are on their way."""
+SLICE_VALUES = 1 << 16
 
 
 class Transfer:
@@ -35,27 +33,22 @@ class Transfer:
         usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             with producer:
-                try:
-                    for rows, places in self._paced():
-                        self._note(places, producer.acknowledged)
-                        receipt = producer.send(rows)
-                        total = self._recording.n_rows
-                        advance(total and (self._start + producer.acknowledged) / total)
-                    producer.flush()
-                except KeyboardInterrupt:
-                    with contextlib.suppress(TimeoutError):
-                        producer.flush(PARTING_SECONDS)
-                    raise
+                for rows, places in self._paced():
+                    self._note(places, producer.acknowledged)
+                    receipt = producer.send(rows)
+                    total = self._recording.n_rows
+                    advance(total and (self._start + producer.acknowledged) / total)
+                producer.flush()
         except (Exception, KeyboardInterrupt) as error:
             cause = error
         signal.signal(signal.SIGTERM, usual)
-        self.stored = producer.acknowledged
-        self.n_samples += self.stored
-        in_doubt = 0
+        in_doubt, n_samples = 0, None
         try:
-            self.n_samples = receipt.result().n_samples if receipt else self.n_samples
+            n_samples = receipt.result().n_samples if receipt else None
         except DeliveryError as error:
             in_doubt = error.in_doubt
+        self.stored = producer.acknowledged
+        self.n_samples = n_samples or self.n_samples + self.stored
         is_live_stop = isinstance(cause, KeyboardInterrupt) and self._recording.live
         if is_live_stop and self.stored == self._recording.tally.rows - self._start:
             return None  # the usual way to end
@@ -63,7 +56,11 @@ class Transfer:
 
     def _paced(self) -> Iterator[tuple[Array, Array]]:
         """Slices of samples with their places, each when its last sample is due."""
-        step = max(1, int(self._rate / 50)) if self._rate else 1 << 30
+        step = (
+            max(1, int(self._rate / 50))
+            if self._rate
+            else max(1, SLICE_VALUES // len(self._recording.channels))
+        )
         skip, due = self._start, time.monotonic()
         for batch in self._recording.batches():
             due = max(due, time.monotonic() - 1)  # after a pause, do not rush to catch up

@@ -108,7 +108,7 @@ def unique_names(names: Sequence[str]) -> list[str]:
         printable = "".join(
             c if c.isprintable() else " " for c in unicodedata.normalize("NFC", raw)
         )
-        name = base = " ".join(printable.split()) or f"column {j + 1}"
+        name = base = " ".join(printable.split())[:200] or f"column {j + 1}"
         copy = 1
         while name in unique:
             copy += 1
