@@ -12,7 +12,7 @@ from scipy.special import gammainccinv
 
 from minortrack.applications.climbing import climb, row, steer, subspace_fit
 from minortrack.applications.geometry import Layout
-from minortrack.numerics.jit import kernel, routine
+from minortrack.numerics.jit import kernel, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array
 
@@ -41,13 +41,14 @@ def cast_votes(spectra: Array, first_bin: int, top_bin: float, layout: Layout) -
     bins, cells = np.nonzero(
         _is_directional(covariances, fresh.shape[1])[:, np.newaxis]
         & (np.abs(moment) < 1.5 * here)  # else it leaked in from another frequency
-        & (here > 0.8 * before)  # else it is dying away, and mostly echo
+        & (here > 0.95 * before)  # else it is dying away, and mostly echo
     )
     here, before, moment = here[bins, cells], before[bins, cells], moment[bins, cells]
     frequency = (first_bin + 1 + bins + moment / here) / top_bin
     corners = np.column_stack([bins, CELL_FRAMES + CELL_HOP * cells])
+    beam = 1 / max(1.0, layout.aperture)  # radians
     directions, explained = _search_cells(
-        waves, corners, here, frequency, layout.points, _coarse_directions(layout)
+        waves, corners, here, frequency, layout.points, _coarse_directions(layout), beam
     )
     # Trust high frequencies, onsets, and cells that one wave explains.
     weights = frequency**2 * (here / (here + before)) ** 4 / (1.1 - explained)
@@ -98,13 +99,19 @@ def _windowed(spectra: Array) -> tuple[Array, Array, Array]:
 
 @kernel
 def _search_cells(
-    waves: Array, corners: Array, power: Array, frequency: Array, points: Array, starts: Array
+    waves: Array,
+    corners: Array,
+    power: Array,
+    frequency: Array,
+    points: Array,
+    starts: Array,
+    beam: float,
 ) -> tuple[Array, Array]:
     """Each cell's best direction, and the share of its power that a wave from there explains."""
     n = len(points)
     directions, explained = np.empty((len(corners), 3)), np.empty(len(corners))
     responses = np.empty((len(starts), n), np.complex128)
-    response, basis = np.empty(n, np.complex128), np.empty((1, n), np.complex128)
+    response, basis = np.empty(n, np.complex128), np.empty((1, 1, n), np.complex128)
     scaled = np.empty((n, 3))
     for c in range(len(corners)):
         f, t = corners[c, 0], corners[c, 1]
@@ -113,15 +120,15 @@ def _search_cells(
             for g in range(len(starts)):
                 steer(responses[g], scaled, row(starts, g))
         cell = waves[f, t : t + CELL_FRAMES]
-        dominance = _principal_wave(basis[0], cell, power[c], response)
+        dominance = _principal_wave(basis[0, 0], cell, power[c], response)
         start = row(starts, _best_row(basis, responses))
-        u, fit = climb(scaled, basis, start, 0.3, 5e-3, response)
+        u, fit = climb(scaled, basis, start, 0.5 * beam, 0.05 * beam, response)
         directions[c, 0], directions[c, 1], directions[c, 2] = u
         explained[c] = dominance * fit
     return directions, explained
 
 
-@routine
+@step
 def _principal_wave(wave: Array, cell: Array, power: float, work: Array) -> float:
     """Set `wave` to the cell's signal subspace, and return its share of the power.
 
@@ -138,7 +145,8 @@ def _principal_wave(wave: Array, cell: Array, power: float, work: Array) -> floa
             for i in range(n):
                 wave[i] = cell[frame, i] * (1 / math.sqrt(size))
     for _ in range(3):
-        work[:] = 0
+        for i in range(n):
+            work[i] = 0
         for frame in range(len(cell)):
             amplitude = 0j
             for i in range(n):
@@ -154,7 +162,7 @@ def _principal_wave(wave: Array, cell: Array, power: float, work: Array) -> floa
     return share
 
 
-@routine
+@step
 def _best_row(basis: Array, responses: Array) -> int:
     best, best_fit = 0, 0.0
     for g in range(len(responses)):
@@ -164,7 +172,7 @@ def _best_row(basis: Array, responses: Array) -> int:
     return best
 
 
-@routine
+@step
 def _scale(scaled: Array, points: Array, factor: float) -> None:
     for i in range(len(points)):
         for axis in range(3):

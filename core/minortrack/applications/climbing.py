@@ -1,32 +1,36 @@
 """How well one direction fits a signal subspace, and the climb from it to the nearest peak.
 
 A steering vector's `fit` is its share in the signal subspace: 1 minus its share in the whole
-noise subspace, but cheaper, as there are usually fewer sources than sensors. A `basis` is
-orthonormal rows that span the signal subspace, and `points` are in wavelengths.
+noise subspace, but cheaper, as there are usually fewer sources than sensors. `bases` is
+(bands, sources, sensors): each frequency band's orthonormal rows that span its signal subspace.
+`points` lists the sensors once for each band, in its wavelengths. The fit is the bands' mean.
 """
 
 import math
 
-from minortrack.numerics.jit import routine, step
+from minortrack.numerics.jit import large_step, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array
 
 Vector = tuple[float, float, float]
 
 
-@routine
+@large_step
 def climb(
-    points: Array, basis: Array, u: Vector, reach: float, tolerance: float, response: Array
+    points: Array, bases: Array, u: Vector, reach: float, tolerance: float, response: Array
 ) -> tuple[Vector, float]:
-    """Newton's method on the unit sphere, in steps of at most `reach` radians."""
-    fit, east, north = _newton_step(points, basis, u, response)
+    """Newton's method on the unit sphere, in steps of at most `reach` radians.
+
+    A step shorter than `tolerance` is the last, and the fit is the one from before it.
+    """
+    fit, east, north = _newton_step(points, bases, u, response)
     for _ in range(100):
         length = math.sqrt(east * east + north * north)
-        if min(length, reach) < tolerance:
-            break
-        share = min(1.0, reach / length)
+        share = reach / length if length > reach else 1.0
         trial = _moved(u, share * east, share * north)
-        trial_fit, trial_east, trial_north = _newton_step(points, basis, trial, response)
+        if share * length < tolerance:
+            return trial, fit
+        trial_fit, trial_east, trial_north = _newton_step(points, bases, trial, response)
         if trial_fit >= fit - 1e-15:  # near the top, the slope is more exact than the height
             u, fit, east, north = trial, trial_fit, trial_east, trial_north
         else:
@@ -47,26 +51,30 @@ def steer(response: Array, points: Array, u: Vector) -> None:
 
 
 @step
-def subspace_fit(basis: Array, response: Array) -> float:
+def subspace_fit(bases: Array, response: Array) -> float:
     total = 0.0
-    for k in range(len(basis)):
-        projection = 0j
-        for i in range(len(response)):
-            projection += basis[k, i].conjugate() * response[i]
-        total += energy(projection)
+    n_bands, n_sources, n = bases.shape
+    for band in range(n_bands):
+        for k in range(n_sources):
+            projection = 0j
+            for i in range(n):
+                projection += bases[band, k, i].conjugate() * response[band * n + i]
+            total += energy(projection)
     return total / len(response)
 
 
-@routine
-def _newton_step(points: Array, basis: Array, u: Vector, response: Array) -> Vector:
+@large_step
+def _newton_step(points: Array, bases: Array, u: Vector, response: Array) -> Vector:
     """The fit at u, and the step east and north towards its peak."""
     steer(response, points, u)
     east, north = _tangents(u)
     fit = slope_e = slope_n = curve_ee = curve_nn = curve_en = 0.0
-    for k in range(len(basis)):
+    for pair in range(bases.shape[0] * bases.shape[1]):
+        band, k = divmod(pair, bases.shape[1])
         c = c_e = c_n = c_ee = c_nn = c_en = 0j  # a projection and its derivatives
-        for i in range(len(points)):
-            term = basis[k, i].conjugate() * response[i]
+        for sensor in range(bases.shape[2]):
+            i = band * bases.shape[2] + sensor
+            term = bases[band, k, sensor].conjugate() * response[i]
             phase, e, n = _phase(points, i, u), _phase(points, i, east), _phase(points, i, north)
             c += term
             c_e += term * complex(0, e)

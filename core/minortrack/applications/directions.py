@@ -15,8 +15,9 @@ from minortrack.applications.moments import (
     array_covariance,
     description_length_count,
     physical_covariance,
+    smoothed,
 )
-from minortrack.applications.search import LEAST_FIT, choose_sources, find_peaks
+from minortrack.applications.search import LEAST_FIT, Search
 from minortrack.estimator import check_count
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
@@ -55,7 +56,7 @@ def music(
     silent = "" if is_live.all() else f" (without the silent channels {np.flatnonzero(~is_live)})"
     points = as_positions(points[is_live])
     if subarray is not None:
-        covariance, points = _smoothed(covariance, points, min(size, len(points)), silent)
+        covariance, points = _smooth_line(covariance, points, min(size, len(points)), silent)
     if forward_backward:
         covariance = _with_backward(covariance, points, silent)
 
@@ -64,11 +65,13 @@ def music(
         count = description_length_count(eigenvalues, tracker.effective_samples_)
     else:
         count = check_source_count(n_sources, len(points))
-    layout, basis = Layout(points), vectors[len(vectors) - count :]
-    directions, fit, grid_fit = find_peaks(layout, basis)
+    layout = Layout(points)
+    search = Search(layout, vectors[len(vectors) - count :])
+    grid_fit = search.scan(layout.grid)
+    directions, fit = search.peaks(layout.grid, grid_fit)
     if n_sources is None:
         directions, fit = directions[fit > LEAST_FIT], fit[fit > LEAST_FIT]
-    chosen = choose_sources(layout, basis, directions, count)
+    chosen = search.choose(directions, count)
     found = layout.report(directions[chosen], _spectrum(fit[chosen]), _spectrum(grid_fit))
     if _have_aliases(layout, directions[chosen], directions):
         aliasing = (
@@ -93,17 +96,13 @@ def count_sources(tracker: MinorTracker) -> int:
     return description_length_count(eigenvalues, tracker.effective_samples_)
 
 
-def _smoothed(covariance: Array, points: Array, size: int, note: str) -> tuple[Array, Array]:
+def _smooth_line(covariance: Array, points: Array, size: int, note: str) -> tuple[Array, Array]:
     """Average over every run of `size` neighbours on a uniform line."""
     order = np.argsort(points[:, np.ptp(points, axis=0).argmax()])
     uniform = np.linspace(points[order[0]], points[order[-1]], len(points))
     if np.abs(points[order] - uniform).max() > _TOLERANCE:
         raise ValueError(f"smoothing needs sensors evenly spaced on a line; these{note} are not")
-    runs = np.lib.stride_tricks.sliding_window_view(order, size)
-    total = np.zeros((size, size), complex)
-    for run in runs:
-        total += covariance[np.ix_(run, run)]
-    return total / len(runs), uniform[:size]
+    return smoothed(covariance[np.ix_(order, order)], size), uniform[:size]
 
 
 def _with_backward(covariance: Array, points: Array, note: str) -> Array:

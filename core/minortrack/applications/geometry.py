@@ -35,14 +35,18 @@ class Directions(NamedTuple):
 
 def as_positions(positions: ArrayLike, n_sensors: int | None = None) -> Array:
     """Check sensor positions, and return them with three columns."""
-    points = np.asarray(positions)
+    expected = "positions must have one row of x, y or x, y, z for each sensor"
+    try:
+        points = np.asarray(positions)
+    except ValueError:
+        raise ValueError(f"{expected}; the rows differ in length") from None
     if points.ndim != 2 or points.shape[1] not in (2, 3):
-        raise ValueError(f"positions must have one row of x, y or x, y, z each; got {points.shape}")
+        raise ValueError(f"{expected}; got shape {points.shape}")
     if points.dtype.kind not in "iuf" or not (np.abs(points) < 1e12).all():
         raise ValueError("positions must be finite real numbers, below 1e12 in size")
     if n_sensors is not None and len(points) != n_sensors:
         raise ValueError(f"there are {len(points)} positions for {n_sensors} channels")
-    if len(points) < 2 or np.ptp(points, axis=0).max() == 0:
+    if len(points) < 2 or np.ptp(points, axis=0).max() < 1e-9:
         raise ValueError("positions must hold at least two different points")
     return np.column_stack([points, np.zeros((len(points), 3 - points.shape[1]))])
 
@@ -66,7 +70,7 @@ def unit_vectors(azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0.0) -> Arra
 
 def steering(points: Array, directions: Array) -> Array:
     """exp(+j 2π p·u): what sensors at `points`, in wavelengths, receive from each direction."""
-    response: Array = np.exp(2j * np.pi * (directions @ points.T))
+    response: Array = np.exp(2j * np.pi * (directions @ points.mT))
     return response
 
 

@@ -5,6 +5,7 @@ no answer.
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
@@ -14,18 +15,22 @@ class NotReadyError(ValueError):
     """The model has learned too few samples to answer."""
 
 
-def physical_covariance(tracker: MinorTracker, samples_needed: float) -> Array:
-    """The second moments about `mean_`, with the tracker's scaling undone."""
+def require_samples(tracker: MinorTracker, samples_needed: float) -> None:
     if not isinstance(tracker, MinorTracker):
         raise TypeError(f"expected a MinorTracker; got {type(tracker).__name__}")
     if not tracker.__sklearn_is_fitted__():
         raise NotReadyError("the tracker has seen no samples; call update or fit first")
-    needed = int(np.ceil(samples_needed)) + tracker.params_["center"]
+    needed = max(1, int(np.ceil(samples_needed)) + tracker.params_["center"])
     if round(tracker.effective_samples_) < needed:
         raise NotReadyError(
             f"this needs {needed} sample(s), and the tracker's memory holds "
             f"{tracker.effective_samples_:.0f}"
         )
+
+
+def physical_covariance(tracker: MinorTracker, samples_needed: float) -> Array:
+    """The second moments about `mean_`, with the tracker's scaling undone."""
+    require_samples(tracker, samples_needed)
     covariance: Array = tracker.covariance_ * tracker.scale_ * tracker.scale_[:, np.newaxis]
     return covariance
 
@@ -42,6 +47,16 @@ def array_covariance(tracker: MinorTracker, samples_needed: float) -> tuple[Arra
     if is_live.sum() < 2:
         raise NotReadyError("fewer than two sensors have had any signal")
     return covariance[np.ix_(is_live, is_live)], is_live
+
+
+def smoothed(covariance: Array, size: int) -> Array:
+    """The mean covariance of every run of `size` neighbouring channels.
+
+    Coherent waves differ in phase from run to run, so this parts them.
+    """
+    runs = sliding_window_view(covariance, (size, size)).diagonal()
+    mean: Array = runs.mean(axis=-1)
+    return mean
 
 
 def description_length_count(eigenvalues: Array, n_samples: float) -> int:

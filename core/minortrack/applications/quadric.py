@@ -12,7 +12,7 @@ from minortrack.applications.relation import NoUniqueSolutionError, count_exact_
 from minortrack.samples import Array, SampleError, as_samples
 from minortrack.tracker.exact import decompose
 
-_MAX_COORDINATE = 1e45  # so that squares stay within what a tracker accepts
+_MAX_COORDINATE = 1e20  # or beside their squares, the coordinates would pass for dead channels
 
 
 class Quadric(NamedTuple):
@@ -89,7 +89,7 @@ class QuadricFit(TrackedFit[Solution]):
         terms = np.eye(len(covariance))
         terms[n:, :n] = -2 * forms @ mean
         if len(forms):
-            noise = 4 * np.tensordot(forms @ scatter, forms, [(1, 2), (1, 2)])
+            noise = 4 * np.tensordot(forms @ scatter, forms, ((1, 2), (1, 2)))
             values, vectors = decompose(noise)
             if values[0] <= 1e-15 * values[-1]:
                 raise undecided

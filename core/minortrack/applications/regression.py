@@ -84,7 +84,8 @@ class TotalLeastSquares(RegressorMixin, TrackedFit[Relation]):  # type: ignore[m
         return self._track(np.column_stack([rows, targets]))
 
     def _allocate(self) -> None:
-        self._start_tracker(self.n_features_in_ + 1, center=self.params_["fit_intercept"])
+        center = self.params_["fit_intercept"]
+        self._start_tracker(self.n_features_in_ + 1, center=center, screen=False)
 
     def _solve(self) -> Relation:
         return least_squares_relation(self._tracker, -1, self.params_["noise_scales"])

@@ -1,8 +1,7 @@
 """The MUSIC search: find the directions whose steering vectors miss the noise subspace."""
 
-from typing import NamedTuple
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter
 
 from minortrack.applications.climbing import climb, row, steer, subspace_fit
@@ -17,73 +16,75 @@ _MAX_STARTS = 4096
 _EDGES = ("nearest", "wrap")  # of a grid over elevation and azimuth
 
 
-class Peaks(NamedTuple):
-    """Directions in the array's own frame with their fits, and the fit over its whole grid."""
+class Search:
+    """The peaks for a signal subspace, given as orthonormal rows.
 
-    directions: Array
-    fit: Array
-    grid_fit: Array
-
-
-def find_peaks(layout: Layout, basis: Array) -> Peaks:
-    """Find every peak that could be a source, refined off the grid. Some come twice."""
-    basis = np.ascontiguousarray(basis, np.complex128)
-    grid_fit = _scan(layout.points, basis, layout.grid.reshape(-1, 3))
-    grid_fit = grid_fit.reshape(layout.grid.shape[:2])
-    if len(basis) == 0:
-        return Peaks(np.empty((0, 3)), np.empty(0), grid_fit)
-    is_peak = grid_fit == maximum_filter(grid_fit, 3, mode=_EDGES)
-    is_peak &= grid_fit >= min(LEAST_FIT, np.sort(grid_fit[is_peak])[-8 * len(basis) :][0])
-    # Two sources may share one peak of the grid; climbs from either side of it part them.
-    around = maximum_filter(is_peak, 3, mode=_EDGES)
-    starts = layout.grid[around][np.argsort(-grid_fit[around])[:_MAX_STARTS]]
-    return Peaks(*refine(layout, basis, np.unique(layout.lift(starts).round(9), axis=0)), grid_fit)
-
-
-def refine(layout: Layout, basis: Array, starts: Array) -> tuple[Array, Array]:
-    """The peak above each start, and its fit."""
-    # In a flat array's own plane the slope out of it is zero, so start a little way off.
-    directions = layout.lift(starts, least_height=0.003)
-    basis = np.ascontiguousarray(basis, np.complex128)
-    fit = _climb_each(layout.points, basis, directions, np.radians(layout.azimuths[1]))
-    return directions, fit
-
-
-def choose_sources(layout: Layout, basis: Array, directions: Array, n_sources: int) -> list[int]:
-    """Pick peaks one by one, each for how well the part of it that is new fits the subspace.
-
-    Height alone would count a source twice: once more for an alias or a near mirror image.
+    With `frequencies`, relative to the layout's, `basis` holds one subspace for each of them.
     """
-    new = steering(layout.points, directions) / np.sqrt(len(layout.points))
-    off_broadside = (directions[:, : layout.rank] ** 2).sum(axis=1)
-    chosen: list[int] = []
-    for _ in range(n_sources):
-        size = np.linalg.norm(new, axis=1)
-        left = np.flatnonzero(size > 1e-5)
-        if len(left) == 0:
-            break
-        fit = np.linalg.norm(new[left] @ basis.conj().T, axis=1) / size[left]
-        best = left[np.argmax(fit - 1e-7 * off_broadside[left])]  # aliases tie
-        chosen.append(int(best))
-        new -= np.outer(new @ new[best].conj(), new[best]) / size[best] ** 2
-    return chosen
+
+    def __init__(self, layout: Layout, basis: Array, frequencies: ArrayLike = (1.0,)) -> None:
+        self._layout = layout
+        self._points = np.multiply.outer(frequencies, layout.points).reshape(-1, 3)
+        self._bases = np.ascontiguousarray(basis if basis.ndim == 3 else [basis], np.complex128)
+
+    def scan(self, grid: Array) -> Array:
+        """The fit over a grid of directions, shaped (elevations, azimuths, 3)."""
+        directions = np.ascontiguousarray(grid).reshape(-1, 3)
+        return _scan(self._points, self._bases, directions).reshape(grid.shape[:2])
+
+    def peaks(self, grid: Array, grid_fit: Array) -> tuple[Array, Array]:
+        """Each peak that could be a source, refined off the grid, and its fit. Some come twice."""
+        n_sources = self._bases.shape[1]
+        if n_sources == 0:
+            return np.empty((0, 3)), np.empty(0)
+        is_peak = grid_fit == maximum_filter(grid_fit, 3, mode=_EDGES)
+        is_peak &= grid_fit >= min(LEAST_FIT, np.sort(grid_fit[is_peak])[-8 * n_sources :][0])
+        # Two sources may share one peak of the grid; climbs from either side of it part them.
+        around = maximum_filter(is_peak, 3, mode=_EDGES)
+        starts = grid[around][np.argsort(-grid_fit[around])[:_MAX_STARTS]]
+        # In a flat array's own plane the slope out of it is zero, so start a little way off.
+        directions = np.unique(self._layout.lift(starts, least_height=0.003).round(12), axis=0)
+        fit = _climb_each(self._points, self._bases, directions, 2 * np.pi / grid.shape[1])
+        return directions, fit
+
+    def choose(self, directions: Array, n_sources: int) -> list[int]:
+        """Pick peaks one by one, each for how well the part of it that is new fits the subspace.
+
+        Height alone would count a source twice: once more for an alias or a near mirror image.
+        """
+        n_bands, _, n = self._bases.shape
+        new = steering(self._points.reshape(n_bands, n, 3), directions) / np.sqrt(n)
+        off_broadside = (directions[:, : self._layout.rank] ** 2).sum(axis=1)
+        chosen: list[int] = []
+        for _ in range(n_sources):
+            power = np.vecdot(new, new).real + 1e-300
+            is_new = power.mean(axis=0) > 1e-10
+            if not is_new.any():
+                break
+            inside = new @ self._bases.conj().mT
+            fit = (np.vecdot(inside, inside).real / power).mean(axis=0)
+            best = int(np.where(is_new, fit - 1e-7 * off_broadside, -1).argmax())  # aliases tie
+            chosen.append(best)
+            unit = new[:, [best]] / np.sqrt(power[:, [best], np.newaxis])
+            new -= new @ unit.conj().mT * unit
+        return chosen
 
 
 @kernel
-def _scan(points: Array, basis: Array, directions: Array) -> Array:
+def _scan(points: Array, bases: Array, directions: Array) -> Array:
     fit = np.empty(len(directions))
     response = np.empty(len(points), np.complex128)
     for g in range(len(directions)):
         steer(response, points, row(directions, g))
-        fit[g] = subspace_fit(basis, response)
+        fit[g] = subspace_fit(bases, response)
     return fit
 
 
 @kernel
-def _climb_each(points: Array, basis: Array, directions: Array, reach: float) -> Array:
+def _climb_each(points: Array, bases: Array, directions: Array, reach: float) -> Array:
     fit = np.empty(len(directions))
     response = np.empty(len(points), np.complex128)
     for g in range(len(directions)):
-        u, fit[g] = climb(points, basis, row(directions, g), reach, 1e-11, response)
+        u, fit[g] = climb(points, bases, row(directions, g), reach, 1e-11, response)
         directions[g, 0], directions[g, 1], directions[g, 2] = u
     return fit

@@ -5,11 +5,12 @@ from scipy.linalg import null_space
 
 from minortrack.applications.geometry import Layout
 from minortrack.applications.moments import (
-    NotReadyError,
     description_length_count,
     physical_covariance,
+    require_samples,
+    smoothed,
 )
-from minortrack.applications.search import LEAST_FIT, choose_sources, find_peaks
+from minortrack.applications.search import LEAST_FIT, Search
 from minortrack.estimator import check_count, check_number
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
@@ -36,12 +37,8 @@ def tone_frequencies(
     array([50. , 57.3])
     """
     sample_rate = check_number("sample_rate", sample_rate, 0, np.inf)
-    n_channels = check_count("n_channels", n_channels)
-    covariance = physical_covariance(tracker, 1)
-    window, rest = divmod(len(covariance), n_channels)
-    if rest:
-        raise ValueError(f"{len(covariance)} values are no whole window of {n_channels} channels")
-    is_real = covariance.dtype.kind != "c"
+    moments = _window_moments(tracker, check_count("n_channels", n_channels))
+    window, is_real = len(moments), moments.dtype.kind != "c"
     per_tone, n_offsets = 1 + is_real, int(is_real or tracker.params_["center"])
     wanted = 1 if n_tones is None else check_count("n_tones", n_tones)
     least_window = wanted * per_tone + n_offsets + 1
@@ -50,46 +47,49 @@ def tone_frequencies(
             f"{wanted} tone(s) need a window of at least {least_window} samples, to leave a "
             f"minor subspace; this one has {window}"
         )
-    needed = window if n_tones is None else wanted
-    if round(tracker.effective_samples_) < needed:
-        raise NotReadyError(
-            f"this needs {needed} windows, and the tracker's memory holds "
-            f"{tracker.effective_samples_:.0f}"
-        )
-
-    offsets = np.full((n_offsets, window), window**-0.5)
-    eigenvalues, vectors = _decompose_windows(covariance, tracker.mean_, offsets)
+    # Tones are coherent if the hop is a whole number of their beats, as with mains harmonics.
+    size = max(window - window // 4, least_window)
+    require_samples(tracker, size if n_tones is None else wanted / (window - size + 1))
+    offsets = np.full((n_offsets, size), size**-0.5)
+    eigenvalues, vectors = _decompose_without(offsets, smoothed(moments, size))
     rank = wanted * per_tone
     if n_tones is None:
         rank = description_length_count(eigenvalues, tracker.effective_samples_)
-    if rank == 0 or eigenvalues[-1] == 0:
+    if rank == 0 or eigenvalues[-1] == eigenvalues[0]:
         return np.empty(0)
 
     # A window is a line array in time: at half-wavelength spacing, cos(azimuth) is 2 f.
-    layout = Layout(np.outer(np.arange(window) / 2, [1, 0, 0]))
-    basis = np.concatenate([vectors[-rank:], offsets])
-    directions, fit, _ = find_peaks(layout, basis)
+    layout = Layout(np.outer(np.arange(size) / 2, [1, 0, 0]))
+    search = Search(layout, np.concatenate([vectors[-rank:], offsets]))
+    grid = layout.grid[:, : len(layout.azimuths) // (2 * per_tone) + 1]  # the rest mirrors it
+    directions, fit = search.peaks(grid, search.scan(grid))
     cycles = directions @ layout.frame[:, 0] / 2
     could_be_tone = fit > (LEAST_FIT if n_tones is None else 0)
     if n_offsets:
-        could_be_tone &= (cycles if is_real else np.abs(cycles)) > 1e-3 / window
-    chosen = choose_sources(layout, basis, directions[could_be_tone], -(-rank // per_tone))
+        could_be_tone &= (cycles if is_real else np.abs(cycles)) > 1e-3 / size
+    chosen = search.choose(directions[could_be_tone], -(-rank // per_tone))
     frequencies: Array = np.sort(cycles[could_be_tone][chosen]) * sample_rate
     return frequencies
 
 
-def _decompose_windows(covariance: Array, mean: Array, offsets: Array) -> tuple[Array, Array]:
-    """Decompose the windows' second moments, pooled over channels and clear of `offsets`."""
-    window = offsets.shape[1]
-    kept = null_space(offsets) if len(offsets) else np.eye(window)
-    pooled = np.einsum("icjc->ij", covariance.reshape(window, len(mean) // window, window, -1))
+def _window_moments(tracker: MinorTracker, n_channels: int) -> Array:
+    """The second moments of one channel's windows, summed over the channels."""
+    covariance = physical_covariance(tracker, 0)
+    window, rest = divmod(len(covariance), n_channels)
+    if rest:
+        raise ValueError(f"{len(covariance)} values are no whole window of {n_channels} channels")
     # If the hop is a whole number of its periods, a tone is part of the mean.
-    means = mean.reshape(window, -1)
-    means = means - means[0]
-    pooled = pooled + means @ means.conj().T
+    means = tracker.mean_.reshape(window, n_channels)
+    means -= means[0]
+    moments = np.einsum("icjc->ij", covariance.reshape(means.shape * 2)) + means @ means.conj().T
     # A steady tone is the same tone when conjugated and played backwards.
-    eigenvalues, vectors = decompose(kept.T @ (pooled + pooled[::-1, ::-1].conj()) @ kept)
-    rounding = 1e-15 * pooled.trace().real
-    if eigenvalues[-1] <= rounding:
-        return np.zeros_like(eigenvalues), vectors @ kept.T
-    return np.maximum(eigenvalues, rounding), vectors @ kept.T
+    both_ways: Array = moments + moments[::-1, ::-1].conj()
+    return both_ways
+
+
+def _decompose_without(offsets: Array, moments: Array) -> tuple[Array, Array]:
+    """Decompose the moments at right angles to `offsets`. What is only rounding comes out flat."""
+    kept = null_space(offsets) if len(offsets) else np.eye(len(moments))
+    rounding = 1e-14 * moments.trace().real * np.eye(kept.shape[1])
+    eigenvalues, vectors = decompose(kept.T @ moments @ kept + rounding)
+    return np.maximum(eigenvalues, 2 * rounding[0, 0]), vectors @ kept.T

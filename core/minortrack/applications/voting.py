@@ -27,7 +27,7 @@ class Ballot:
 
     def add(self, directions: Array, weights: Array) -> None:
         """Count directions that were searched for with `search_layout`."""
-        places = directions[:, : self._layout.rank].T * self._radius
+        places = np.ascontiguousarray(directions.T[: self._layout.rank]) * self._radius
         if self._layout.rank < 3:
             weights = weights * (np.linalg.norm(places, axis=0) < self._radius - 0.01)
         nodes = np.rint(places / self._spacing).astype(int) + self._middle
@@ -47,10 +47,10 @@ class Ballot:
             density = self._density(index, weights).reshape(-1)[index]
             if density.max() == 0:
                 return found[:k]
-            place = places[density.argmax()]
+            place = places[:, density.argmax()]
             for _ in range(12):  # mean shift
                 pull = weights * _closeness(places, place, self._width)
-                place = pull @ places / pull.sum()
+                place = places @ pull / pull.sum()
             found[k, : len(place)] = place
             weights = weights * (1 - _closeness(places, place, 2 * self._width))
         return found
@@ -68,10 +68,10 @@ class Ballot:
         return self._layout.report(found, share, spectrum)
 
     def _tally(self) -> tuple[Array, Array, Array]:
-        """The nodes that have votes, the mean place of each one's votes, and their weight."""
+        """The nodes that have votes, their votes' mean places (columns), and their weights."""
         index = np.flatnonzero(self._sums[-1])
         weights = self._sums[-1, index]
-        return index, (self._sums[:-1, index] / weights).T, weights
+        return index, self._sums[:-1].take(index, axis=1) / weights, weights
 
     def _density(self, index: Array, weights: Array) -> Array:
         lattice = np.zeros(self._shape)
@@ -81,5 +81,5 @@ class Ballot:
 
 
 def _closeness(places: Array, place: Array, width: float) -> Array:
-    closeness: Array = np.exp(-0.5 * ((places - place) ** 2).sum(axis=1) / width**2)
+    closeness: Array = np.exp(-0.5 * ((places - place[:, np.newaxis]) ** 2).sum(axis=0) / width**2)
     return closeness

@@ -5,16 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
-from scipy.spatial.distance import pdist
 
 from minortrack.applications.cells import cast_votes
 from minortrack.applications.geometry import Directions, Layout, as_positions, check_source_count
-from minortrack.applications.search import choose_sources, find_peaks, refine
 from minortrack.applications.spectrogram import spectrogram
+from minortrack.applications.steady import sharpen
 from minortrack.applications.voting import Ballot
 from minortrack.estimator import check_number
 from minortrack.samples import Array
-from minortrack.tracker.exact import decompose
 
 _PERIODS_PER_FRAME = 110  # of the band's top: 32 ms for speech up to 3.5 kHz
 _MAX_WAVELENGTHS = 32
@@ -64,38 +62,8 @@ def locate(
             "silent or only noise in that band, or too short to tell"
         )
     frequencies = np.arange(bins.start + 1, bins.stop - 1) / top_bin
-    agreed = _agreed_by_bins(layout, covariances, frequencies, n_sources)
-    return ballot.report(ballot.winners(n_sources) if agreed is None else agreed)
-
-
-def _agreed_by_bins(
-    layout: Layout, covariances: Array, frequencies: Array, n_sources: int
-) -> Array | None:
-    """MUSIC for all the sources at once over the whole recording, if its bins agree closely.
-
-    Sources that never pause share every cell, which blurs the votes. With little echo and no
-    movement, this parts them.
-    """
-    upper = np.unique(np.linspace(len(frequencies) // 3, len(frequencies) - 1, 16).astype(int))
-    if n_sources == 1 or len(upper) < 8:
-        return None
-    values, vectors = zip(*map(decompose, covariances[upper]), strict=True)
-    weakest, noise = np.transpose(values)[[-n_sources, -n_sources - 1]]
-    if np.mean(weakest > 3 * noise) < 0.75:
-        return None
-    problems = [
-        (layout.scaled(frequency), rows[-n_sources:])
-        for frequency, rows in zip(frequencies[upper], vectors, strict=True)
-    ]
-    clearest = problems[np.argmax(frequencies[upper] * (weakest - noise) / (weakest + 1e-300))]
-    peaks = find_peaks(*clearest).directions
-    starts = peaks[choose_sources(*clearest, peaks, n_sources)]
-    found, fit = zip(*(refine(*problem, starts) for problem in problems), strict=True)
-    places = np.array(found) * (np.arange(3) < layout.rank)
-    agreed: Array = np.median(places, axis=0)
-    scatter = np.median(np.linalg.norm(places - agreed, axis=2), axis=0).max()
-    are_apart = len(agreed) == n_sources and pdist(agreed).min() > 0.03
-    return agreed if are_apart and scatter < 0.03 and np.median(fit, axis=0).min() > 0.98 else None
+    winners = layout.lift(ballot.winners(n_sources))
+    return ballot.report(sharpen(winners, layout, covariances, frequencies))
 
 
 def _choose_band(
