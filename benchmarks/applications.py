@@ -1,0 +1,141 @@
+"""The applications' accuracy against independent answers, and their speed beside plain numpy.
+
+Run with `python -m benchmarks.applications`.
+"""
+
+import numpy as np
+
+from benchmarks.harness import best_seconds, print_table, public_data, rate
+from minortrack import DelayEmbedding, KPCADictionary, MinorTracker
+from minortrack.applications import (
+    CircleFit,
+    EllipsoidFit,
+    PlaneFit,
+    TotalLeastSquares,
+    denoise,
+    music,
+    mvdr_weights,
+    tone_frequencies,
+)
+from tests.core.applications.arrays import cramer_rao_deg, line, ring, snapshots, tracked, waves
+
+
+def music_accuracy(n_trials=1000):
+    rows, positions = [], line(8)
+    for azimuth, n in ([70.3], 200), ([20.6], 200), ([50.2, 101.7], 200), ([80.4, 90.4], 1000):
+        runs = (snapshots(positions, azimuth, n=n, snr_db=10, seed=k) for k in range(n_trials))
+        errors = [music(tracked(X), positions, len(azimuth)).azimuth_deg - azimuth for X in runs]
+        error = np.sqrt(np.mean(np.square(errors)))
+        bound = np.sqrt(np.mean(cramer_rao_deg(positions, azimuth, n, 10) ** 2))
+        sources = ", ".join(f"{angle}°" for angle in azimuth)
+        rows.append([sources, n, f"{error:.4f}°", f"{bound:.4f}°", f"{error / bound:.2f}"])
+    header = ["Sources", "Snapshots", "RMS error", "Cramér-Rao bound", "Ratio"]
+    print_table(f"MUSIC on a line of 8 at 10 dB, {n_trials} trials", header, rows)
+
+
+def coef_by_svd(rows):
+    relation = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)[2][-1]
+    return -relation[:-1] / relation[-1]
+
+
+def fitting_speed(n=200_000):
+    rng, rows = np.random.default_rng(0), []
+    for width in 3, 16, 64:
+        X = rng.normal(size=(n, width))
+        y = X @ rng.normal(size=width) + 0.1 * rng.normal(size=n)
+        contenders = {
+            "ours": lambda X=X, y=y: TotalLeastSquares().fit(X, y).coef_,
+            "svd": lambda X=X, y=y: coef_by_svd(np.column_stack([X, y])),
+        }
+        gap = np.abs(contenders["ours"]() - contenders["svd"]()).max()
+        rows.append(
+            [f"Total least squares, {width} inputs", *fit_rates(n, contenders), f"{gap:.0e}"]
+        )
+
+    points = rng.normal(size=(n, 3))
+    points = points / np.linalg.norm(points, axis=1, keepdims=True) + 0.01 * rng.normal(size=(n, 3))
+    flat, (i, j) = points * [1, 1, 0.01], np.triu_indices(3)
+    for name, fit, terms in [
+        ("Plane", lambda: PlaneFit().fit(flat).normal_, lambda: flat),
+        (
+            "Sphere",
+            lambda: CircleFit().fit(points).center_,
+            lambda: np.c_[points, (points**2).sum(1)],
+        ),
+        (
+            "Ellipsoid",
+            lambda: EllipsoidFit().fit(points).center_,
+            lambda: np.c_[points, points[:, i] * points[:, j]],
+        ),
+    ]:
+        contenders = {"ours": fit, "svd": lambda terms=terms: coef_by_svd(terms())}
+        rows.append([name, *fit_rates(n, contenders), ""])
+    header = ["Fit", "Samples/s", "One SVD of all samples", "Ratio", "Largest difference"]
+    print_table("Fitting", header, rows)
+
+
+def fit_rates(n, contenders):
+    ours, svd = best_seconds(contenders, rounds=3).values()
+    return rate(n / ours), rate(n / svd), f"{svd / ours:.1f}x"
+
+
+def spectrum_by_numpy(tracker, positions, found):
+    """Only the spectrum on the same grid: no peaks, no refinement."""
+    noise = np.linalg.eigh(tracker.covariance_)[1][:, : -len(found.azimuth_deg)]
+    elevations = [0] if found.elevation_deg is None else found.grid_elevation_deg
+    grid = map(np.ravel, np.meshgrid(found.grid_azimuth_deg, elevations))
+    return 1 / np.linalg.norm(waves(positions, *grid) @ noise.conj(), axis=1) ** 2
+
+
+def query_speed():
+    queries, plain = {}, {}
+    arrays = {"line of 8": line(8), "line of 64": line(64), "ring of 8": ring(8, 0.6)}
+    for name, positions in (arrays | {"ring of 64": ring(64, 5)}).items():
+        tracker = tracked(snapshots(positions, [50, 110]))
+        given = tracker, positions, music(tracker, positions, 2)
+        queries[f"music, {name}"] = lambda given=given: music(*given[:2], 2)
+        plain[f"music, {name}"] = lambda given=given: spectrum_by_numpy(*given)
+    queries["mvdr_weights, ring of 64"] = lambda: mvdr_weights(tracker, positions, 50)
+    signal = np.sin(np.outer(np.arange(5000), [0.3, 1.1])).sum(axis=1, keepdims=True)
+    signal += np.random.default_rng(0).normal(size=signal.shape)
+    for window in 32, 256:
+        windows = tracked(DelayEmbedding(window).update(signal), stride=1024)
+        queries[f"tone_frequencies, window {window}"] = lambda t=windows: tone_frequencies(t)
+    seconds, plain_seconds = best_seconds(queries), best_seconds(plain)
+    rows = [
+        [name, f"{1000 * taken:.2f}", f"{1000 * plain_seconds[name]:.2f}" if name in plain else ""]
+        for name, taken in seconds.items()
+    ]
+    print_table("Queries", ["Query", "ms", "Only the spectrum, in numpy"], rows)
+
+
+def ecg_denoising():
+    clean = (np.load(public_data("ecg") / "ecg.dat")["ecg"].astype(float) - 1024) / 200
+    rng, rows = np.random.default_rng(0), []
+
+    def snr(signal):
+        return f"{20 * np.log10(clean.std() / np.sqrt(np.mean((signal - clean) ** 2))):.1f} dB"
+
+    for level in 1, 0.3, 0.1:
+        noisy = clean + level * clean.std() * rng.normal(size=len(clean))
+        tracker = MinorTracker(center=True, stride=4096, memory=None)
+        windows = tracker.update_and_standardize(DelayEmbedding(32).update(noisy[:, np.newaxis]))[1]
+        dictionary = KPCADictionary().partial_fit(windows)
+        run = {"": lambda d=dictionary, x=noisy, t=tracker: denoise(d, x, tracker=t)}
+        averages = (np.convolve(noisy, np.ones(k) / k, "same") for k in range(1, 33, 2))
+        best_average = min(averages, key=lambda signal: np.linalg.norm(signal - clean))
+        speed = rate(len(clean) / best_seconds(run, rounds=2)[""])
+        rows.append([snr(noisy), snr(run[""]()), snr(best_average), speed])
+    header = ["With added noise", "Denoised", "Best moving average", "Samples/s"]
+    print_table("Denoising an ECG: windows of 32, default dictionary", header, rows)
+
+
+def main():
+    music_accuracy()
+    fitting_speed()
+    query_speed()
+    ecg_denoising()
+
+
+if __name__ == "__main__":
+    main()
