@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from minortrack.estimator import StreamingEstimator, check_choice, check_count
@@ -40,12 +39,14 @@ class DelayEmbedding(StreamingEstimator):
         """Take the next samples, and return the vectors that they complete."""
         rows = self._rows_to_learn(X)
         window, hop = self.params_["window"], self.params_["hop"]
-        recent = np.concatenate([np.where(self._tail_missing, np.nan, self._tail), rows])
+        recent = np.concatenate([self._tail, rows])
         first = self.n_vectors_ * hop - (self.n_samples_seen_ - len(self._tail))
         self._count += len(rows)
-        tail = recent[len(rows) :]
-        self._tail_missing[...] = np.isnan(tail)
-        self._tail[...] = np.where(self._tail_missing, 0, tail)
+        self._tail[...] = recent[len(rows) :]
+        if self.params_["missing"] == "impute":  # stored state holds no NaN
+            recent[: len(self._tail)][self._tail_missing] = np.nan
+            np.isnan(recent[len(rows) :], out=self._tail_missing)
+            self._tail[self._tail_missing] = 0
         return embed(recent[first:], window, hop)
 
     @property
@@ -76,4 +77,7 @@ def embed(rows: Array, window: int, hop: int = 1) -> Array:
     width = window * rows.shape[1]
     if len(rows) < window:
         return np.empty((0, width), rows.dtype)
-    return sliding_window_view(rows.reshape(-1), width)[:: hop * rows.shape[1]].copy()
+    rows = np.ascontiguousarray(rows)
+    shape = (len(rows) - window) // hop + 1, width
+    strides = min(hop, len(rows)) * rows.shape[1] * rows.itemsize, rows.itemsize
+    return np.ndarray(shape, rows.dtype, rows, strides=strides).copy()

@@ -161,7 +161,10 @@ def test_pipelines_and_data_frames(estimator):
 def expected_failures(estimator):
     if isinstance(estimator, CircleFit | EllipsoidFit | PlaneFit):
         return {}
-    return {"check_complex_data": "complex samples are supported, not refused"}
+    failures = {"check_complex_data": "complex samples are supported, not refused"}
+    if isinstance(estimator, TotalLeastSquares):
+        failures["check_array_api_input"] = "its inputs are collinear, which fixes no solution"
+    return failures
 
 
 @parametrize_with_checks(

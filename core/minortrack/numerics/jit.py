@@ -58,6 +58,14 @@ def stage(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always")(function))
 
 
+def entry_point(compiled: Function, *example: Any) -> Function:
+    """A kernel's code for arguments typed exactly like `example`, which it no longer checks.
+
+    Typing a tuple of arrays anew would be a third of the cost of a one-row update.
+    """
+    return cast(Function, cast(Any, compiled).compile(tuple(map(numba.typeof, example))))
+
+
 def _compile_entry(function: Function, *, allocates: bool) -> Function:
     # numba watches only the function's own file, so an edit to a callee would leave stale code.
     function.__qualname__ += "_" + _source_digest(function.__module__)

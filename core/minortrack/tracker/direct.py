@@ -8,7 +8,7 @@ from minortrack.tracker.orthonormal import gram_schmidt
 from minortrack.tracker.rotation import jacobi_sweep
 from minortrack.tracker.state import Scratch, Settings, State
 
-MOST_STEPS = 24
+MOST_STEPS = 16
 
 
 @step

@@ -1,6 +1,7 @@
 """The tracker's public class."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from minortrack.estimator import check_count
+from minortrack.numerics.jit import entry_point
 from minortrack.samples import Array, Missing
 from minortrack.tracker import parameters
 from minortrack.tracker.kernel import run
@@ -140,7 +142,9 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrackerMod
         standardized = np.empty_like(rows) if keep_rows else rows[:0]
         # With scratch of their own, calls that only score can run side by side.
         scratch = self._scratch if learn else new_scratch(self._state, self._settings)
-        run(self._state, self._settings, scratch, rows, learn, residuals, standardized)
+        _run_for(rows.dtype)(
+            self._state, self._settings, scratch, rows, learn, residuals, standardized
+        )
         return residuals, standardized
 
     def _learn(self, rows: Array, *, keep_rows: bool = False) -> tuple[Array, Array]:
@@ -188,3 +192,11 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrackerMod
         check_count("n_pending", state["n_pending"][0], low=0, high=PENDING_ROWS)
         check_count("n_seen", state["n_seen"][0], low=0)
         check_count("since_rebuild", state["since_rebuild"][0], 0, self._settings.rebuild_period)
+
+
+@cache
+def _run_for(dtype: np.dtype[Any]) -> Callable[..., None]:
+    like, rows = MinorTracker().start(1, dtype), np.empty((1, 1), dtype)
+    return entry_point(
+        run, like._state, like._settings, like._scratch, rows, True, np.empty(1), rows
+    )

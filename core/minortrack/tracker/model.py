@@ -9,6 +9,7 @@ from minortrack.estimator import StreamingEstimator
 from minortrack.samples import Array
 from minortrack.tracker.alignment import Alignment, align, find_ties
 from minortrack.tracker.exact import decompose
+from minortrack.tracker.moments import write_covariance
 from minortrack.tracker.state import INVERSE_SCALE, OFFSET, ORIGIN, State
 
 
@@ -66,12 +67,8 @@ class TrackerModel(StreamingEstimator):
     def covariance_(self) -> Array:
         """R: the weighted second moments of the centred, scaled samples, so that R @ u = λ u."""
         state, n = self._started_state, self.n_features_in_
-        pending = state.pending[: self._tally("n_pending"), :n]
-        upper = state.moments[:, :n] + pending.conj().T @ pending
-        off_diagonal = np.triu(upper, 1)
-        moments = off_diagonal.T + off_diagonal.conj() + np.diag(upper.diagonal().real)
-        scale = self.scale_
-        R: Array = moments / (self._tally("total_weight") or 1) / scale / scale[:, np.newaxis]
+        R = np.empty((n, n), self.dtype_)
+        write_covariance(R, state.moments, state.pending, state.channels, state.tally)
         return R
 
     def exact_decomposition(self) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from minortrack.numerics.jit import large_step, routine, step
+from minortrack.numerics.jit import kernel, large_step, routine, step
 from minortrack.numerics.lanes import (
     add_product,
     add_scaled,
@@ -139,3 +139,21 @@ def refresh_scale(state: State, settings: Settings) -> None:
         deviation = math.sqrt(variance if variance > 0 else least_variance)
         channels[GAIN, j] = deviation * unit
         channels[INVERSE_SCALE, j] = 1 / deviation
+
+
+@kernel
+def write_covariance(
+    R: Array, moments: Array, pending: Array, channels: Array, tally: Array
+) -> None:
+    """R of the scaled samples, the pending ones included. The state is left as it is."""
+    n, per_weight = len(R), 1 / tally[0].total_weight if tally[0].total_weight else 0.0
+    row = np.empty((1, moments.shape[1]), moments.dtype)
+    for i in range(n):
+        set_row(row, 0, 1.0, moments, i)
+        for k in range(tally[0].n_pending):
+            add_row(row, 0, pending[k, i].conjugate(), pending, k)
+        row[0, i] = row[0, i].real
+        for j in range(i, n):
+            scaled = row[0, j] * per_weight * channels[INVERSE_SCALE, i].real
+            R[j, i] = scaled * channels[INVERSE_SCALE, j].real
+            R[i, j] = R[j, i].conjugate()

@@ -15,7 +15,7 @@ from minortrack.tracker.state import GAIN, Scratch, Settings, State
 TRIAL_STEPS = 6
 TOLERATED_LAG = math.radians(0.25)
 SETTLED_TURN = math.radians(0.015)  # in one step; leaves 0.5° if eigenvalues are 3% apart
-TIED_CONTRACTION = 0.92  # any slower, and the exact eigenvector is mostly sampling error
+TIED_CONTRACTION = 0.85  # any slower, and sampling error far outweighs the lag
 LARGEST_SHIFT = 0.4  # from 0.5 on, the shifted iteration would turn to principal components
 
 
@@ -52,8 +52,8 @@ def _choose_drift_limit(earlier_drift: float, drift: float, shift: float) -> flo
     if not shift < contraction < TIED_CONTRACTION:
         return TOLERATED_LAG
     left_per_drift = (contraction - shift) / (1 - shift) / (1 - contraction)
-    # Cubed, since a few steps show an average rate and the slowest direction lags most.
-    return TOLERATED_LAG / max(left_per_drift, 1.0) ** 3
+    # Squared, since a few steps show an average rate and the slowest direction lags most.
+    return max(TOLERATED_LAG / max(left_per_drift, 1.0) ** 2, TOLERATED_LAG / 3)
 
 
 @step

@@ -46,10 +46,10 @@ def test_short_repeats_of_a_coarse_sensor_are_learned():
 @pytest.mark.parametrize(("level", "options"), [(0, {}), (0.1, {"center": True, "scale": True})])
 def test_dead_channels_are_minor_components_and_spoil_no_others(dead, level, options, stride):
     samples, live = X.copy(), np.setdiff1d(range(8), dead)
-    samples[:, dead] = level
+    samples[:, dead], samples[:, live] = level, gaussian(3.0 ** np.arange(len(live)), len(X))
     tracker = MinorTracker(len(dead) + 2, stride=stride, **options).fit(samples)
     assert subspace_angle(tracker.components_[: len(dead)], np.eye(8)[dead]) < 1e-3
-    values, vectors = naive.minor_components(X[:, live], 2, **options)
+    values, vectors = naive.minor_components(samples[:, live], 2, **options)
     assert angles(tracker.components_[-2:, live], vectors).max() < 0.5
     assert_allclose(tracker.eigenvalues_, [0] * len(dead) + list(values), rtol=1e-3, atol=1e-15)
 
