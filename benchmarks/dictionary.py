@@ -1,6 +1,6 @@
 """The time to recover 90% of a planted dictionary, beside peers that are tuned to the task.
 
-Each peer gets the best of its settings on one problem, and is then timed on others of the
+Each peer gets the best of its settings on a few problems, and is then timed on others of the
 same kind. minortrack runs with its defaults.
 """
 
@@ -14,8 +14,8 @@ from benchmarks.dictionary_peers import minortrack_stream, peers
 from benchmarks.dictionary_signals import planted_signals, random_atoms, recovered
 from benchmarks.harness import print_table
 
-# n, atoms, sparsity; then the problems timed, and the seconds after which a learner is stopped
-CASES = [((20, 50, 3), 7, 1.5), ((64, 256, 8), 3, 2.0)]
+# (n, atoms, sparsity), problems to tune on, problems to time, and the seconds allowed for each
+CASES = [((20, 50, 3), 3, 9, 1.5), ((64, 256, 8), 1, 5, 1.5)]
 
 
 def problem(size, seed):
@@ -38,22 +38,26 @@ def seconds_to_recover(learner, settings, task, limit):
     return np.inf
 
 
-def tune(candidates, task, limit):
-    """The fastest learner and settings, or None if none finishes in time."""
-    best = None
+def tune(candidates, tasks, limit):
+    """The learner and settings that are fastest in total, or None if none finishes in time."""
+    best, budget = None, limit * len(tasks)
     for candidate in candidates:
-        if (seconds := seconds_to_recover(*candidate, task, limit)) < limit:
-            best, limit = candidate, seconds
+        total = 0.0
+        for task in tasks:
+            total += seconds_to_recover(*candidate, task, min(limit, budget - total))
+        if total < budget:
+            best, budget = candidate, total
     return best
 
 
-def rows(size, n_problems, limit):
-    practice, *tasks = (problem(size, seed) for seed in range(1, n_problems + 2))
+def rows(size, n_practice, n_timed, limit):
+    problems = [problem(size, seed) for seed in range(1, n_practice + n_timed + 1)]
+    practice, tasks = problems[:n_practice], problems[n_practice:]
 
     def median_seconds(candidate):
         return np.median([seconds_to_recover(*candidate, task, limit) for task in tasks])
 
-    seconds_to_recover(minortrack_stream, {}, practice, limit)  # compiles
+    seconds_to_recover(minortrack_stream, {}, practice[0], limit)  # compiles
     ours = median_seconds((minortrack_stream, {}))
     yield ["minortrack", f"{1000 * ours:.1f}", "", "defaults"]
     for name, candidates in peers().items():
@@ -70,12 +74,12 @@ def rows(size, n_problems, limit):
 
 def main():
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        for size, n_problems, limit in CASES:
+        for size, n_practice, n_timed, limit in CASES:
             print_table(
                 f"Time to recover 90% of the atoms at 20 dB, (n, atoms, sparsity) = {size}, "
-                f"median of {n_problems} problems",
+                f"median of {n_timed} problems",
                 ["Learner", "Milliseconds", "Ratio", "Settings"],
-                rows(size, n_problems, limit),
+                rows(size, n_practice, n_timed, limit),
             )
 
 

@@ -20,13 +20,14 @@ def minortrack_stream(X, n_atoms, sparsity):
 
 
 def spams_online(X, n_atoms, sparsity, penalty, batch, rho):
-    """A penalty of None codes by OMP; any other by the lasso. `rho` sets the forgetting."""
+    """A penalty of None codes by OMP; any other by the lasso. `rho` keeps that much of the past."""
     import spams
 
     coder = {"mode": 3, "lambda1": sparsity} if penalty is None else {"mode": 2, "lambda1": penalty}
-    options = {"batchsize": batch, "rho": rho, "numThreads": 1, "verbose": False} | coder
+    options = {"batchsize": batch, "numThreads": 1, "verbose": False} | coder
+    options |= {"modeParam": 2, "rho": rho} if rho else {}
     atoms = model = None
-    for rows in chunks(X, 1024 if n_atoms < 128 else 4096):
+    for rows in chunks(X, 1024 if n_atoms < 128 else 2048):
         atoms, model = spams.trainDL(
             rows.T, True, model, atoms, K=n_atoms, iter=len(rows) // batch, **options
         )
@@ -70,14 +71,13 @@ def grid(learner, **choices):
 
 def peers():
     """For each library, its learners and settings, likeliest first; None if it is not installed."""
-    spams = grid(
-        spams_online, penalty=(0.3, 0.5, 0.2, None), batch=(256, 128, 512), rho=(10, 30, 1)
-    )
-    dictlearn = grid(dictlearn_online, algorithm=("mairal",), forgetting=(0.5, 0.1, 0.8))
-    dictlearn += grid(dictlearn_batch, algorithm=("aksvd", "mod"), rows_per_atom=(30, 60))
+    spams = grid(spams_online, penalty=(None,), batch=(256, 128, 64, 512), rho=(0.3, 0.1, 0.5))
+    spams += grid(spams_online, penalty=(0.3, 0.5, 0.8), batch=(128, 256), rho=(None, 0.7))
+    dictlearn = grid(dictlearn_online, algorithm=("mairal",), forgetting=(0.8, 0.5, 0.9))
+    dictlearn += grid(dictlearn_batch, algorithm=("aksvd", "mod"), rows_per_atom=(30,))
     dictlearn += grid(dictlearn_online, algorithm=("rlsdl",), forgetting=(0.998,))
     return {
         "SPAMS": spams if find_spec("spams") else None,
         "dictlearn": dictlearn if find_spec("dictlearn") else None,
-        "scikit-learn": grid(sklearn_online, alpha=(0.3, 0.5, 0.2), batch=(256, 64)),
+        "scikit-learn": grid(sklearn_online, alpha=(0.3, 0.5), batch=(16, 8, 64)),
     }

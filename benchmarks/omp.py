@@ -32,7 +32,7 @@ def rates(contenders):
 def coding_row(size):
     """Every contender is timed from the atoms, so each pays for its Gram matrix."""
     (atoms, X), (complex_atoms, Z), sparsity = problem(*size), problem(*size, complex), size[2]
-    few = X[:500]
+    few = X[:200]
     contenders = {
         "ours": (lambda: omp(X, atoms, sparsity), len(X)),
         "complex": (lambda: omp(Z, complex_atoms, sparsity), len(Z)),

@@ -8,9 +8,10 @@ import numpy as np
 from scipy.linalg import eigh
 
 from minortrack.dictionary.atoms import LONGEST_MEMORY, SETTLED_AGE, update_atoms
+from minortrack.dictionary.block import RAMP_BLOCKS
 from minortrack.dictionary.codebook import new_codebook, refresh
 from minortrack.dictionary.coding import Codes, code_rows, new_codes
-from minortrack.dictionary.gate import SILENCE, YOUNG
+from minortrack.dictionary.gate import SILENCE
 from minortrack.dictionary.renewal import renew_atoms
 from minortrack.dictionary.stream import Stream, new_stream, seed_atoms
 from minortrack.numerics.jit import kernel
@@ -120,7 +121,7 @@ def _prepare_to_stream(stream: Stream, rows: Array, unit: float, error: float) -
     spread = max(float(_energies(rows - mean).mean()), SILENCE)
     stream.gates["level"] = spread * unit
     stream.gates["misfit"] = min(error / spread, 1.0)
-    stream.gates["learned"] = max(YOUNG, int(n_blocks))
+    stream.gates["learned"] = max(RAMP_BLOCKS, int(n_blocks))
 
 
 def _energies(rows: Array) -> Array:

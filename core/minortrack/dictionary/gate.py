@@ -39,7 +39,7 @@ GATE = np.dtype(
 )
 
 SILENCE = 1e-280  # an energy that is as good as none
-YOUNG = 8  # blocks, before which there is nothing to protect
+_YOUNG = 8  # blocks, before which there is nothing to protect
 
 _USUAL_OCTAVES = 2.0  # of energy, either way
 _WORSE = 2.0
@@ -75,9 +75,9 @@ def admit_block(gate: Any, samples: Array, n_features: int, error: float, floor:
     misfit = error / level
     drop = np.log2(max(gate.level, SILENCE)) - np.log2(level)
     excess = abs(drop) - _USUAL_OCTAVES
-    fits = gate.learned < YOUNG or misfit <= _WORSE * gate.misfit + 1e-20
+    fits = gate.learned < _YOUNG or misfit <= _WORSE * gate.misfit + 1e-20
 
-    if gate.learned >= YOUNG and (excess > 0 or not fits or floor > 0):
+    if gate.learned >= _YOUNG and (excess > 0 or not fits or floor > 0):
         gate.structure += 0.25 * (_structure(samples, n_features) - gate.structure)
         gate.waited = gate.waited + 1 if gate.structure > _NOISE else 0
         gate.eventful += floor > 0 and gate.waited == 0

@@ -4,12 +4,14 @@ import numpy as np
 
 from minortrack.dictionary.coding import Codes
 from minortrack.numerics.jit import step
+from minortrack.numerics.lanes import add_product, add_scaled, lane_count, lane_sum, load, zeros
 from minortrack.numerics.rows import set_row
 from minortrack.samples import Array
 
 OUTLYING = 8.0  # times the typical energy
 CEILING = 32.0  # the most energy that a sample may bring, in typical samples
 _WILD_ERROR = 0.25  # and the error that it is left with, if that exceeded a typical sample
+_ECHO = 0.01
 
 
 @step
@@ -27,6 +29,21 @@ def bound_samples(samples: Array, energies: Array, codes: Codes, typical: float)
             energies[i] = energies[i] * factor * factor
         total += energies[i]
     return total / len(samples)
+
+
+@step
+def mute_echoes(samples: Array, codes: Codes, level: float) -> None:
+    """Zero the codes of samples that all but repeat the one before, so that a run counts once."""
+    last = 0
+    for i in range(1, len(samples)):
+        distance = zeros(samples)
+        for j in range(0, samples.shape[1], lane_count(samples)):
+            change = add_scaled(load(samples, i, j), -1.0, load(samples, last, j))
+            distance = add_product(distance, change, change)
+        if lane_sum(distance).real < _ECHO * level:
+            scale_code(codes, i, 0.0)
+        else:
+            last = i
 
 
 @step

@@ -104,10 +104,10 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         with codes that grow to their full length over the first half of the passes.
         `error_history_` then holds the total squared error after each pass.
         """
+        given = None if initial_atoms is None else self._check_initial_atoms(initial_atoms, X)
         rows = self._rows_to_fit(X)
-        reseed = initial_atoms is None
-        atoms = self._atoms if initial_atoms is None else self._check_initial_atoms(initial_atoms)
-        stream, self.error_history_ = fit_batch(rows, atoms, self.params_, reseed=reseed)
+        atoms = self._atoms if given is None else given
+        stream, self.error_history_ = fit_batch(rows, atoms, self.params_, reseed=given is None)
         self.n_iter_ = len(self.error_history_)
         self._adopt(stream)
         return self
@@ -206,11 +206,13 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         rows = self._rows_to_score(X, streaming=streaming)
         return encode(rows, self._stream.book, self.params_["sparsity"], self._tol)
 
-    def _check_initial_atoms(self, given: ArrayLike) -> Array:
-        atoms = unit_atoms(given, self.n_features_in_)[0]
-        if len(atoms) != self._n_features_out or not atoms.any(axis=1).all():
-            raise ValueError(f"initial_atoms must be {self._n_features_out} rows, none all zero")
-        if not np.can_cast(atoms.dtype, self.dtype_):
+    def _check_initial_atoms(self, given: ArrayLike, X: ArrayLike) -> Array:
+        rows = as_samples(X, missing=self.missing)
+        n_atoms = self.resolve_params(rows.shape[1])["n_atoms"]
+        atoms = unit_atoms(given, rows.shape[1])[0]
+        if len(atoms) != n_atoms or not atoms.any(axis=1).all():
+            raise ValueError(f"initial_atoms must be {n_atoms} rows, none all zero")
+        if not np.can_cast(atoms.dtype, rows.dtype):
             raise ValueError("initial_atoms are complex, but X is real")
         return atoms
 

@@ -5,18 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minortrack.dictionary.atoms import TALLY, Sums, update_atoms
+from minortrack.dictionary.block import keep_news, prepare_block, rebuild_samples
 from minortrack.dictionary.codebook import Codebook, refresh
-from minortrack.dictionary.coding import Codes, add_atoms, code_rows, new_codes
-from minortrack.dictionary.gate import GATE, SILENCE, admit_block, is_audible
-from minortrack.dictionary.influence import (
-    CEILING,
-    OUTLYING,
-    bound_samples,
-    scale_code,
-    typical_energy,
-)
-from minortrack.dictionary.renewal import GROWN_AGE, TWIN, renew_atoms
-from minortrack.numerics.jit import kernel, step
+from minortrack.dictionary.coding import Codes, code_rows, new_codes
+from minortrack.dictionary.gate import GATE, SILENCE
+from minortrack.dictionary.renewal import TWIN, renew_atoms
+from minortrack.numerics.jit import kernel
 from minortrack.numerics.lanes import padded
 from minortrack.numerics.rows import dot, energy, set_row
 from minortrack.samples import Array
@@ -72,18 +66,18 @@ def learn_rows(X: Array, state: Any, tol: float, centre: bool, errors: Array) ->
         for i in range(count):
             errors[done + i] = codes.errors[i]
         done += count
-        counts[1] = _keep_news(gates[0], block, filled, filled + count)
+        counts[1] = keep_news(gates[0], block, filled, filled + count)
         if counts[1] < size:
             continue
 
         counts[1] = 0
         samples, energies = np.empty((size, width), X.dtype), np.empty(size)
-        _rebuild_samples(samples, energies, book.atoms, block)
+        rebuild_samples(samples, energies, book.atoms, block)
         if gates[0].learned == 0:
             seed_atoms(book.atoms, samples)
             refresh(book)
             code_rows(samples, book, tol, block)
-        if _prepare_block(Stream(book, sums, block, gates, counts), samples, energies):
+        if prepare_block(gates[0], block, book, sums.tallies, samples, energies):
             update_atoms(book.atoms, sums, block, centre, True)
             if gates[0].learned % _RENEWAL_BLOCKS == 0:
                 renew_atoms(book, sums, block)
@@ -103,55 +97,3 @@ def seed_atoms(atoms: Array, samples: Array) -> None:
             is_new = is_new and energy(dot(samples, i, atoms, j)) < (1 - TWIN) * size
         if is_new:
             set_row(atoms, k, 1.0 / np.sqrt(size), samples, i)
-
-
-@step
-def _rebuild_samples(samples: Array, energies: Array, atoms: Array, block: Codes) -> None:
-    """The block's samples, with what their codes say in place of missing values."""
-    for i in range(len(samples)):
-        set_row(samples, i, 1.0, block.residuals, i)
-        energies[i] = add_atoms(samples, i, 1.0, atoms, block.indices, block.values)
-
-
-@step
-def _prepare_block(stream: Stream, samples: Array, energies: Array) -> bool:
-    """Tell whether the block is to be learned. If so, leave it bounded and at unit level."""
-    gate, block, tallies = stream.gates[0], stream.block, stream.sums.tallies
-    typical, error, floor = typical_energy(energies), 0.0, 0.0
-    for value in energies:
-        floor = OUTLYING * typical if value > CEILING * typical else floor
-    mean_energy = bound_samples(samples, energies, block, max(typical, gate.level))
-    for value in block.errors:
-        error += value
-    trust = admit_block(gate, samples, len(stream.book.adjoint), error / len(samples), floor)
-    if trust == 0:
-        return False
-    for k in range(len(tallies)):  # younger atoms move faster
-        tallies[k].age = min(tallies[k].age, max(GROWN_AGE, trust * tallies[k].age))
-    factor = 1.0 / np.sqrt(max(mean_energy, gate.level))
-    for i in range(len(samples)):
-        scale_code(block, i, factor)
-    return True
-
-
-@step
-def _keep_news(gate: Any, block: Codes, start: int, stop: int) -> int:
-    """Close the block up over silent and repeated rows, which teach nothing. Returns its end."""
-    indices, values, residuals, errors = block
-    end = start
-    for i in range(start, stop):
-        is_repeat = end > 0 and errors[i] == errors[end - 1]
-        for t in range(values.shape[1] if is_repeat else 0):
-            is_repeat &= values[i, t] == values[end - 1, t] and indices[i, t] == indices[end - 1, t]
-        size = errors[i]
-        for t in range(values.shape[1]):
-            size += energy(values[i, t])
-        if is_repeat or not is_audible(gate, size):
-            continue
-        if end < i:
-            for t in range(values.shape[1]):
-                indices[end, t], values[end, t] = indices[i, t], values[i, t]
-            set_row(residuals, end, 1.0, residuals, i)
-            errors[end] = errors[i]
-        end += 1
-    return end

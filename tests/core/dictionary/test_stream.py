@@ -4,25 +4,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
+from benchmarks.dictionary_recovery import samples_needed
 from benchmarks.dictionary_signals import (
     gaussian,
     planted_signals,
     random_atoms,
     recovered,
-    samples_to_recover,
 )
-from minortrack import KPCADictionary
+from minortrack import KPCADictionary, MinorTracker
 from tests.core.dictionary.naive import naive_codes
 
 
-@pytest.mark.parametrize(("dtype", "positive"), [(float, False), (float, True), (complex, False)])
-def test_a_planted_dictionary_is_recovered_within_25000_samples(dtype, positive):
-    needed = []
-    for seed in range(1, 41):
-        rng = np.random.default_rng(seed)
-        truth = random_atoms(rng, 50, 20, dtype)
-        X = planted_signals(rng, truth, 25_000, positive=positive)
-        needed.append(samples_to_recover(KPCADictionary(50, 3), truth, X, 0.98))
+@pytest.mark.parametrize("values", ["Gaussian", "0.5 to 1.5", "complex"])
+def test_a_planted_dictionary_is_recovered_within_25000_samples(values):
+    needed = [samples_needed(seed, 20, 50, 3, values, 20) for seed in range(1, 41)]
     assert np.median(needed) <= 25_000
 
 
@@ -80,6 +75,14 @@ def test_missing_values_are_learned_around_and_filled_in(rng, dtype):
     misses = np.abs(dictionary.reconstruct(holed) - X)
     assert np.median(misses[gaps]) < 0.1 * np.median(np.abs(X))
     assert_allclose(dictionary.sparse_errors(holed), np.where(gaps, 0, misses**2).sum(axis=1))
+
+
+def test_a_standardised_plant_uses_every_atom(data_dir):
+    X = np.loadtxt(data_dir / "tep" / "d00_te.dat")
+    Z = MinorTracker(center=True, scale=True).update_and_standardize(X)[1]
+    dictionary = KPCADictionary().partial_fit(Z)
+    assert dictionary.usage_.min() > 0
+    assert dictionary.usage_.max() < 0.1
 
 
 def odd_stream(rng, n, dtype):

@@ -56,6 +56,13 @@ def test_silence_and_stuck_input_leave_the_atoms(rng, dtype, truth, trained, lev
     assert recovered(truth, trained.components_) == 1
 
 
+def test_input_that_sticks_within_a_block_counts_once(rng, dtype, truth, trained):
+    for length in range(1000, 1128, 9):
+        X = planted_signals(rng, truth, length)
+        trained.update(np.vstack([X, X[-1] + 0.01 * gaussian(rng, (500, 20), dtype)]))
+        assert recovered(truth, trained.components_) == 1
+
+
 @pytest.mark.parametrize("size", [30, 1e9, 1e90])
 @pytest.mark.parametrize("count", [1, 10, 1000])
 def test_spikes_leave_the_atoms_and_learning_goes_on(rng, dtype, truth, trained, size, count):
