@@ -3,10 +3,12 @@
 Run with `python -m benchmarks.applications`.
 """
 
+from functools import partial
+
 import numpy as np
 
 from benchmarks.harness import best_seconds, print_table, public_data, rate
-from minortrack import DelayEmbedding, KPCADictionary, MinorTracker
+from minortrack import DelayEmbedding, KPCADictionary
 from minortrack.applications import (
     CircleFit,
     EllipsoidFit,
@@ -116,18 +118,25 @@ def ecg_denoising():
     def snr(signal):
         return f"{20 * np.log10(clean.std() / np.sqrt(np.mean((signal - clean) ** 2))):.1f} dB"
 
-    for level in 1, 0.3, 0.1:
-        noisy = clean + level * clean.std() * rng.normal(size=len(clean))
-        tracker = MinorTracker(center=True, stride=4096, memory=None)
-        windows = tracker.update_and_standardize(DelayEmbedding(32).update(noisy[:, np.newaxis]))[1]
-        dictionary = KPCADictionary().partial_fit(windows)
-        run = {"": lambda d=dictionary, x=noisy, t=tracker: denoise(d, x, tracker=t)}
+    for deviation in clean.std() * np.array([1, 0.3, 0.1]):
+        noisy = clean + deviation * rng.normal(size=len(clean))
+        windows = DelayEmbedding(32).update(noisy[:, np.newaxis])
+        plain, told = (
+            partial(denoise, KPCADictionary(tol=tol).partial_fit(windows), noisy)
+            for tol in (None, 1.3 * 32 * deviation**2)
+        )
         averages = (np.convolve(noisy, np.ones(k) / k, "same") for k in range(1, 33, 2))
         best_average = min(averages, key=lambda signal: np.linalg.norm(signal - clean))
-        speed = rate(len(clean) / best_seconds(run, rounds=2)[""])
-        rows.append([snr(noisy), snr(run[""]()), snr(best_average), speed])
-    header = ["With added noise", "Denoised", "Best moving average", "Samples/s"]
-    print_table("Denoising an ECG: windows of 32, default dictionary", header, rows)
+        speed = rate(len(clean) / best_seconds({"plain": plain}, rounds=2)["plain"])
+        rows.append([*map(snr, (noisy, plain(), told(), best_average)), speed])
+    header = [
+        "With added noise",
+        "Default dictionary",
+        "With tol",
+        "Best moving average",
+        "Samples/s",
+    ]
+    print_table("Denoising an ECG in windows of 32", header, rows)
 
 
 def main():

@@ -73,7 +73,7 @@ def music(
         directions, fit = directions[fit > LEAST_FIT], fit[fit > LEAST_FIT]
     chosen = search.choose(directions, count)
     found = layout.report(directions[chosen], _spectrum(fit[chosen]), _spectrum(grid_fit))
-    if _have_aliases(layout, directions[chosen], directions):
+    if _have_aliases(layout, directions[chosen], fit[chosen], directions):
         aliasing = (
             "The sensors are too far apart: other directions fit just as well, and those "
             "nearest to broadside are reported."
@@ -123,8 +123,10 @@ def _spectrum(fit: Array) -> Array:
     return spectrum
 
 
-def _have_aliases(layout: Layout, sources: Array, peaks: Array) -> bool:
+def _have_aliases(layout: Layout, sources: Array, fit: Array, peaks: Array) -> bool:
+    """Whether a distant peak's wave is a source's own, to within how well that one fits."""
     likeness = steering(layout.points, sources) @ steering(layout.points, peaks).conj().T
     apart = np.linalg.norm((sources[:, np.newaxis] - peaks)[..., : layout.rank], axis=2)
-    is_same_wave = np.abs(likeness) > (1 - 1e-6) * len(layout.points)
+    slack = np.clip(3 * (1 - fit), 1e-6, 0.01)[:, np.newaxis]
+    is_same_wave = np.abs(likeness) > (1 - slack) * len(layout.points)
     return bool((is_same_wave & (apart * layout.aperture > 0.5)).any())

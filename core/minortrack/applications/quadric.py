@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from minortrack.applications.fitting import Solution, TrackedFit
 from minortrack.applications.moments import physical_covariance
 from minortrack.applications.relation import NoUniqueSolutionError, count_exact_relations
+from minortrack.numerics.jit import kernel
 from minortrack.samples import Array, SampleError, as_samples
 from minortrack.tracker.exact import decompose
 
@@ -33,6 +34,7 @@ class QuadricFit(TrackedFit[Solution]):
     """
 
     _shape: str
+    _max_dimensions = 1024
 
     def __init__(self, *, memory: float | None = None) -> None:
         self.memory = memory
@@ -40,10 +42,6 @@ class QuadricFit(TrackedFit[Solution]):
     @abstractmethod
     def _forms(self, n: int) -> Array:
         """The symmetric (n, n) matrices of which A is a combination."""
-
-    @abstractmethod
-    def _squares(self, points: Array) -> Array:
-        """xᵀBx for each point x and each B of `_forms`."""
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Forget everything, then learn these points, one to a row."""
@@ -56,14 +54,18 @@ class QuadricFit(TrackedFit[Solution]):
         return self._learn(self._rows_to_learn(X))
 
     def resolve_params(self, n_features: int) -> dict[str, Any]:
-        if n_features < 2:
-            raise ValueError(f"points need at least 2 coordinates; got n_features={n_features}")
+        if not 2 <= n_features <= self._max_dimensions:
+            raise ValueError(
+                f"points must have 2 to {self._max_dimensions} coordinates, and each point is "
+                f"a row; got n_features={n_features}"
+            )
         return {"memory": self._resolve_memory(n_features + len(self._forms(n_features)))}
 
     def _allocate(self) -> None:
-        n = self.n_features_in_
+        n, forms = self.n_features_in_, self._forms(self.n_features_in_)
         self._origin = np.zeros(n)
-        self._start_tracker(n + len(self._forms(n)), center=True)
+        self._entries = np.argwhere(forms).copy(), forms[forms != 0]
+        self._start_tracker(n + len(forms), center=True)
 
     def _state_arrays(self) -> dict[str, Array]:
         return super()._state_arrays() | {"first_point": self._origin}
@@ -71,8 +73,9 @@ class QuadricFit(TrackedFit[Solution]):
     def _learn(self, rows: Array) -> Self:
         if len(rows) and self.n_samples_seen_ == 0:
             self._origin[:] = rows[0]  # squares about a distant origin would drown the shape
-        points = rows - self._origin
-        return self._track(np.column_stack([points, self._squares(points)]))
+        terms = np.zeros((len(rows), self._tracker.n_features_in_))
+        _fill_terms(terms, rows, self._origin, *self._entries)
+        return self._track(terms)
 
     def _quadric(self) -> Quadric:
         n, forms = self.n_features_in_, self._forms(self.n_features_in_)
@@ -103,8 +106,20 @@ class QuadricFit(TrackedFit[Solution]):
         return Quadric(A, relations[0, :n], c, self._origin + mean, spread)
 
 
+@kernel
+def _fill_terms(terms: Array, rows: Array, origin: Array, places: Array, values: Array) -> None:
+    """Each point x, then xᵀBx for each form B, given the forms' non-zero entries."""
+    n = len(origin)
+    for p in range(len(rows)):
+        for i in range(n):
+            terms[p, i] = rows[p, i] - origin[i]
+        for e in range(len(values)):
+            form, i, j = places[e, 0], places[e, 1], places[e, 2]
+            terms[p, n + form] += values[e] * terms[p, i] * terms[p, j]
+
+
 def _check_points(rows: Array) -> None:
     if rows.dtype.kind == "c":
         raise SampleError("Complex data not supported: coordinates are real", "wrong_dtype")
-    if np.abs(rows).max(initial=0) > _MAX_COORDINATE:
+    if max(rows.max(initial=0), -rows.min(initial=0)) > _MAX_COORDINATE:
         raise SampleError(f"coordinates must be within ±{_MAX_COORDINATE:g}", "out_of_range")

@@ -44,9 +44,6 @@ class PlaneFit(QuadricFit[Quadric]):
     def _forms(self, n: int) -> Array:
         return np.empty((0, n, n))
 
-    def _squares(self, points: Array) -> Array:
-        return points[:, :0]
-
     def _solve(self) -> Quadric:
         return self._quadric()
 
@@ -99,10 +96,6 @@ class CircleFit(_ClosedFit):
     def _forms(self, n: int) -> Array:
         return np.eye(n)[np.newaxis]
 
-    def _squares(self, points: Array) -> Array:
-        squares: Array = (points**2).sum(axis=1)
-        return squares
-
 
 class EllipsoidFit(_ClosedFit):
     """The ellipsoid (in two dimensions, the ellipse) through noisy points.
@@ -117,6 +110,7 @@ class EllipsoidFit(_ClosedFit):
     """
 
     _shape = "ellipsoid"
+    _max_dimensions = 16
 
     @property
     def radii_(self) -> Array:
@@ -141,16 +135,7 @@ class EllipsoidFit(_ClosedFit):
         return calibrated
 
     def _forms(self, n: int) -> Array:
-        if n > 16:
-            raise ValueError(
-                f"an ellipsoid may have up to 16 dimensions; got {n}. Is each point a row?"
-            )
         i, j = np.triu_indices(n)
         products = np.eye(n)[i, :, np.newaxis] * np.eye(n)[j, np.newaxis]
         forms: Array = (products + products.transpose(0, 2, 1)) / 2
         return forms
-
-    def _squares(self, points: Array) -> Array:
-        i, j = np.triu_indices(points.shape[1])
-        squares: Array = points[:, i] * points[:, j]
-        return squares

@@ -81,6 +81,8 @@ def _choose_band(
                 "positions in metres? If so, give a band or lower the sample rate"
             )
         return high / 20, high
+    if np.shape(band) != (2,):
+        raise ValueError(f"band must be two frequencies in Hz, low and high; got {band!r}")
     low, high = band
     if not (0 <= low < high and sample_rate / 1000 <= high <= sample_rate / 2):
         raise ValueError(

@@ -86,7 +86,7 @@ def test_blocks_units_and_offsets_change_nothing():
     pieces = locate(iter(np.split(counts, [0, *cuts])), 16_000, SQUARE, 2)
     assert_array_equal(pieces.azimuth_deg, whole.azimuth_deg)
     assert_array_equal(pieces.spectrum, whole.spectrum)
-    for other in counts * 1e-60, counts * 1e90, counts + 1e6:
+    for other in counts.tolist(), counts * 1e-60, counts * 1e90, counts + 1e6:
         assert_allclose(locate(other, 16_000, SQUARE, 2).azimuth_deg, whole.azimuth_deg, atol=0.1)
 
 
@@ -144,6 +144,7 @@ SOUND = record(hiss(1), SQUARE, 100)
         ({"sample_rate": 0}, "sample_rate"),
         ({"speed": -1}, "speed"),
         ({"band": (3000, 1000)}, "band must"),
+        ({"band": 3000}, "two frequencies"),
         ({"band": (1000, 9000)}, "half the sample rate"),
     ],
 )

@@ -123,6 +123,12 @@ def test_aliases_are_stated_and_not_counted_twice():
     assert "too far apart" not in music(tracked(snapshots(LINE, [80, 97])), LINE, 2).ambiguity
 
 
+def test_the_two_ends_of_a_half_wavelength_line_are_said_to_be_alike():
+    for seed in range(10):
+        found = music(tracked(snapshots(LINE, 180, seed=seed)), LINE, 1)
+        assert "too far apart" in found.ambiguity
+
+
 def test_a_nearly_flat_array_does_not_take_a_mirror_image_for_a_source():
     positions = np.column_stack([ring(8, 0.6), np.resize([0.015, -0.015], 8)])
     X = snapshots(positions, 50, 30, snr_db=10) + 0.1 * snapshots(positions, 200, 20, seed=1)

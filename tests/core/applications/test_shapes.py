@@ -114,8 +114,8 @@ def test_misuse_is_named():
     with pytest.raises(NotReadyError, match="needs 9 sample"):
         EllipsoidFit().fit(sphere(8)).calibrate(sphere(8))
     for points, message in [
-        (sphere(50).T, "each point a row"),
-        (sphere(50)[:, :1], "2 coordinates"),
+        (sphere(50).T, "each point is a row"),
+        (sphere(50)[:, :1], "2 to 16 coordinates"),
         (sphere(50) * 1j, "real"),
         (sphere(50) * 1e60, "within"),
     ]:
