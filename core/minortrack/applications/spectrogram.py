@@ -44,7 +44,8 @@ def spectrogram(
 
 
 def _checked(blocks: Array | Iterable[ArrayLike], n_sensors: int) -> Iterator[Array]:
-    for block in map(np.atleast_2d, [blocks] if hasattr(blocks, "shape") else blocks):
+    for given in [blocks] if hasattr(blocks, "shape") else blocks:
+        block = np.atleast_2d(np.asarray(given))
         if block.ndim != 2 or block.shape[1] != n_sensors:
             raise SampleError(
                 f"there are {n_sensors} positions, so the recording must have the shape "
