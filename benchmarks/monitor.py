@@ -5,6 +5,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import print_table, public_data
 from benchmarks.monitor_peers import (
+    DEFAULTS,
     NO_PEER,
     AdaptivePCA,
     ClassicPCA,
@@ -42,6 +43,9 @@ def tennessee_eastman(train, normal, faulty):
         return all_flags(train, test, n_components=TEP_COMPONENTS, **options)
 
     false, found = flags(train, normal), pooled(flags(train, run) for run in faulty)
+    pca, tuned = ClassicPCA(train, TEP_COMPONENTS), "PCA SPE, its limit set on d00_te"
+    pca.spe_limit = np.quantile(pca.contributions(normal).sum(axis=1), 0.991)
+    false[tuned], *found[tuned] = (pca.flags(run)["PCA SPE"] for run in (normal, *faulty))
     rows = [
         [name, percent(false[name]), percent(runs[:, :TEP_ONSET]), percent(runs[:, TEP_ONSET:])]
         for name, runs in zip(found, map(np.array, found.values()), strict=True)
@@ -52,8 +56,8 @@ def tennessee_eastman(train, normal, faulty):
     rows = []
     for first in (0, 230, 460):
         other = normal[first : first + len(train)]
-        false = flags(other, train, with_adaptive=False)
-        found = pooled(flags(other, run, with_adaptive=False) for run in faulty)
+        false = flags(other, train, variants=())
+        found = pooled(flags(other, run, variants=()) for run in faulty)
         cells = [
             f"{percent(false[k])} / {percent(np.array(found[k])[:, TEP_ONSET:])}" for k in found
         ]
@@ -90,7 +94,7 @@ def skab(folder):
     print_table(f"SKAB, {len(files)} files, warmup={SKAB_WARMUP}, lags={SKAB_LAGS}", header, rows)
 
     starts = range(0, 8000, 1000)
-    rates = [percent(flags(fault_free[k:], with_adaptive=False)["alarm"]) for k in starts]
+    rates = [percent(flags(fault_free[k:], variants=())["alarm"]) for k in starts]
     title = "alarm on the fault-free run, by the row at which the warm-up starts"
     print_table(title, list(map(str, starts)), [rates])
 
@@ -99,24 +103,15 @@ def gaussian(title, warmup_for):
     rows = []
     for n in (4, 8, 16, 32, 64):
         warmup = warmup_for(n)
-        streams = (gaussian_stream(n, warmup + 4000, seed) for seed in range(20))
+        streams = (gaussian_stream(n, warmup + 3000, seed) for seed in range(20))
         runs = pooled(
-            all_flags(X[:warmup], X[warmup:], n_components=n // 2, with_adaptive=False)
-            | all_adaptive(X, warmup, seed)
+            all_flags(X[:warmup], X[warmup:], n_components=n // 2, variants=[] if seed else [DEFAULTS])
             for seed, X in enumerate(streams)
         )
         rates = [np.mean(flags, axis=1) for flags in runs.values()]
         rows.append([n, *(f"{each.mean():.2%} ({each.max():.1%})" for each in rates)])
-    title = f"Gaussian streams, {title}, 1% asked: mean (worst) of 20 seeds; AdaptivePCA has 1"
+    title = f"Gaussian streams, {title}, 1% asked: mean (worst) of 20 seeds; 1 for AdaptivePCA"
     print_table(title, ["n", *runs], rows)
-
-
-def all_adaptive(X, warmup, seed):
-    """AdaptivePCA's flags on part of one stream: it is too slow for all of them."""
-    if seed:
-        return {}
-    flags = all_flags(X[:warmup], X[warmup : warmup + 1500], n_components=X.shape[1] // 2)
-    return {name: flags[name] for name in flags if name.startswith("Adaptive")}
 
 
 def sensor_faults(train, normal):
@@ -144,7 +139,7 @@ def sensor_faults(train, normal):
             train,
             np.where(sensors == sensor, np.nan, normal),
             n_components=TEP_COMPONENTS,
-            with_adaptive=sensor % 8 == 0,
+            variants=[] if sensor % 13 else [DEFAULTS],
         )
         for sensor in sensors
     )

@@ -1,7 +1,5 @@
 """The monitor and its peers behind one call: (training rows, test rows, lags) -> flags by name."""
 
-import warnings
-
 import numpy as np
 from scipy import stats
 
@@ -14,7 +12,7 @@ except ImportError:
     AdaptivePCA = None
 
 RATE = 0.01
-ADAPTIVE_PCA = "AdaptivePCA (T² or SPE)"
+DEFAULTS, SAME_MEMORY = "AdaptivePCA", "AdaptivePCA with the monitor's memory"
 NO_PEER = "process-improve is not installed, so AdaptivePCA is left out"
 
 
@@ -49,11 +47,14 @@ class ClassicPCA:
         return {"PCA T²": t2 > self.t2_limit, "PCA SPE": spe > self.spe_limit}
 
 
-def adaptive_pca(train, n_components):
-    return AdaptivePCA(n_components, conf_level=1 - RATE).fit(train)
+def adaptive_pca(train, n_components, variant):
+    """Each of its two limits gets half of the false alarms."""
+    names = ("forgetting_factor", "lambda_center", "alpha_scale")
+    options = dict.fromkeys(names, 1 / len(train)) if variant == SAME_MEMORY else {}
+    return AdaptivePCA(n_components, conf_level=1 - RATE / 2, **options).fit(train)
 
 
-def all_flags(train, test, *, lags=0, n_components=None, with_adaptive=True):
+def all_flags(train, test, *, lags=0, n_components=None, variants=(DEFAULTS, SAME_MEMORY)):
     """What each method flags in `test`. The peers get the same lags as the monitor."""
     missing = "impute" if np.isnan(test).any() else "error"
     out = Monitor(warmup=len(train), lags=lags, missing=missing).fit(train).update(test)
@@ -63,10 +64,9 @@ def all_flags(train, test, *, lags=0, n_components=None, with_adaptive=True):
     train, test = vectors[: -len(test)], vectors[-len(test) :]
     pca = ClassicPCA(train, n_components)
     flags |= pca.flags(test)
-    if AdaptivePCA and with_adaptive:
-        with warnings.catch_warnings(action="ignore"):
-            peer = adaptive_pca(train, pca.n_components)
-            flags[ADAPTIVE_PCA] = np.array([not peer.update(x).in_control for x in test])
+    for variant in variants if AdaptivePCA else ():
+        peer = adaptive_pca(train, pca.n_components, variant)
+        flags[variant] = np.array([not peer.update(x).in_control for x in test])
     return flags
 
 

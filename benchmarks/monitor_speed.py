@@ -5,7 +5,7 @@ import copy
 import numpy as np
 
 from benchmarks.harness import best_seconds, print_table, rate
-from benchmarks.monitor_peers import NO_PEER, AdaptivePCA, adaptive_pca, gaussian_stream
+from benchmarks.monitor_peers import NO_PEER, SAME_MEMORY, AdaptivePCA, adaptive_pca, gaussian_stream
 from minortrack.embedding import embed
 from minortrack.monitor import Monitor
 
@@ -36,7 +36,7 @@ def compare(n, lags=0, dtype=float, condition="normal"):
     state = monitor.get_state()
     if AdaptivePCA and dtype is float:
         vectors = embed(X[: warmup + N_PEER], lags + 1)
-        peer = adaptive_pca(vectors[:-N_PEER], n // 2)
+        peer = adaptive_pca(vectors[:-N_PEER], n // 2, SAME_MEMORY)
         copies = [copy.deepcopy(peer) for _ in range(6)]
         contenders["peer"] = lambda: one_by_one(copies.pop(), vectors[-N_PEER:])
     seconds = best_seconds(contenders, rounds=5)
