@@ -105,7 +105,9 @@ def gaussian(title, warmup_for):
         warmup = warmup_for(n)
         streams = (gaussian_stream(n, warmup + 3000, seed) for seed in range(20))
         runs = pooled(
-            all_flags(X[:warmup], X[warmup:], n_components=n // 2, variants=[] if seed else [DEFAULTS])
+            all_flags(
+                X[:warmup], X[warmup:], n_components=n // 2, variants=[] if seed else [DEFAULTS]
+            )
             for seed, X in enumerate(streams)
         )
         rates = [np.mean(flags, axis=1) for flags in runs.values()]

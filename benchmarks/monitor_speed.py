@@ -5,7 +5,13 @@ import copy
 import numpy as np
 
 from benchmarks.harness import best_seconds, print_table, rate
-from benchmarks.monitor_peers import NO_PEER, SAME_MEMORY, AdaptivePCA, adaptive_pca, gaussian_stream
+from benchmarks.monitor_peers import (
+    NO_PEER,
+    SAME_MEMORY,
+    AdaptivePCA,
+    adaptive_pca,
+    gaussian_stream,
+)
 from minortrack.embedding import embed
 from minortrack.monitor import Monitor
 
