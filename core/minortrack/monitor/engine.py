@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 
 from minortrack.estimator import check_count
@@ -16,6 +15,7 @@ from minortrack.monitor.chart import Chart, new_chart
 from minortrack.monitor.model import new_tracker, noise_floor, take_snapshot
 from minortrack.monitor.results import Event, MonitorResult, Signal
 from minortrack.monitor.scoring import COUNTS, HOLD, Watch, watch_rows
+from minortrack.numerics.jit import entry_point
 from minortrack.samples import Array
 
 
@@ -129,8 +129,8 @@ class Engine:
 
 @cache
 def _compiled_watch(dtype: np.dtype[Any]) -> Any:
-    """`watch_rows` for one number type. Finding it anew would be half of a one-row update."""
+    """`watch_rows` for one number type."""
     chart = new_chart(1, 1, dtype)
     watch = Watch(chart, chart, new_backlog(1, 1, dtype), np.zeros(1, COUNTS), 1.0)
     example = watch, np.zeros((1, 1), dtype), 0, np.zeros((2, 1)), np.zeros((2, 1), bool)
-    return watch_rows.compile(tuple(map(numba.typeof, example)))  # type: ignore[attr-defined]
+    return entry_point(watch_rows, *example)
