@@ -38,7 +38,7 @@ def fill_gaps(state: State, sample: Array, x: Array) -> int:
     for a in range(m):
         for b in range(a, m):
             T[a, b] = state.inverse[gaps[a], gaps[b]]
-    if _is_young(state) or not invert_factor(T):
+    if _is_young(state) or not tally.inverse_unit or not invert_factor(T):
         for a in range(m):
             variance = state.channels[POWER, gaps[a]].real / tally.total_weight
             sample[DEVIATION + 1 + a, gaps[a]] = math.sqrt(variance)
@@ -52,7 +52,7 @@ def fill_gaps(state: State, sample: Array, x: Array) -> int:
         for b in range(a + 1):
             sample[row, gaps[b]] = T[a, b]
         add_row(sample, DEVIATION, -dot(pull, DEVIATION, sample, row), sample, row)
-        set_row(sample, row, math.sqrt(tally.level / tally.inverse_weight), sample, row)
+        set_row(sample, row, math.sqrt(tally.inverse_unit), sample, row)
     return m
 
 

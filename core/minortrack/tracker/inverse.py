@@ -60,7 +60,7 @@ def rank_one_update(state: State, scratch: Scratch) -> None:
         add_row(image, k, factor * dot(probe, k, image, x), image, x)
     for j in range(len(state.inverse)):
         add_row(state.inverse, j, factor * image[x, j].conjugate(), image, x)
-    tally.inverse_weight = tally.total_weight
+    tally.inverse_unit = tally.level / tally.total_weight
 
 
 @step
@@ -86,9 +86,9 @@ def rebuild_inverse(state: State, settings: Settings) -> None:
         tally.next_rebuild = min(2 * count, count - count % period + period)
     tally.since_rebuild = 0
     tally.is_shaken = strongest == 0
+    tally.level, tally.inverse_unit = strongest or 1.0, strongest / tally.total_weight
     if strongest == 0:
         return
-    tally.level, tally.inverse_weight = strongest, tally.total_weight
     tally.least_variance = weakest / tally.total_weight
 
     factor = np.empty(state.moments.shape, state.moments.dtype)

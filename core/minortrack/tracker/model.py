@@ -28,7 +28,8 @@ class TrackerModel(StreamingEstimator):
     @property
     def relations_(self) -> Array:
         """The components in physical units, as unit rows: (x - mean_) @ relations_ᴴ ≈ 0."""
-        relations = self.components_ * (self.scale_.min() / self.scale_)
+        relations = self.components_ / self.scale_
+        relations /= np.abs(relations).max(axis=1, keepdims=True)  # or the norm may overflow
         unit_rows: Array = relations / np.linalg.norm(relations, axis=1, keepdims=True)
         return unit_rows
 

@@ -118,9 +118,7 @@ def flush_pending(state: State) -> None:
     tally.weight = 1.0
     tally.total_weight *= decay
     tally.total_square_weight *= decay * decay
-    if tally.level > 1e-290:
-        tally.level *= decay
-        tally.inverse_weight *= decay
+    tally.level *= decay
 
 
 @step

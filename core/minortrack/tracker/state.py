@@ -45,7 +45,7 @@ TALLY = np.dtype(
         ("total_weight", "f8"),
         ("total_square_weight", "f8"),
         ("level", "f8"),  # inverse = (moments / level)⁻¹, which keeps it in range
-        ("inverse_weight", "f8"),  # total_weight when the inverse was last current
+        ("inverse_unit", "f8"),  # inverse = (R / inverse_unit)⁻¹, as of when it was last current
         ("least_variance", "f8"),  # of a live channel; a dead one is scaled by it
         ("shift", "f8"),  # of the direct solver's last component, relative to its eigenvalue
         ("drift_limit", "f8"),  # squared; past it, the direct solver takes another step

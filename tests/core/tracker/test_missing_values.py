@@ -59,3 +59,10 @@ def test_a_stream_with_no_complete_row_is_still_learned():
     X = gaussian(SEPARATED, 8000)
     X[np.arange(8000), np.arange(8000) % 8] = np.nan
     assert_allclose(MinorTracker(missing="impute").fit(X).eigenvalues_, SEPARATED[:4], rtol=0.15)
+
+
+def test_gaps_after_a_flat_start_are_filled_before_the_first_useful_solve():
+    X = np.vstack([np.ones((40, 8)), gaussian(SEPARATED, 5000)])
+    X[45::50, 2] = np.nan
+    tracker = MinorTracker(center=True, missing="impute", stride=256).fit(X)
+    assert_allclose(tracker.eigenvalues_, SEPARATED[:4], rtol=0.15)
