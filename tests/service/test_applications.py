@@ -47,3 +47,13 @@ def test_regression_by_channel_name(new_stream):
     assert (fit["target"], fit["channels"]) == ("sum", ["a", "b", "c"])
     assert [*fit["coef"], fit["intercept"]] == pytest.approx([1, 1, 0, 5], abs=0.03)
     assert failure(stream.call("POST", "/regression", json={"target": "d"}))[0] == 422
+
+
+def test_regression_goes_through_the_origin_only_when_asked(new_stream):
+    stream = new_stream(dim=3)
+    stream.push(plant(2000)[:, :3] - [0, 0, 5])
+    refused = stream.call("POST", "/regression", json={})
+    assert failure(refused) == (409, "not_enabled")
+    assert "center" in refused.text
+    fit = stream.post("/regression", {"fit_intercept": False})
+    assert [*fit["coef"], fit["intercept"]] == pytest.approx([1, 1, 0], abs=0.01)

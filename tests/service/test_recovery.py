@@ -112,7 +112,7 @@ def push_until_refused(stream, frames, first):
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 def test_a_disk_that_fills_and_clears_loses_nothing(tmp_path):
     frames = np.split(X, 20) * 12
-    with Server(tmp_path, max_disk_mb=12, durability="power") as server:
+    with Server(tmp_path, max_disk_mb=12, checkpoint_mb=100, durability="power") as server:
         stream, ballast = Remote(server, "a", **CONFIG), Remote(server, "ballast", dim=4)
         for _ in range(14):
             ballast.push(X, reply="count")

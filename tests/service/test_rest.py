@@ -1,7 +1,9 @@
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from minortrack.dictionary import KPCADictionary
 from minortrack.tracker import MinorTracker
@@ -203,3 +205,21 @@ def test_every_error_has_one_shape(server):
         422,
         "invalid_json",
     )
+
+
+def test_metrics_count_frames_samples_and_refusals(server, stream):
+    def read():
+        families = text_string_to_metric_families(server.http.get("/metrics").text)
+        return Counter({(s.name, *s.labels.values()): s.value for f in families for s in f.samples})
+
+    before = read()
+    for _ in range(2):
+        stream.push(X[:7], producer="p")
+    stream.call("POST", "/samples", json=[1])
+    risen = read() - before
+    assert risen["minortrack_frames_total",] == 3
+    assert (
+        risen["minortrack_samples_total",] == risen["minortrack_stream_samples", stream.name] == 7
+    )
+    assert risen["minortrack_duplicate_frames_total",] == 1
+    assert risen["minortrack_refused_frames_total", "wrong_width"] == 1

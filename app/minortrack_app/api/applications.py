@@ -19,6 +19,12 @@ from minortrack_client.wire import ServiceError
 
 router = APIRouter(prefix="/{stream_id}", tags=["Applications"])
 
+_CANNOT_FIT = {
+    True: 'an intercept needs a stream made with "tracker": {"center": true}; '
+    'for a line through the origin, ask with "fit_intercept": false',
+    False: "this stream's tracker has center on, so its fit always has an intercept",
+}
+
 
 class Question(Body):
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
@@ -46,6 +52,7 @@ class BeamformerQuestion(ArrayQuestion):
 class RegressionQuestion(Question):
     target: str | int = Field(-1, description="A channel's name or index.")
     noise_scales: Values | None = None
+    fit_intercept: bool = Field(True, description="Must equal the tracker's `center`.")
 
 
 class Directions(Counted):
@@ -128,6 +135,8 @@ async def fit_regression(stream: TheStream, question: RegressionQuestion) -> Res
             if target not in names:
                 raise ValueError(f"the stream has no channel {target!r}")
             target = names.index(target)
+        if question.fit_intercept != replica.config.tracker["center"]:
+            raise ServiceError("not_enabled", _CANNOT_FIT[question.fit_intercept])
         tracker = ready_tracker(replica.state.pipeline)
         relation = applications.least_squares_relation(tracker, target, question.noise_scales)
         return {"target": names.pop(target), "channels": names, **relation._asdict()}

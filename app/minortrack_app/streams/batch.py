@@ -76,6 +76,7 @@ class Batch:
     def answer(self, output: Output | None) -> None:
         """Send the replies, once the entry is stored and applied."""
         if output is not None:
+            metrics.SAMPLES.inc(self._n_samples - self._first_sample)
             self._add_results(output)
         replica = self._replica
         for push, outcome in self._outcomes:

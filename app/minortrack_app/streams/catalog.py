@@ -14,7 +14,9 @@ from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.estimators import resolve
 from minortrack_app.settings import MB, Settings
 from minortrack_app.streams import limits, snapshot
+from minortrack_app.streams.batch import decode_frame
 from minortrack_app.streams.replica import Replica
+from minortrack_app.streams.sender import Frame, Sender
 from minortrack_app.streams.state import StreamState
 from minortrack_client import wire
 from minortrack_client.wire import ServiceError
@@ -43,9 +45,15 @@ class Catalog:
         limits.check_config(config, self.settings)
         return config
 
-    def default_config(self, dim: int, is_complex: bool) -> StreamConfig:
+    def default_config(self, sender: Sender, frame: Frame) -> StreamConfig:
+        """For the stream that this frame would create. Raises if it would refuse the frame."""
+        dim = sender.decode(frame, sender.dim, sender.is_complex, "error").shape[1]
         limits.check_width(dim, self.settings)
-        return self.accept(StreamConfig(dim=dim, dtype="complex" if is_complex else "real"))
+        config = self.accept(
+            StreamConfig(dim=dim, dtype="complex" if sender.is_complex else "real")
+        )
+        decode_frame(sender, frame, config, limits.budget_for(config, self.settings))
+        return config
 
     async def create(
         self,

@@ -12,9 +12,9 @@ from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.cost import model_bytes
 from minortrack_app.settings import MB, Settings
 from minortrack_app.streams import snapshot
+from minortrack_app.streams.checkpoints import CheckpointSchedule, restore
 from minortrack_app.streams.entry import Entry
 from minortrack_app.streams.limits import budget_for
-from minortrack_app.streams.schedule import CheckpointSchedule
 from minortrack_app.streams.state import Change, StreamState, with_rate
 from minortrack_client import wire
 from minortrack_client.wire import ServiceError
@@ -157,23 +157,11 @@ class Replica:
         return await self._in_thread(self._restore, await self._journal.checkpoints(self.record))
 
     def _restore(self, checkpoints: list[Stored]) -> list[Stored]:
+        self.state, self.sequence, damaged = restore(
+            self.record.id, checkpoints, self.config, self._settings
+        )
+        self._last_good = self.sequence
         self.schedule.restart()
-        damaged: list[Stored] = []
-        for checkpoint in checkpoints:
-            try:
-                self.state = snapshot.load(checkpoint.data, self._settings)
-            except ServiceError as error:
-                log.error("Stream %s has a damaged checkpoint: %s", self.record.id, error)
-                damaged.append(checkpoint)
-            else:
-                self.sequence = self._last_good = checkpoint.sequence
-                return damaged
-        self.state = StreamState(self.config, self._settings)
-        self.sequence = self._last_good = 0
-        # Entries are trimmed only by a second checkpoint; one at 0 is an imported snapshot.
-        if len(damaged) > 1 or (damaged and damaged[0].sequence == 0):
-            self.sequence = damaged[-1].sequence
-            self.state.fault = "its checkpoints are damaged"
         return damaged
 
     async def _in_thread(self, work: Callable[..., T], *arguments: Any) -> T:

@@ -8,12 +8,9 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
-from minortrack_app import metrics
 from minortrack_app.journal import ConflictError, GoneError
-from minortrack_app.pipeline.config import StreamConfig
-from minortrack_app.streams.batch import Batch, Push, Reply, decode_frame, refusal
+from minortrack_app.streams.batch import Batch, Push, Reply, refusal
 from minortrack_app.streams.catalog import Catalog
-from minortrack_app.streams.limits import budget_for
 from minortrack_app.streams.producers import Producers
 from minortrack_app.streams.replica import Replica
 from minortrack_app.streams.sender import Frame, Sender
@@ -165,7 +162,6 @@ class Stream:
         output = None
         if entry := batch.entry():
             output = (await self.replica.commit(entry)).output
-            metrics.SAMPLES.inc(0 if entry.rows is None else len(entry.rows))
         batch.answer(output)
         for _ in range(len(batch)):
             self._pushes.popleft()
@@ -186,17 +182,11 @@ class Stream:
             self._pushes.popleft().settle(error)
             return
         try:
-            config = self._default_config(sender, next(iter(frames), b""))
+            config = self._catalog.default_config(sender, next(iter(frames), b""))
         except ServiceError as error:
             self._pushes.popleft().settle([refusal(sender.next_frame, error)])
             return
         await self._catalog.create(self.id, config)
-
-    def _default_config(self, sender: Sender, frame: Frame) -> StreamConfig:
-        dim = sender.decode(frame, sender.dim, sender.is_complex, "error").shape[1]
-        config = self._catalog.default_config(dim, sender.is_complex)
-        decode_frame(sender, frame, config, budget_for(config, self._catalog.settings))
-        return config
 
     async def _checkpoint_if_due(self) -> None:
         if self.replica is not None and self.replica.checkpoint_is_due:

@@ -1,7 +1,17 @@
-"""When a stream is checkpointed."""
+"""When a stream is checkpointed, and which checkpoint it starts from."""
 
+import logging
 import math
 import time
+
+from minortrack_app.journal import Stored
+from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.settings import Settings
+from minortrack_app.streams import snapshot
+from minortrack_app.streams.state import StreamState
+from minortrack_client.wire import ServiceError
+
+log = logging.getLogger(__name__)
 
 _AGE_SECONDS = 300
 _REPLAY_SECONDS = 2
@@ -44,3 +54,22 @@ class CheckpointSchedule:
             or self._unsaved_seconds >= self._most_seconds
             or now >= self._latest
         )
+
+
+def restore(
+    stream_id: str, checkpoints: list[Stored], config: StreamConfig, settings: Settings
+) -> tuple[StreamState, int, list[Stored]]:
+    """The newest readable state, its sequence number, and the checkpoints that were damaged."""
+    damaged: list[Stored] = []
+    for checkpoint in checkpoints:
+        try:
+            return snapshot.load(checkpoint.data, settings), checkpoint.sequence, damaged
+        except ServiceError as error:
+            log.error("Stream %s has a damaged checkpoint: %s", stream_id, error)
+            damaged.append(checkpoint)
+    blank = StreamState(config, settings)
+    # Entries are trimmed only by a second checkpoint; one at 0 is an imported snapshot.
+    if len(damaged) > 1 or (damaged and damaged[0].sequence == 0):
+        blank.fault = "its checkpoints are damaged"
+        return blank, damaged[-1].sequence, damaged
+    return blank, 0, damaged
