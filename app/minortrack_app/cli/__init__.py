@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from minortrack_app.cli import analyze, locate, manage, push, queries, serve
+from minortrack_app.cli import analyze, demo, locate, manage, push, queries, serve
 from minortrack_app.cli.command import command
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_show_locals=False)
@@ -25,6 +25,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
 }
 
 app.command(context_settings=serve.CONTEXT, rich_help_panel="Run a server")(serve.serve)
+app.command(rich_help_panel="Run a server")(command(demo.demo))
 for panel, functions in _PANELS.items():
     for function in functions:
         app.command(function.__name__.rstrip("_"), rich_help_panel=panel)(command(function))

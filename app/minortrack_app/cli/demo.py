@@ -1,0 +1,74 @@
+"""`minortrack demo`."""
+
+import contextlib
+import math
+import signal
+import sys
+import time
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+
+from minortrack_app.cli.command import CommandError
+from minortrack_app.cli.server_options import Server
+from minortrack_app.cli.terminal import say
+from minortrack_app.settings import Settings
+
+
+@dataclass(frozen=True)
+class Target(Server):
+    """MINORTRACK_URL is not read: it may name a server that nobody wants demo streams on."""
+
+    url: Annotated[
+        str,
+        typer.Option(help="Feed this server, and start none.", rich_help_panel="Server"),
+    ] = ""
+
+
+def demo(
+    server: Target,
+    duration: Annotated[
+        float | None,
+        typer.Option(
+            help="Seconds to stream for; inf is for ever. By default, until Ctrl-C on a "
+            "terminal, and otherwise until all is shown.",
+            min=0,
+        ),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(help="Where to serve; a free port if it is taken.", min=0, max=65535)
+    ] = Settings.port,
+) -> None:
+    """Start a throwaway server, stream simulated sensors into it, and show what it finds."""
+    from minortrack_app.demo.service import temporary_server
+
+    if duration is not None and math.isnan(duration):
+        raise CommandError("--duration must be a number of seconds, or inf")
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stack.callback(signal.signal, signal.SIGTERM, previous)
+        _play(
+            server if server.url else Server(stack.enter_context(temporary_server(port))), duration
+        )
+
+
+def _play(server: Server, duration: float | None) -> None:
+    from minortrack_app.demo import story
+    from minortrack_app.demo.sensors import connected_sensors
+
+    if duration is None:
+        duration = math.inf if sys.stdout.isatty() else story.SECONDS
+    pace = min(1, duration / story.SECONDS)  # a short run shows it all, faster
+    with server.connect() as client, connected_sensors(client, pace) as sensors:
+        end = time.monotonic() + duration
+        say(f"The dashboard is at {client.url}/", "bold")
+        story.tell(client, sensors)
+        say()
+        if duration <= story.SECONDS:
+            say("Now try a file of your own: minortrack analyze FILE")
+            return
+        say(f"Still streaming, with a fault every half minute: watch at {client.url}/", "bold")
+        say("Ctrl-C stops.", "dim")
+        while time.monotonic() < end:
+            sensors.run(0.5)

@@ -1,0 +1,51 @@
+"""What the demo says. Each finding is the server's answer, set beside the simulated truth."""
+
+from minortrack_app.cli.terminal import heading, say
+from minortrack_app.demo import antenna, plant
+from minortrack_app.demo.sensors import RATE, Sensors
+from minortrack_client import Client
+
+SECONDS = 16
+
+
+def tell(client: Client, sensors: Sensors) -> None:
+    _find_relations(client, sensors)
+    _name_a_fault(client, sensors)
+    _follow_a_source(client, sensors)
+
+
+def _find_relations(client: Client, sensors: Sensors) -> None:
+    heading("1. A plant's balance relations")
+    say(f"  {len(plant.CHANNELS)} noisy sensors send {RATE} samples a second. Their hidden laws:")
+    for law in plant.LAWS:
+        say(f"    {law}", "dim")
+    sensors.run(5)
+    found = client.components(plant.STREAM)
+    say(f"  Found from {found.n_samples:,} samples, tightest first:")
+    for equation in found.equations:
+        say(f"    {equation}", "green")
+
+
+def _name_a_fault(client: Client, sensors: Sensors) -> None:
+    heading("2. A sensor fault")
+    while not (fault := plant.fault_at(sensors.now)):
+        sensors.run(1)
+    start = round(sensors.now * RATE)
+    say(f"  From sample {start:,}, {fault.channel} is off by {fault.offset:+g}, within its range.")
+    sensors.run(1)
+    for event in client.alarms(plant.STREAM, signal="alarm", limit=1):
+        values = f"reads {event.reading:.1f}; the other sensors say {event.estimate:.1f}"
+        say(f"    ALARM at sample {event.start:,}: {event.suspect} {values}", "bold red")
+    sensors.run(2)
+    state = "still on" if client.describe(plant.STREAM).alarm else "over"
+    say(f"  The sensor recovers, and the alarm is {state}.")
+
+
+def _follow_a_source(client: Client, sensors: Sensors) -> None:
+    heading("3. A moving source")
+    say(f"  A line of {len(antenna.POSITIONS)} antennas listens to a transmitter that passes by.")
+    while sensors.now < SECONDS:
+        sensors.run(1)
+        found = client.directions(antenna.STREAM, antenna.POSITIONS, n_sources=1).azimuth_deg[0]
+        dial = ("·" * round(found / 5) + "●").ljust(37, "·")
+        say(f"    true {antenna.azimuth_deg(sensors.now):5.1f}°  found {found:5.1f}°  {dial}")
