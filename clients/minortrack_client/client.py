@@ -15,6 +15,8 @@ from minortrack_client.samples import as_numbers
 from minortrack_client.subscription import AsyncSubscription
 from minortrack_client.wire import ServiceError, dumps, loads
 
+PAGE = 1000
+
 
 class ProducerOptions(TypedDict, total=False):
     """docs/clients.md explains each."""
@@ -224,7 +226,7 @@ class AsyncClient:
     ) -> list[Document]:
         items: list[Document] = []
         while limit is None or len(items) < limit:
-            size = 1000 if limit is None else min(1000, limit - len(items))
+            size = PAGE if limit is None else min(PAGE, limit - len(items))
             page = await self.request("GET", path, query={**query, "limit": size})
             items += page[key]
             if page.next is None:

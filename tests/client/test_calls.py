@@ -85,6 +85,14 @@ def test_a_streams_life(client, stream, X, tmp_path):
     assert "# TYPE" in client.metrics()
 
 
+def test_every_page_is_fetched(client, stream, monkeypatch):
+    for k in range(5):
+        client.create(f"{stream}-{k}", 2)
+    whole = [found.id for found in client.streams()]
+    monkeypatch.setattr("minortrack_client.client.PAGE", 2)
+    assert [found.id for found in client.streams()] == whole
+
+
 def test_errors_carry_their_codes(client, stream, tmp_path):
     client.create(stream, 2)
     for call, code in [

@@ -13,6 +13,7 @@ from minortrack import MinorTracker
 from minortrack.embedding import embed
 from minortrack_client import AsyncClient, Client, DeliveryError, ServiceError
 from tests.client.link import Link, wait_until
+from tests.server import Server
 
 
 @pytest.mark.parametrize("batch_size", [None, 1, 77])
@@ -112,6 +113,22 @@ def test_a_killed_server(server, client, stream, X):
         server.start()
     assert client.describe(stream).n_samples == 1200
     assert_array_equal(client.components(stream).components, MinorTracker().fit(X).components_)
+
+
+def test_a_disk_that_fills_and_clears(tmp_path, X, caplog):
+    with Server(tmp_path, max_disk_mb=4) as server, Client(server.url) as client:
+        client.create("pump", 6)
+        with pytest.raises(DeliveryError) as caught:
+            client.push("ballast", np.tile(X, (200, 1)), batch_size=500, retry_for=0)
+        assert caught.value.code == "storage_full"
+        caplog.clear()
+        X = np.tile(X, (30, 1))
+        with client.producer("pump", batch_size=500) as producer:
+            producer.send(X)
+            wait_until(lambda: "trying again" in caplog.text)
+            client.delete("ballast")
+        assert client.describe("pump").n_samples == len(X)
+        assert_array_equal(client.components("pump").components, MinorTracker().fit(X).components_)
 
 
 def test_a_full_buffer_makes_send_wait(server, stream, X):

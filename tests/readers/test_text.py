@@ -207,6 +207,7 @@ def test_accounts_for_what_it_leaves_out(read):
         (inserted("timestamp,level,flow,pressure,status"), "line 11, column 'flow'"),
         ("a;b\n1,234;5\n2,345;6\n", "'1,234' in column 'a'.*--decimal"),
         ("a;b\n998;5\n1.002;7\n", "'1.002' in column 'a'.*--decimal"),
+        ("a;b\n998;5,5\n1,002;7,5\n", "'1,002' in column 'a'.*--decimal"),
         ("inf,1,2\n" + BARE, "line 1, column 'column 1'"),
         ("a,b\n" + "1,25,3,75\n2,5,4,25\n" * 5, "2 names.*4 cells.*--decimal ,"),
         ("level\n1,25\n2,5\n3,75\n", "--decimal ,"),

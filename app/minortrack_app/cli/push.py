@@ -97,7 +97,7 @@ def push(
         return
     total = f"which now has {transfer.n_samples:,}" if existing else "a new stream"
     say(f"Sent {counted(transfer.stored, 'sample')} to {stream}, {total}", "bold")
-    say(f"  See it at {client.url}/#{stream}, or with `minortrack show {stream}`")
+    say(f"  See it on the dashboard at {client.url}/, or with `minortrack show {stream}`")
 
 
 def _id_for(file: Path) -> str:

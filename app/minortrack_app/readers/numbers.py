@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -106,15 +106,11 @@ def find_notations(
     bare = [_undress(cells) for cells in columns]
     votes = [Counter(r for r in map(_readings, cells) if len(r) == 1) for cells, _ in bare]
     own = [decimal or (vote.most_common(1)[0][0] if vote else None) for vote in votes]
-    in_file = set(filter(None, own))
+    in_file: set[str] = set(filter(None, own))
     notations = []
     for (cells, dress), mark, name in zip(bare, own, names, strict=True):
         numbers = [cell for cell in cells if _readings(cell)]
-        comma = next((cell for cell in numbers if "," in cell), None)
-        point = next((cell for cell in numbers if "." in cell), None)
-        hundreds = any(len(cell) == 3 and cell.isdigit() for cell in numbers)  # 998 beside 1.002
-        unclear = comma or (point if in_file or hundreds else None)
-        if mark is None and len(in_file) != 1 and unclear:
+        if mark is None and (unclear := _unclear(numbers, in_file)):
             raise ReadError(
                 f"{quoted(unclear)} in column {quoted(name)} could have a decimal mark or a "
                 "thousands mark; say which mark is the decimal one: --decimal , or --decimal ."
@@ -128,6 +124,17 @@ def find_notations(
     if any(notation.grouped for notation in notations):  # other columns may pass 999 later
         return [Notation(n.decimal, True, n.dress) for n in notations]
     return notations
+
+
+def _unclear(numbers: Sequence[str], in_file: Set[str]) -> str | None:
+    """In a column that shows no decimal mark, a cell that the rest of the file cannot settle."""
+    marked = next((cell for cell in numbers if "," in cell or "." in cell), "")
+    is_comma = "," in marked
+    hundreds = any(len(cell) == 3 and cell.isdigit() for cell in numbers)
+    looks_grouped = hundreds and len(marked) == 5  # 998 beside 1.002
+    if len(in_file) == 1:
+        return marked if looks_grouped and is_comma and "," in in_file else None
+    return marked if in_file or is_comma or looks_grouped else None
 
 
 def _undress(cells: Sequence[str]) -> tuple[Sequence[str], tuple[str, str] | None]:

@@ -1,17 +1,15 @@
 """A file's channels and samples, and an account of all that was left out."""
 
 import contextlib
-import shlex
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from minortrack_app.readers.bad_rows import MAX_MAGNITUDE, explain, find_bad_rows
+from minortrack_app.readers.batch import Batch, Tally
 from minortrack_app.readers.channels import (
     TIME,
     find_columns,
@@ -22,40 +20,10 @@ from minortrack_app.readers.channels import (
 from minortrack_app.readers.formats import open_table
 from minortrack_app.readers.options import ReadError, ReadOptions, quoted
 from minortrack_app.readers.survey import Survey
-from minortrack_app.readers.table import Array, Block, is_valid
+from minortrack_app.readers.table import Array, Block
 
 KEPT_BYTES = 1 << 25
 """A file that takes more than this as numbers is read twice, not held."""
-
-MAX_MAGNITUDE = 1e100
-"""The models' limit, repeated here because importing them takes a second."""
-
-
-@dataclass
-class Batch:
-    """Consecutive samples: `rows` is (samples, channels), with NaN for a missing value."""
-
-    rows: Array
-    places: Array
-    """Each sample's line or row in the file."""
-    _block: Block
-    _clocks: Sequence[int]
-
-    def times(self, samples: Any = slice(None)) -> list[str]:
-        """What the file's time columns say at some of the samples. Empty if it has none."""
-        indices = np.searchsorted(self._block.places, self.places[samples]).tolist()
-        parts = [_cells(self._block, j, indices) for j in self._clocks]
-        return [" ".join(cells) for cells in zip(*parts, strict=True)]
-
-
-@dataclass
-class Tally:
-    """What has been read so far."""
-
-    rows: int = 0
-    missing_values: int = 0
-    skipped: Counter[str] = field(default_factory=Counter)
-    first_skipped: dict[str, int] = field(default_factory=dict)
 
 
 class Recording:
@@ -163,7 +131,7 @@ class Recording:
             rows = np.ascontiguousarray(block.values[:, self._columns])
             for code, columns in self._codes.items():
                 rows[(rows == code) & np.isin(self._columns, columns)] = np.nan
-            bad = self._bad_rows(block, rows)
+            bad = find_bad_rows(block, rows, self._columns)
             stop = len(rows) if self._options.skip_bad_rows or not bad.any() else int(bad.argmax())
             skipped = [("bad row", int(place)) for place in block.places[:stop][bad[:stop]]]
             if self._totals in block.places[-1:].tolist() and stop == len(rows):
@@ -174,16 +142,8 @@ class Recording:
             if len(rows[keep]):
                 yield Batch(rows[keep], block.places[keep], block, self._clocks)
             if stop < len(rows):
-                raise ReadError(self._explain(block, stop, rows[stop]))
-
-    def _bad_rows(self, block: Block, rows: Array) -> Array:
-        bad = np.zeros(len(rows), bool)
-        bad[list(block.faults)] = True
-        for j in block.text.keys() & set(self._columns):
-            bad |= is_valid(block.text[j])
-        if (huge := abs(rows.view(np.float64)) > MAX_MAGNITUDE).any():
-            bad |= huge.any(axis=1)
-        return bad
+                cause = explain(block, stop, {j: self._names[j] for j in self._columns})
+                raise ReadError(f"{self.place} {block.places[stop]}{cause}")
 
     def _record(self, block: Block, rows: Array, skipped: list[tuple[str, int]]) -> None:
         self.tally.rows += len(rows)
@@ -201,23 +161,6 @@ class Recording:
         for key, place in block.late.items():
             self.left_out.setdefault(key, f"first appears on {self.place} {place}")
 
-    def _explain(self, block: Block, index: int, row: Array) -> str:
-        where = f"{self.place} {block.places[index]}"
-        if index in block.faults:
-            return f"{where} {block.faults[index]}; mend it, or use --skip-bad-rows"
-        for j, value in zip(self._columns, row, strict=True):
-            text = block.text[j][index].as_py() if j in block.text else None
-            if text is not None or abs(value) > MAX_MAGNITUDE:
-                cell = text or f"{value:g}"
-                problem = "not a number" if text else f"beyond ±{MAX_MAGNITUDE:g}"
-                marks = "--decimal to say how numbers are written, " * _has_marks(cell)
-                return (
-                    f"{where}, column {quoted(self._names[j])}: {quoted(cell)} is {problem}; use "
-                    f"{marks}--missing {shlex.quote(cell[:60])} if it means no value, "
-                    "--exclude to leave the column out, or --skip-bad-rows"
-                )
-        raise AssertionError("a bad row has a cause")
-
 
 def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
     """Parse the next block while this one is used. Both release the GIL for most of it."""
@@ -226,10 +169,6 @@ def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
         while (block := coming.result()) is not None:
             coming = reader.submit(next, blocks, None)
             yield block
-
-
-def _has_marks(cell: str) -> bool:
-    return set(cell) <= set("0123456789+-., ") and bool(set(cell) & set(".,"))
 
 
 def _as_number(text: str) -> list[float]:
@@ -242,14 +181,3 @@ def _single(number: float) -> float:
     with np.errstate(over="ignore"):
         rounded = float(np.float32(number))
     return rounded if np.isfinite(rounded) and not number.is_integer() else number
-
-
-def _cells(block: Block, column: int, indices: list[int]) -> list[str]:
-    numbers = block.values[indices, column].real.tolist()
-    if column not in block.text:
-        return ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
-    text = block.text[column]
-    if len(indices) < 100:
-        return [text[i].as_py() or "" for i in indices]
-    cells = text.to_pylist()
-    return [cells[i] or "" for i in indices]
