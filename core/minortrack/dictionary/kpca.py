@@ -219,7 +219,9 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
     def _allocate(self) -> None:
         params, n = self.params_, self.n_features_in_
         shape = (params["n_atoms"], n * self.dtype_.itemsize // 8)
-        atoms = np.random.default_rng(params["random_state"]).normal(size=shape).view(self.dtype_)
+        # Not the seed's own sequence, from which a simulation may have drawn its true atoms.
+        rng = np.random.default_rng(params["random_state"]).spawn(1)[0]
+        atoms = rng.normal(size=shape).view(self.dtype_)
         book = new_codebook(unit_atoms(atoms, n)[0], self.dtype_)
         self._adopt(new_stream(book, params["sparsity"]))
         self._tol = params["tol"] or 0.0
