@@ -28,7 +28,8 @@ class Chart(NamedTuple):
     model: Model
     weights: Array  # (d,) of each column's misfit
     typical: Array  # (d,) the misfit that stands in for a missing value's
-    contributions: Array  # (n,) at the peak
+    evidence: Array  # (n,) the open episode's contributions, averaged like its score
+    contributions: Array  # (n,) the evidence at the peak
     suspect_values: Array  # (2,) the reading and the estimate, at the peak
     tally: Any  # one TALLY record, in an array so that it can be changed
 
@@ -64,5 +65,5 @@ def new_chart(n_channels: int, n_columns: int, dtype: np.dtype[Any]) -> Chart:
     tally = np.zeros(1, TALLY)
     tally[["limit", "sample_limit", "start"]] = 1, 1, CLOSED
     weights, typical = np.zeros((2, n_columns))
-    at_peak = np.zeros(n_channels), np.zeros(2, dtype)
-    return Chart(new_model(n_columns, dtype), weights, typical, *at_peak, tally)
+    blame = np.zeros(n_channels), np.zeros(n_channels), np.zeros(2, dtype)
+    return Chart(new_model(n_columns, dtype), weights, typical, *blame, tally)

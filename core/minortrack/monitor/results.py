@@ -14,8 +14,8 @@ class Event(NamedTuple):
     """One episode: an unbroken run of samples on which a signal was raised.
 
     `end` is the first sample after the run, or None while it lasts. The other fields describe
-    the sample with the highest score so far: each channel's contribution, the channel with the
-    largest one, what that channel read, and what the other channels say it should have read.
+    the highest score so far: each channel's contribution, averaged like the score, the channel
+    with the largest one, what it read, and what the other channels say it should have read.
     """
 
     signal: Signal

@@ -95,9 +95,13 @@ def _advance(
     if score > 1:
         if tally.start == CLOSED:
             tally.start, tally.peak = sample, 0.0
+        # One sample is often too noisy to tell two related channels apart.
+        assign_blame(chart.model, X, i, comparison, n_gaps, blame)
+        share = max(gain, 1 / (sample - tally.start + 1))
+        for j in range(len(chart.evidence)):
+            chart.evidence[j] = (1 - share) * chart.evidence[j] + share * blame.contributions[j]
         if score > tally.peak:
             tally.peak, tally.peak_sample = score, sample
-            assign_blame(chart.model, X, i, comparison, n_gaps, blame)
             _keep_blame(chart, blame)
     return score
 
@@ -116,8 +120,8 @@ def _sample_score(chart: Chart, comparison: Comparison, limit: float) -> float:
 def _keep_blame(chart: Chart, blame: Blame) -> None:
     suspect = 0
     for j in range(len(blame.contributions)):
-        chart.contributions[j] = blame.contributions[j]
-        if blame.contributions[j] > blame.contributions[suspect]:
+        chart.contributions[j] = chart.evidence[j]
+        if chart.evidence[j] > chart.evidence[suspect]:
             suspect = j
     chart.tally[0].suspect = suspect
     chart.suspect_values[0] = blame.readings[suspect]

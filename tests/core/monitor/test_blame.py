@@ -82,3 +82,16 @@ def test_diagnose_changes_nothing():
     assert len(monitor.diagnose(X[600:] + 5).score) == 300
     assert len(monitor.diagnose(X[:0]).score) == 0
     np.testing.assert_equal(monitor.get_state(), before)
+
+
+def test_an_event_pools_the_evidence_that_one_sample_lacks():
+    by_event, by_sample = [], []
+    for seed in range(40):
+        X = plant(700, 4, seed)
+        X[500:, 1] += 0.5
+        monitor = Monitor(smoothing=16).fit(X[:500])
+        by_sample.append(monitor.diagnose(X[500:]).suspect == 1)
+        events = monitor.update(X[500:]).events
+        by_event.append(max(events, key=lambda event: event.peak).suspect == 1)
+    assert np.mean(by_sample) < 0.85
+    assert np.mean(by_event) >= 0.95
