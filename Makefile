@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint install install-dev constraints
+.PHONY: demo test lint benchmarks install install-dev constraints
 
 demo: install
 	$(BIN)/minortrack demo
@@ -15,6 +15,10 @@ lint: install-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+benchmarks: install-dev
+	$(PIP) --constraint constraints.txt --editable '.[peers]'
+	$(BIN)/python -m benchmarks
+
 install: .venv/installed
 install-dev: .venv/installed-dev
 
@@ -22,6 +26,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv, which takes about a minute"
 	$(PIP) --constraint constraints.txt --editable .
 	@touch $@
 
@@ -29,7 +34,7 @@ $(BIN)/python:
 	$(PIP) --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/installed
 
-constraints: | $(BIN)/python
+constraints:
 	$(PYTHON) -m venv --clear build/constraints
 	build/constraints/bin/pip install --quiet --editable '.[dev]'
 	echo '# The versions that CI tests. Regenerate with `make constraints`.' > constraints.txt

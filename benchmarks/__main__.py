@@ -1,0 +1,38 @@
+"""Run benchmarks, each in a process of its own: python -m benchmarks [NAME ...]"""
+
+import os
+import subprocess
+import sys
+import time
+
+SPEED = [
+    "tracker",
+    "omp",
+    "dictionary",
+    "monitor_speed",
+    "applications",
+    "service",
+    "service_load",
+    "client",
+    "command_line",
+    "compiling",
+    "cluster",
+]
+ACCURACY = ["dictionary_recovery", "dictionary_ecg", "monitor", "locate", "soak"]
+
+
+def main(names):
+    failed = []
+    for name in names or SPEED + ACCURACY:
+        print(f"\n## {name}", flush=True)
+        started = time.monotonic()
+        command = [sys.executable, "-m", f"benchmarks.{name}"]
+        if subprocess.run(command, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"}).returncode:
+            failed.append(name)
+        print(f"\n({time.monotonic() - started:.0f} s)", flush=True)
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
