@@ -8,7 +8,7 @@ from fastapi import APIRouter, FastAPI, Response
 from fastapi.middleware.cors import CORSMiddleware
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from minortrack_app import metrics
+from minortrack_app import dashboard, metrics
 from minortrack_app.api import (
     applications,
     errors,
@@ -64,6 +64,7 @@ def create_app(registry: Registry, access: Access, settings: Settings) -> FastAP
         summary="Online minor-subspace tracking.",
         description="Sensors push frames to the websocket `/v1/streams/{stream_id}/ws`; "
         "`/v1/streams/{stream_id}/subscribe` tells of results and alarms.",
+        docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
@@ -73,6 +74,7 @@ def create_app(registry: Registry, access: Access, settings: Settings) -> FastAP
     for module in (samples, push_socket, subscribe_socket, streams, models, applications):
         app.include_router(module.router, prefix="/v1/streams", responses=_FAILURES)
     app.include_router(router)
+    dashboard.install(app)
     errors.install(app)
     app.add_middleware(Gate, access, settings)
     if access.origins:

@@ -1,0 +1,6 @@
+SwaggerUIBundle({
+  dom_id: "#reference",
+  url: "openapi.json",
+  deepLinking: true,
+  validatorUrl: null,
+});
