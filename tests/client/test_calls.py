@@ -68,7 +68,9 @@ def test_applications(client, stream):
     )
 
     client.push(f"{stream}-line", np.outer(signal, [1, 2j]) + rng.normal(0, 1e-3, (2000, 2)))
-    assert_allclose(client.regression(f"{stream}-line", target="x1").coef, [2j], atol=1e-3)
+    assert_allclose(
+        client.regression(f"{stream}-line", target="x1", fit_intercept=False).coef, [2j], atol=1e-3
+    )
 
 
 def test_a_streams_life(client, stream, X, tmp_path):
