@@ -37,6 +37,12 @@ class Settings:
     data_dir: Annotated[Path, _option("Storage", "Where streams are kept.")] = (
         _DATA_HOME / "minortrack"
     )
+    journal: Annotated[
+        str | None, _option("Storage", "Keep streams in NATS, shared with other servers: nats://…")
+    ] = field(default=None, repr=False)
+    journal_replicas: Annotated[
+        int, _option("Storage", "How many NATS nodes hold that journal.", min=1, max=5)
+    ] = 3
     durability: Annotated[
         Literal["process", "power"],
         _option("Storage", "What a reply survives: a killed process, or also power loss."),

@@ -2,7 +2,9 @@ import itertools
 
 import pytest
 
-from minortrack_app.journal import SqliteJournal
+from minortrack_app.journal import open_journal
+from minortrack_app.settings import Settings
+from tests.cluster.programs import Nats
 from tests.server import Server
 from tests.service.helpers import Remote
 
@@ -28,9 +30,19 @@ def anyio_backend():
     return "asyncio"
 
 
-@pytest.fixture(params=["sqlite"])
-async def journal(request, tmp_path):
+@pytest.fixture(scope="session", params=[0, 1, 3], ids=["sqlite", "nats", "nats-cluster"])
+def nats(request, tmp_path_factory):
+    if not request.param:
+        yield None
+        return
+    with Nats(tmp_path_factory.mktemp("nats"), request.param) as running:
+        yield running
+
+
+@pytest.fixture
+async def journal(nats, tmp_path):
     """An empty journal of each kind."""
-    opened = SqliteJournal(tmp_path / "journal.sqlite3")
+    shared = nats.settings(f"j{next(_numbers)}") if nats else {}
+    opened = await open_journal(Settings(data_dir=tmp_path, **shared))
     yield opened
     await opened.close()

@@ -31,6 +31,10 @@ class Access:
         self._read_token = settings.read_token
         self._token = settings.token
         if not self._token and (self._read_token or not is_loopback(settings.host)):
+            if settings.journal:  # each would make up another
+                raise StartupError(
+                    "servers that share a journal need one token: set MINORTRACK_TOKEN"
+                )
             self._token = _kept_token(settings.data_dir / "token")
         if self._token and self._token == self._read_token:
             raise StartupError("read_token must differ from token")

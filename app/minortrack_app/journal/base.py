@@ -25,6 +25,8 @@ class Stored(NamedTuple):
 class Listing(NamedTuple):
     record: StreamRecord
     summary: bytes
+    sequence: int = 0
+    """The last entry that the summary counts, if another server may have written it."""
 
 
 class ConflictError(Exception):
@@ -50,6 +52,11 @@ class Journal(ABC):
     raise a retryable ServiceError (`storage_full`, `unavailable`); a write may then have
     happened or not, but never in part.
     """
+
+    is_shared = False
+    """Whether other servers use it too."""
+    seconds_per_read = 0.0
+    """What it takes to fetch an entry, if that should bring checkpoints sooner."""
 
     @abstractmethod
     async def create(
@@ -95,7 +102,7 @@ class Journal(ABC):
     async def head(self, record: StreamRecord) -> int:
         """The last entry's sequence number, or 0. It counts every append that has returned.
 
-        Every query asks this first, so it should be quick.
+        Every query asks this first, so it should be quick. Too high a number only costs a read.
         """
 
     @abstractmethod
@@ -113,6 +120,10 @@ class Journal(ABC):
 
         So if the newer is damaged, nothing is lost. One no newer than the newest is ignored.
         """
+
+    async def save_summary(self, record: StreamRecord, summary: Stored) -> None:
+        """Bring other servers' listings up to date between checkpoints. Only if `is_shared`."""
+        raise NotImplementedError
 
     @abstractmethod
     async def checkpoints(self, record: StreamRecord) -> list[Stored]:

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
 _AT_ONCE = 16
+_SUMMARIES_PER_TICK = 25
 
 
 class Registry:
@@ -45,10 +46,10 @@ class Registry:
         """List streams without loading any, or waiting for a busy one."""
         listings = await self._journal.page(after, limit + 1)
         statuses = []
-        for record, summary in listings[:limit]:
-            stream = self._streams.get(record.id)
-            if stream and stream.replica and stream.replica.record == record:
-                statuses.append(stream.replica.status())
+        for record, summary, sequence in listings[:limit]:
+            replica = stream.replica if (stream := self._streams.get(record.id)) else None
+            if replica and replica.record == record and replica.sequence >= sequence:
+                statuses.append(replica.status())
             else:
                 statuses.append({"id": record.id, **with_rate(wire.loads(summary), time.time())})
         return {"streams": statuses, "next": statuses[-1]["id"] if listings[limit:] else None}
@@ -65,6 +66,7 @@ class Registry:
 
     async def tend(self) -> None:
         """Checkpoint, evict, and follow the journal for subscribers, until cancelled."""
+        sharing: asyncio.Future[Any] = asyncio.gather()
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             idle_since = time.monotonic() - self._settings.idle_seconds
@@ -81,12 +83,22 @@ class Registry:
                     stream.run(stream.unload).add_done_callback(_log_failure)
                 elif stream.replica.checkpoint_is_due:
                     stream.wake()
+            if self._journal.is_shared and sharing.done():
+                sharing = self._share_summaries()
 
     async def close(self) -> None:
         """Checkpoint every stream."""
         streams = list(self._streams.values())
         for start in range(0, len(streams), _AT_ONCE):
             await _run_all(streams[start : start + _AT_ONCE], Stream.unload, "saved")
+
+    def _share_summaries(self) -> asyncio.Future[Any]:
+        """Those that have waited longest. If one fails, its next checkpoint brings it."""
+        replicas = (stream.replica for stream in self._streams.values())
+        changed = [replica for replica in replicas if replica and replica.unlisted_since]
+        changed.sort(key=lambda replica: replica.unlisted_since or 0)
+        saves = (replica.share_summary() for replica in changed[:_SUMMARIES_PER_TICK])
+        return asyncio.gather(*saves, return_exceptions=True)
 
     async def _evict_one(self) -> bool:
         for stream in self._streams.values():

@@ -28,7 +28,7 @@ _BRIEF_SECONDS = 0.03  # longer work shares the cores by time slices, rather tha
 
 
 class Replica:
-    """Await its methods one at a time, except `is_current`, `look` and `query`.
+    """Await its methods one at a time, except `is_current`, `look`, `query`, `share_summary`.
 
     They raise GoneError if the stream was deleted.
     """
@@ -43,6 +43,8 @@ class Replica:
         self.budget = budget_for(self.config, settings)
         self.on_change: Callable[[Change], None] = lambda change: None
         self.sequence = 0
+        self.unlisted_since: float | None = None
+        """When this server first made a change that other servers' listings lack."""
         self._journal = journal
         self._settings = settings
         self._cores = cores
@@ -74,6 +76,7 @@ class Replica:
         with metrics.APPEND_SECONDS.time():
             stored = Stored(await self._journal.append(self.record, self.sequence, data), data)
         change = await self._apply_new(stored, entry)
+        self.unlisted_since = self.unlisted_since or time.monotonic()
         self.check_health()
         assert change is not None
         self.on_change(change)
@@ -137,6 +140,12 @@ class Replica:
         else:
             self.schedule.restart()
 
+    async def share_summary(self) -> None:
+        async with self._lock:
+            self.unlisted_since = None
+            summary = Stored(self.sequence, wire.dumps(self.state.summary()))
+        await self._journal.save_summary(self.record, summary)
+
     async def export(self) -> bytes:
         """A snapshot. A quarantined stream gives its last good state, and the rest as salvage."""
         if not self.state.fault:
@@ -181,7 +190,8 @@ class Replica:
             log.exception("Stream %s is quarantined: %s", self.record.id, fault)
             self.state.fault = self.state.fault or fault
             return None
-        self.schedule.add(len(stored.data), self._seconds_for(entry))
+        seconds = self._seconds_for(entry) + self._journal.seconds_per_read
+        self.schedule.add(len(stored.data), seconds)
         if not self.state.fault:
             self._last_good = stored.sequence
         return change

@@ -1,0 +1,181 @@
+"""One JetStream stream, as labelled messages of any size in one order."""
+
+import asyncio
+import binascii
+from collections.abc import AsyncIterator, Awaitable, Callable, Container, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from minortrack_app.journal.jetstream.address import Address
+from minortrack_app.journal.jetstream.link import Link, Reply
+from minortrack_app.settings import StartupError
+from minortrack_client import wire
+
+T = TypeVar("T")
+U = TypeVar("U")
+Label = dict[str, Any]
+
+_FORMAT = "minortrack journal, format 1"
+_INLINE_BYTES = 2**16
+_PART_BYTES = 2**18
+_PARTS_AT_ONCE = 4
+_DELETES_AT_ONCE = 32
+
+_NO_MESSAGE = {10037, 10043, 10057}
+_NO_STREAM = 10059
+_NAME_TAKEN = 10058
+_NO_CLUSTER = 10074
+_WRONG_LAST_SEQUENCE = {10071, 10164}
+
+
+class Message(NamedTuple):
+    sequence: int
+    label: Label
+    """Under "parts" it lists the messages that hold its data, if that is large."""
+    inline: bytes
+
+
+class Store:
+    """A message is filed under a kind and a stream's id. Only the leader is read from."""
+
+    def __init__(self, address: Address) -> None:
+        self._name = address.name
+        self._link = Link(address)
+        self._may_purge = False
+
+    async def open(self, replicas: int) -> None:
+        wanted = {"description": _FORMAT, "num_replicas": replicas}
+        while (info := await self._call("INFO", {}, {_NO_STREAM})).error:
+            config = wanted | {"name": self._name, "subjects": [f"{self._name}.*.*"]}
+            if (
+                await self._call("CREATE", config, {_NAME_TAKEN, _NO_CLUSTER})
+            ).error == _NO_CLUSTER:
+                raise StartupError("this NATS server is no cluster, so journal_replicas must be 1")
+        config = info.body["config"]
+        if config.get("description") != _FORMAT:
+            raise StartupError(f"the NATS stream {self._name} is not a {_FORMAT}")
+        if (stored := config["num_replicas"]) != replicas:
+            raise StartupError(f"journal_replicas is {replicas}, but the journal has {stored}")
+        # When a replica of NATS 2.9 restarts, it replays the purge of a subject as that of all.
+        version = self._link.client.connected_server_version
+        self._may_purge = replicas == 1 or (version.major, version.minor) >= (2, 10)
+        await self.delete([await self.publish("fence", "-", {})])  # so number 1 is never data
+
+    async def close(self) -> None:
+        await self._link.close()
+
+    async def fence(self) -> None:
+        """Make the next reads see every write that has been acknowledged.
+
+        A leader that is new, or cut off, may answer reads from old data. Deleting a message that
+        is already gone passes through the quorum, and leaves nothing behind.
+        """
+        await self.delete([1])
+
+    async def publish(self, kind: str, stream_id: str, label: Label, inline: bytes = b"") -> int:
+        """The message may be stored more than once."""
+        return int((await self.publish_after(0, kind, stream_id, label, inline)).body["seq"])
+
+    async def publish_after(
+        self, last: int, kind: str, stream_id: str, label: Label, inline: bytes
+    ) -> Reply:
+        """An error if NATS sees that the subject does not end at `last`.
+
+        0 is not checked: NATS 2.9 replicates that refusal, and miscounts it after a restart.
+        """
+        return await self._link.request(
+            self._subject(kind, stream_id),
+            b"%b\n%b" % (wire.dumps(label), inline),
+            {"Nats-Expected-Last-Subject-Sequence": str(last)} if last else None,
+            expect=_WRONG_LAST_SEQUENCE,
+        )
+
+    async def fit(self, stream_id: str, label: Label, data: bytes) -> tuple[Label, bytes]:
+        """What to publish. Large data is stored first, so that the message is still atomic."""
+        if len(data) <= min(_INLINE_BYTES, self._part_bytes):
+            return label, data
+        return label | {"parts": await self.put_parts(stream_id, data)}, b""
+
+    async def data(self, message: Message) -> bytes:
+        return message.inline or await self.get_parts(message.label.get("parts", []))
+
+    async def put_parts(self, stream_id: str, data: bytes) -> list[int]:
+        size = self._part_bytes
+        return await in_groups(
+            lambda start: self.publish("part", stream_id, {}, data[start : start + size]),
+            range(0, len(data), size),
+            _PARTS_AT_ONCE,
+        )
+
+    async def get_parts(self, parts: list[int]) -> bytes:
+        """Empty if one is missing."""
+        found = await in_groups(lambda part: self._get({"seq": part}), parts, _PARTS_AT_ONCE)
+        return b"" if None in found else b"".join(part.inline for part in found if part)
+
+    async def last(self, kind: str, stream_id: str) -> Message | None:
+        return await self._get({"last_by_subj": self._subject(kind, stream_id)})
+
+    async def next(self, kind: str, stream_id: str, after: int) -> Message | None:
+        return await self._get({"next_by_subj": self._subject(kind, stream_id), "seq": after + 1})
+
+    async def walk(self, kind: str, stream_id: str, after: int = 0) -> AsyncIterator[Message]:
+        while message := await self.next(kind, stream_id, after):
+            yield message
+            after = message.sequence
+
+    async def ids(self, kind: str) -> list[str]:
+        """Those with a message of this kind."""
+        ids: list[str] = []
+        while True:
+            query = {"subjects_filter": self._subject(kind, "*"), "offset": len(ids)}
+            info = (await self._call("INFO", query)).body
+            subjects = info["state"].get("subjects", {})
+            ids += [subject.rpartition(".")[2].replace("~", ".") for subject in subjects]
+            if not subjects or len(ids) >= info["total"]:
+                return ids
+
+    async def trim(self, kind: str, stream_id: str, through: int) -> None:
+        if not through:
+            return
+        if self._may_purge:
+            await self._call(
+                "PURGE", {"filter": self._subject(kind, stream_id), "seq": through + 1}
+            )
+            return
+        old = []
+        async for message in self.walk(kind, stream_id):
+            if message.sequence > through:
+                break
+            old.append(message.sequence)
+        await self.delete(old)
+
+    async def delete(self, sequences: list[int]) -> None:
+        await in_groups(
+            lambda seq: self._call("MSG.DELETE", {"seq": seq, "no_erase": True}, _NO_MESSAGE),
+            sequences,
+            _DELETES_AT_ONCE,
+        )
+
+    @property
+    def _part_bytes(self) -> int:
+        return min(_PART_BYTES, self._link.client.max_payload // 2)  # it is read as base64
+
+    def _subject(self, kind: str, stream_id: str) -> str:
+        return f"{self._name}.{kind}.{stream_id.replace('.', '~')}"
+
+    async def _get(self, query: dict[str, Any]) -> Message | None:
+        reply = await self._call("MSG.GET", query, _NO_MESSAGE)
+        if reply.error:
+            return None
+        label, _, inline = binascii.a2b_base64(reply.body["message"]["data"]).partition(b"\n")
+        return Message(reply.body["message"]["seq"], wire.loads(label), inline)
+
+    async def _call(self, verb: str, query: dict[str, Any], expect: Container[int] = ()) -> Reply:
+        subject = f"$JS.API.STREAM.{verb}.{self._name}"
+        return await self._link.request(subject, wire.dumps(query), expect=expect)
+
+
+async def in_groups(call: Callable[[T], Awaitable[U]], items: Sequence[T], size: int) -> list[U]:
+    results: list[U] = []
+    for start in range(0, len(items), size):
+        results += await asyncio.gather(*map(call, items[start : start + size]))
+    return results
