@@ -57,6 +57,7 @@ export class Feed {
     const start = performance.now();
     const outcome = await ask(stream.id, this.path, this.request()).catch((error) => error);
     this.#isBusy = false;
+    if (outcome.code === "unreachable" && this.#drawn.version) return; // keep what is known
     if (outcome instanceof Error) return this.#say(sentence(outcome.message));
     this.draw(outcome);
     this.#drawn = { version, request };

@@ -57,6 +57,7 @@ export class StreamPage {
   close() {
     this.#isClosed = true;
     this.#build(null);
+    this.#grid.parentNode.replaceChildren();
     document.title = "minortrack";
   }
 

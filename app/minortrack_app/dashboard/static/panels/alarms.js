@@ -27,7 +27,7 @@ export function alarmsPanel() {
     feed.update();
   });
   const controls = html("div.controls", signals, orders);
-  const panels = { alarms: new Panel("Events", "And their suspects", controls) };
+  const panels = { alarms: new Panel("Events", "With suspects", controls) };
 
   function draw({ events, next }) {
     if (!events.length) return panels.alarms.say("None so far.");

@@ -1,0 +1,33 @@
+"""Reading the page as a user does."""
+
+import numpy as np
+
+_PIXELS = """(canvas, name) => {
+  const wanted = getComputedStyle(document.body).getPropertyValue(name).match(/\\w\\w/g);
+  const { data, width } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  const found = [];
+  for (let i = 0; i < data.length; i += 4) {
+    const isWanted = wanted.every((hex, k) => Math.abs(data[i + k] - parseInt(hex, 16)) < 6);
+    if (isWanted && data[i + 3] > 100) found.push([(i / 4) % width, Math.floor(i / 4 / width)]);
+  }
+  const [area, whole] = [canvas.parentNode.querySelector(".u-over"), canvas].map(
+    (element) => element.getBoundingClientRect());
+  return found.map(([x, y]) => [
+    (x + whole.left - area.left) / area.width, (area.bottom - whole.top - y) / area.height]);
+}"""
+
+
+def panel(page, title):
+    return page.get_by_role("region", name=title, exact=True)
+
+
+def painted(page, title, colour):
+    """Where a chart has a colour of the theme: x and y, from 0 to 1 across its plotting area."""
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done, 100)))")
+    pixels = panel(page, title).locator("canvas").evaluate(_PIXELS, f"--{colour}")
+    return np.reshape(pixels, (-1, 2)).T
+
+
+def overflow(page):
+    """How many pixels too wide for the window the page is."""
+    return page.evaluate("document.documentElement.scrollWidth - innerWidth")
