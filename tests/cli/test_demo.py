@@ -3,7 +3,6 @@ import os
 import pty
 import re
 import signal
-import socket
 import subprocess
 import time
 
@@ -11,7 +10,7 @@ import httpx
 import numpy as np
 import pytest
 
-from minortrack_app.demo import plant
+from minortrack_app.demo import plant, story
 from minortrack_app.demo.sensors import RATE, connected_sensors
 from tests.server import COMMAND, Server
 
@@ -59,32 +58,25 @@ def assert_tells_the_story(text):
     np.testing.assert_allclose(found, true, atol=1)
 
 
-def test_without_a_terminal_it_avoids_a_taken_port_ends_and_leaves_nothing(start, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
-        process = start(port=port, MINORTRACK_URL=f"http://127.0.0.1:{port}")
-        out, err = process.communicate()
-    assert process.returncode == 0, err
-    assert_tells_the_story(out)
-    assert not address_in(out).endswith(f":{port}")
-    assert not answers(address_in(out))
-    assert not list(tmp_path.iterdir())
-
-
-def test_on_a_terminal_it_streams_until_ctrl_c(start, tmp_path):
+def test_in_a_pipe_it_ends_by_itself_and_on_a_terminal_at_ctrl_c(start, tmp_path):
     screen, terminal = pty.openpty()
-    process = start(stdout=terminal)
+    watched = start(stdout=terminal)
     os.close(terminal)
     with open(screen, encoding="utf-8") as lines:  # noqa: PTH123
-        url = address_in(next(line for line in lines if "Still streaming" in line))
-        counts = []
-        for _ in range(2):
-            counts.append(httpx.get(f"{url}/v1/streams/demo-plant", trust_env=False).json())
-            time.sleep(1)
-        assert counts[1]["n_samples"] > counts[0]["n_samples"]
-        process.send_signal(signal.SIGINT)
-        assert process.wait(30) == 0
-    assert "Traceback" not in process.stderr.read()
+        url = address_in(next(lines))
+        # Its port is taken, and the environment names a server that it must leave alone.
+        piped = start(port=httpx.URL(url).port, MINORTRACK_URL=url)
+        out, err = piped.communicate()
+        assert piped.returncode == 0, err
+        assert_tells_the_story(out)
+        assert not answers(address_in(out))
+
+        assert any("Still streaming" in line for line in lines)
+        stream = httpx.get(f"{url}/v1/streams/{plant.STREAM}", trust_env=False).json()
+        assert stream["n_samples"] > story.SECONDS * RATE
+        watched.send_signal(signal.SIGINT)
+        assert watched.wait(30) == 0
+    assert "Traceback" not in watched.stderr.read()
     assert not answers(url)
     assert not list(tmp_path.iterdir())
 

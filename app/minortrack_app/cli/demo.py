@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import shutil
 import signal
 import sys
 import time
@@ -60,15 +61,17 @@ def _play(server: Server, duration: float | None) -> None:
     if duration is None:
         duration = math.inf if sys.stdout.isatty() else story.SECONDS
     pace = min(1, duration / story.SECONDS)  # a short run shows it all, faster
+    program = "minortrack" if shutil.which("minortrack") else sys.argv[0]
     with server.connect() as client, connected_sensors(client, pace) as sensors:
         end = time.monotonic() + duration
         say(f"The dashboard is at {client.url}/", "bold")
         story.tell(client, sensors)
         say()
         if duration <= story.SECONDS:
-            say("Now try a file of your own: minortrack analyze FILE")
+            say(f"Now try a file of your own: {program} analyze FILE")
             return
         say(f"Still streaming, with a fault every half minute: watch at {client.url}/", "bold")
+        say(f"Add a file of your own: {program} push FILE --url {client.url}")
         say("Ctrl-C stops.", "dim")
         while time.monotonic() < end:
             sensors.run(0.5)

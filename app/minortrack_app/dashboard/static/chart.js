@@ -4,12 +4,13 @@ import { clock, count, number, short } from "./format.js";
 import uPlot from "./vendor/uplot/uPlot.esm.js";
 
 const HEIGHT = 170;
+const FEW_POINTS = 10;
 const FONT = "11px Inter, system-ui, sans-serif";
 const DECADES = [1, 2, 3, 5, 10, 20, 50, 100, 200];
 
 // A scale places values on an axis whose ticks are whole numbers. Unlike uPlot's own
 // logarithmic scale, these take zeros, and any magnitude that a stream can hold.
-export const LOGARITHMIC = {
+const LOGARITHMIC = {
   place: (value) => (value > 0 ? Math.log10(value) : null),
   tick: (place) => number(10 ** place, 1),
   words: (value) => number(value),
@@ -27,78 +28,53 @@ const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${n
 
 export class Chart {
   #plot;
-  #data = { sample: [], time: [], series: [], spans: {} };
+  #data = { sample: [], time: [], series: [], spans: {}, range: [0, 1], settled: 0 };
   #resizing;
   #repaint = () => this.#plot.redraw();
 
   /** `lines` are pairs of a label and the name of a colour. */
-  constructor(container, lines, scale, limit = null) {
+  constructor(container, { lines, scale = LOGARITHMIC, limit }) {
     this.scale = scale;
-    const axis = { font: FONT, stroke: () => colour("muted"), ticks: { show: false } };
-    const grid = { stroke: () => colour("grid"), width: 1 };
-    const atLimit = limit === null ? [] : [scale.place(limit)];
+    this.limits = limit ? [scale.place(limit)] : [];
+    const series = lines.map(([label, name], line) => ({
+      label,
+      stroke: () => colour(name),
+      width: 1.5,
+      points: { show: () => this.#data.sample.length < FEW_POINTS },
+      value: (plot, value, index, point) => this.#what(line, point),
+    }));
     const options = {
       width: 300,
       height: HEIGHT,
       padding: [8, 14, 0, 0],
+      axes: axes(scale),
       cursor: { y: false, drag: { x: false, y: false }, sync: { key: "sample" } },
       legend: { markers: { width: 0, fill: (plot, i) => `var(--${lines[i - 1]?.[1]})` } },
       scales: {
-        x: { time: false, range: () => this.#data.range ?? [0, 1] },
-        y: {
-          range: (_, low, high) =>
-            scale.range(Math.min(low, ...atLimit), Math.max(high, ...atLimit)),
-        },
+        x: { time: false, range: () => this.#data.range },
+        y: { range: (plot) => this.#height(plot) },
       },
-      axes: [
-        {
-          ...axis,
-          grid: { show: false },
-          size: 24,
-          space: 64,
-          values: (_, ticks) => samples(ticks),
-        },
-        {
-          ...axis,
-          grid,
-          size: 60,
-          space: 20,
-          incrs: DECADES,
-          values: (_, ticks) => ticks.map(scale.tick),
-        },
-      ],
-      series: [
-        { label: "sample", value: (...where) => this.#when(where[3]) },
-        ...lines.map(([label, name], line) => ({
-          label,
-          stroke: () => colour(name),
-          width: 1.5,
-          points: { show: () => this.#data.sample.length < 3 },
-          value: (...where) => this.#what(line, where[3]),
-        })),
-      ],
+      series: [{ label: "sample", value: (...where) => this.#when(where[3]) }, ...series],
       hooks: {
         drawClear: [(plot) => shade(plot, this.#data)],
-        draw: atLimit.map((place) => (plot) => rule(plot, place)),
+        draw: this.limits.map((place) => (plot) => rule(plot, place)),
       },
     };
     this.#plot = new uPlot(options, [[], ...lines.map(() => [])], container);
-    this.#resizing = new ResizeObserver(
-      ([
-        {
-          contentRect: { width },
-        },
-      ]) => {
-        if (width) this.#plot.setSize({ width, height: HEIGHT });
-      },
-    );
+    this.#resizing = new ResizeObserver(() => {
+      const width = container.clientWidth;
+      if (width) this.#plot.setSize({ width, height: HEIGHT });
+    });
     this.#resizing.observe(container);
     darkness.addEventListener("change", this.#repaint);
   }
 
-  /** `spans` maps a colour to a flag for each point; `range` is that of the sample axis. */
+  /**
+   * `range` is that of the sample axis, and `spans` maps a colour to a flag for each point.
+   * Points before `settled` do not set the scale.
+   */
   draw(data) {
-    this.#data = { spans: {}, ...data };
+    this.#data = { ...this.#data, ...data };
     this.#plot.setData([data.sample, ...data.series.map((values) => values.map(this.scale.place))]);
     this.#plot.setLegend({ idx: this.#plot.cursor.idx ?? null });
   }
@@ -107,6 +83,12 @@ export class Chart {
     darkness.removeEventListener("change", this.#repaint);
     this.#resizing.disconnect();
     this.#plot.destroy();
+  }
+
+  #height(plot) {
+    const settled = plot.data.slice(1).flatMap((places) => places.slice(this.#data.settled));
+    const places = [...settled.filter((place) => place !== null), ...this.limits];
+    return places.length ? this.scale.range(Math.min(...places), Math.max(...places)) : [0, 1];
   }
 
   // The legend tells of the point under the cursor, or else of the latest.
@@ -123,7 +105,17 @@ export class Chart {
   }
 }
 
-function samples(ticks) {
+function axes(scale) {
+  const axis = { font: FONT, stroke: () => colour("muted"), ticks: { show: false } };
+  const grid = { stroke: () => colour("grid"), width: 1 };
+  const values = (plot, ticks) => ticks.map(scale.tick);
+  return [
+    { ...axis, grid: { show: false }, size: 24, space: 64, values: sampleLabels },
+    { ...axis, grid, size: 60, space: 20, incrs: DECADES, values },
+  ];
+}
+
+function sampleLabels(plot, ticks) {
   const brief = ticks.map(short);
   const isExact = ticks.every((tick) => Number(tick.toPrecision(3)) === tick);
   return ticks.map((tick, i) => (Number.isInteger(tick) ? (isExact ? brief[i] : count(tick)) : ""));

@@ -43,6 +43,7 @@ function showLocked() {
   byId("refused").hidden = !token.get();
   token.forget();
   open(null);
+  list.draw({ streams: [] });
   show("locked");
   showConnection("Locked", "warn");
   byId("token").focus();
