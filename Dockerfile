@@ -12,7 +12,7 @@ RUN /opt/minortrack/bin/pip install --no-cache-dir --constraint constraints.txt 
 
 FROM ${BASE}
 COPY --from=build /opt/minortrack /opt/minortrack
-RUN useradd --system --uid 10001 minortrack && install -d -o minortrack -m 700 /data
+RUN useradd --uid 10001 minortrack && install -d -o minortrack -m 700 /data
 USER minortrack
 ENV PATH=/opt/minortrack/bin:$PATH \
     MINORTRACK_HOST=0.0.0.0 \
