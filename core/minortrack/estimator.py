@@ -35,7 +35,7 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     @abstractmethod
     def _allocate(self) -> None:
-        """Make the state of a model that has seen nothing, from `params_` and `dtype_`."""
+        """Make every private attribute of a model that has seen nothing, from `params_`."""
 
     @abstractmethod
     def _state_arrays(self) -> dict[str, Array]:
@@ -120,6 +120,21 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             raise NotFittedError(
                 f"this {type(self).__name__} has seen no samples; call update or fit first"
             )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle only what was learned: kernels need arrays that are aligned and writable."""
+        saved = {
+            name: value
+            for name, value in super().__getstate__().items()
+            if not name.startswith("_") or name.startswith(("_sklearn", "_metadata"))
+        }
+        return saved | {"_learned": self.get_state() if self.__sklearn_is_fitted__() else None}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        super().__setstate__(saved)
+        if learned := self.__dict__.pop("_learned"):
+            self._allocate()
+            self.set_state(learned)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "params_" in vars(self)

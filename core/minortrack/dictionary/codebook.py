@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from minortrack.numerics.jit import kernel
@@ -13,8 +12,6 @@ from minortrack.samples import Array
 MAX_ATOMS = 16384
 """The Gram matrix of this many real atoms takes 2 GB."""
 
-_PAGE = 4096
-
 
 class Codebook(NamedTuple):
     atoms: Array  # (K, n), padded
@@ -24,10 +21,8 @@ class Codebook(NamedTuple):
 
 def new_codebook(unit_atoms: Array, dtype: DTypeLike) -> Codebook:
     n_atoms, n = unit_atoms.shape
-    # Rows that lie whole pages apart compete for the same few cache lines.
-    width = n_atoms + (n_atoms * np.dtype(dtype).itemsize % _PAGE == 0)
     book = Codebook(
-        padded(n_atoms, n, dtype), padded(n, width, dtype), padded(n_atoms, width, dtype)
+        padded(n_atoms, n, dtype), padded(n, n_atoms, dtype), padded(n_atoms, n_atoms, dtype)
     )
     book.atoms[:, :n] = unit_atoms
     refresh(book)

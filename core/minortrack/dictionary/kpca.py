@@ -15,7 +15,6 @@ from minortrack.dictionary.stream import Stream, learn_rows, new_stream, unnamed
 from minortrack.estimator import StreamingEstimator, check_choice, check_count
 from minortrack.samples import Array, Missing, SampleError, as_samples
 
-_KERNEL_ARRAYS = ("_stream", "_kernel_state")
 _NEVER_NEGATIVE = ("atom_count", "atom_age", "block_errors", "gate_l", "gate_floor", "counts")
 
 
@@ -181,17 +180,6 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         super().set_state(state)
         refresh(self._stream.book)
         return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Pickle only what was learned: kernels need arrays that are aligned and writable."""
-        saved = {name: value for name, value in vars(self).items() if name not in _KERNEL_ARRAYS}
-        return saved | {"_learned": self.get_state() if self.__sklearn_is_fitted__() else None}
-
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        self.__dict__.update(saved)
-        if learned := self.__dict__.pop("_learned"):
-            self._allocate()
-            self.set_state(learned)
 
     @property
     def _atoms(self) -> Array:

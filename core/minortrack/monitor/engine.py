@@ -1,6 +1,5 @@
 """A monitor's moving parts, from the start of one warm-up until a new baseline is asked for."""
 
-import copy
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -24,9 +23,6 @@ class Engine:
         self.params, self.n_channels, self.dtype = params, n_channels, dtype
         self.counts = np.zeros(1, COUNTS)
         self.begin_warmup()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(copy.deepcopy(state))  # joblib may map arrays read-only
 
     def begin_warmup(self) -> None:
         """Forget all but the counts."""

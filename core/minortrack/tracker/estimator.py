@@ -126,14 +126,6 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrackerMod
     def resolve_params(self, n_features: int) -> dict[str, Any]:
         return parameters.resolve(self.get_params(), n_features)
 
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        """Unpickled arrays may be misaligned or read-only, so move them into new ones."""
-        super().__setstate__(attributes)
-        if self.__sklearn_is_fitted__():
-            state = self.get_state()
-            self._allocate()
-            self.set_state(state)
-
     def _standardize(self, rows: Array) -> Array:
         return self._run(rows, learn=False, keep_rows=True)[1]
 
