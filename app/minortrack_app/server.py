@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from minortrack_app.api.access import Access
 from minortrack_app.api.app import create_app
+from minortrack_app.api.protocol import LingeringProtocol
 from minortrack_app.journal import open_journal
 from minortrack_app.pipeline.warmup import compile_kernels
 from minortrack_app.settings import MB, Settings, StartupError
@@ -92,7 +93,7 @@ def _configure(app: FastAPI, settings: Settings) -> uvicorn.Config:
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        ws="websockets-sansio",  # it stops reading while a frame waits: that is back-pressure
+        ws=LingeringProtocol,
         ws_max_size=settings.max_frame_mb * MB,
         ws_per_message_deflate=False,
         ws_ping_timeout=None,  # a pong can lie behind any amount of waiting frames

@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 import httpx
 import numpy as np
 import pytest
+import websockets
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
@@ -127,8 +128,6 @@ def test_frames_and_bodies_past_the_limit_are_refused(guarded):
     with stream.socket(dtype="int16") as socket:
         reply = exchange(socket, bytes(8 * (stream.get()["max_frame_samples"] + 1)))
         assert reply["error"]["code"] == "too_large"
-        socket.send(too_much)
-        assert close_code(socket) == 1009
     assert stream.models() == before
 
 
@@ -190,15 +189,17 @@ async def test_large_bodies_wait_for_memory_and_small_ones_do_not():
     assert order.index("small") < order.index("first done") < order.index("second")
 
 
-def test_a_frame_far_past_the_limit_gets_its_close_code(guarded):
+@pytest.mark.parametrize("size", [2**20 + 1, 30 * 2**20])
+def test_a_frame_past_the_limit_gets_its_close_code(guarded, size):
     with Remote(guarded, "a").socket() as socket:
         with suppress(ConnectionClosed):
-            socket.send(bytes(30 * 2**20))
+            socket.send(bytes(size))
         assert close_code(socket) == 1009
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
-def test_tls(tmp_path):
+@pytest.mark.anyio
+async def test_tls(tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     command = ["openssl", *request.split(), "-out", certificate, "-keyout", key]
@@ -206,4 +207,8 @@ def test_tls(tmp_path):
     trust = ssl.create_default_context(cafile=certificate)
     with Server(tmp_path, ssl_certfile=certificate, ssl_keyfile=key) as server:
         assert server.url.startswith("https:")
-        assert handshake(server, "a/ws", ssl=trust) == 101
+        url = f"{server.ws_url}/v1/streams/a/ws"
+        for n_samples in range(1, 31):
+            async with websockets.connect(url, ssl=trust, proxy=None) as socket:
+                await socket.send("[1, 2]")
+                assert json.loads(await socket.recv())["n_samples"] == n_samples

@@ -50,6 +50,7 @@ class Replica:
         self._cores = cores
         self._lock = asyncio.Lock()  # over the state, but not while waiting for the journal
         self._last_good = 0
+        self._own_last = 0
         self.schedule = CheckpointSchedule(settings.checkpoint_mb * MB, model_bytes(self.config))
 
     async def load(self) -> None:
@@ -75,6 +76,7 @@ class Replica:
         data = entry.pack()
         with metrics.APPEND_SECONDS.time():
             stored = Stored(await self._journal.append(self.record, self.sequence, data), data)
+        self._own_last = stored.sequence
         change = await self._apply_new(stored, entry)
         self.unlisted_since = self.unlisted_since or time.monotonic()
         self.check_health()
@@ -83,8 +85,9 @@ class Replica:
         return change
 
     async def is_current(self) -> bool:
+        """Whether it has all that was answered. Its own entry is not, until it is applied."""
         try:
-            return await self._journal.head(self.record) <= self.sequence
+            return await self._journal.head(self.record) <= max(self.sequence, self._own_last)
         except GoneError:
             return False
 
