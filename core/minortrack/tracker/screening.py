@@ -8,8 +8,9 @@ from minortrack.numerics.rows import energy, set_row
 from minortrack.samples import Array
 from minortrack.tracker.state import DEVIATION, POWER, PREVIOUS, RAW, Settings, State
 
-SPIKE_DEVIATIONS = 100.0
+SPIKE_DEVIATIONS = 300.0
 GATE_OPENS_AFTER = 8  # learned samples; fewer say too little of a channel's spread
+GATE_SETTLES_AFTER = 100  # until then it is wider: a coarse sensor may not yet have stepped
 
 # Each spike doubles the gate, and 50 ordinary samples halve it again. So large values are
 # learned once they last, or once they make up more than one sample in 50.
@@ -31,6 +32,8 @@ def is_learnable(state: State, settings: Settings, sample: Array) -> bool:
         return False
 
     gate, is_beyond = SPIKE_DEVIATIONS**2 / tally.total_weight, False
+    if tally.n_learned < GATE_SETTLES_AFTER:
+        gate *= (GATE_SETTLES_AFTER / tally.n_learned) ** 2
     for j in lane_columns(sample):
         deviation = load(sample, DEVIATION, j)
         squares = add_product(zeros(sample), deviation, deviation)

@@ -16,6 +16,7 @@ TRIAL_STEPS = 6
 TOLERATED_LAG = math.radians(0.25)
 SETTLED_TURN = math.radians(0.015)  # in one step; leaves 0.5° if eigenvalues are 3% apart
 TIED_CONTRACTION = 0.85  # any slower, and sampling error far outweighs the lag
+TIGHT = 1e-3  # an eigenvalue of the scaled R
 LARGEST_SHIFT = 0.4  # from 0.5 on, the shifted iteration would turn to principal components
 
 
@@ -28,6 +29,7 @@ def settle(state: State, settings: Settings, scratch: Scratch) -> None:
     is_trial = settings.stride == 1
     n_steps = TRIAL_STEPS if is_trial else min(max(8 * n // r, 4), 64)  # then LAPACK is cheaper
     trace, drift = trace_of_inverse(state), 0.0
+    unit = tally.total_weight if settings.scale else 0.0
     for i in range(n_steps):
         # Unshifted steps clear what the shifted ones overshoot.
         shift = 0.0 if is_trial or i % 3 == 0 else tally.shift
@@ -35,7 +37,7 @@ def settle(state: State, settings: Settings, scratch: Scratch) -> None:
         earlier_drift = drift
         drift, turn = direct_step(state, settings, scratch, shift)
         if not shift:
-            tally.shift = _choose_shift(scratch.square, trace, n)
+            tally.shift = _choose_shift(scratch.square, trace, n, unit)
         if turn < SETTLED_TURN**2 and not is_trial:
             return
     if is_trial:
@@ -57,16 +59,17 @@ def _choose_drift_limit(earlier_drift: float, drift: float, shift: float) -> flo
 
 
 @step
-def _choose_shift(square: Array, trace: float, n: int) -> float:
+def _choose_shift(square: Array, trace: float, n: int, unit: float) -> float:
     """Twice the mean of C's untracked eigenvalues, as a share of the last tracked one.
 
-    An exact relation thus gets no shift, and stays exact from one sample to the next.
+    A shift overshoots the far directions, and each change of scale turns a relation along
+    those. So a tight relation gets none; `unit` brings scaled eigenvalues to C's own units.
     """
     for k in range(len(square)):
         eigenvalue = 1 / math.sqrt(square[k, k].real)
         trace -= eigenvalue
     shift = 2 * trace / (max(n - len(square), 1) * eigenvalue)
-    return min(shift, LARGEST_SHIFT) if shift > 0 else 0.0
+    return min(shift, LARGEST_SHIFT) if shift > 0 and eigenvalue * unit < 1 / TIGHT else 0.0
 
 
 @routine

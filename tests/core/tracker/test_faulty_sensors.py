@@ -163,6 +163,18 @@ def test_a_lasting_change_of_level_is_learned(factor, options):
     assert angles(tracker.components_, naive.minor_components(loud, 4, **options)[1]).max() < 2
 
 
+def test_the_first_steps_of_a_coarse_sensor_are_not_spikes():
+    samples = X.copy()
+    samples[:, 0] = 0.002 * X[:, 0] + np.round(0.3 * X[:, 1]) * (np.arange(len(X)) > 12)
+    assert MinorTracker(center=True).fit(samples).n_spikes_ == 0
+
+
+def test_a_real_rig_has_no_spikes(data_dir):
+    for path in data_dir.glob("skab/*/*.csv"):
+        samples = np.loadtxt(path, delimiter=";", skiprows=1, usecols=range(1, 9))
+        assert MinorTracker(center=True).fit(samples).n_spikes_ == 0
+
+
 def test_heavy_tails_are_not_spikes():
     samples = np.random.default_rng(0).standard_t(4, size=(100_000, 8))
     assert MinorTracker().fit(samples).n_spikes_ == 0
@@ -200,6 +212,7 @@ def test_without_screening_every_sample_is_learned():
 
 
 @standardising
-def test_an_exact_relation_has_no_residual(options):
-    samples = np.column_stack([X, 2 * X[:, 0] - X[:, 1]])
+@pytest.mark.parametrize("n_relations", [1, 6])
+def test_an_exact_relation_has_no_residual(n_relations, options):
+    samples = np.column_stack([X, 2 * X[:, :n_relations] - X[:, -1:]])
     assert MinorTracker(1, **options).update(samples)[100:].max() < 1e-16  # rounding, squared
