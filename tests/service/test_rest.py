@@ -150,6 +150,7 @@ def test_history_is_bounded_and_keeps_a_spike(new_stream):
     assert len(history["sample"]) == 100
     assert history["residual"][np.searchsorted(history["sample"], 1234)] == spike
     assert len(history["cosines"]["sample"]) > 5
+    assert history["cosines"]["sample"][0] < 100, "also within a first frame"
     assert min(history["cosines"]["values"][0]) > 0.999
     assert stream.get("/history", last=10)["sample"] == list(range(59_990, 60_000))
     assert stream.get()["rate"] > 1000

@@ -10,6 +10,7 @@ from minortrack.tracker import MinorTracker
 
 _MOST_TERMS = 8
 _NEGLIGIBLE = 0.25  # of the relation's own deviation
+_SPECK = 0.05  # of its weightiest term
 
 
 def describe_relations(tracker: MinorTracker, names: Sequence[str]) -> dict[str, Any]:
@@ -22,14 +23,13 @@ def describe_relations(tracker: MinorTracker, names: Sequence[str]) -> dict[str,
     )
     scaled = relations * scale
     deviations = np.sqrt(np.maximum(np.vecdot(scaled, scaled @ R.T).real, 0))
-    swings = np.abs(scaled) * np.sqrt(R.diagonal().real)
     return {
         "relations": relations,
         "constants": relations.conj() @ mean,
         "deviations": deviations,
         "equations": [
-            spell_out(relation.conj(), _weighty_terms(swing, deviation), mean, deviation, names)
-            for relation, swing, deviation in zip(relations, swings, deviations, strict=True)
+            spell_out(relation.conj(), _weighty_terms(row, R, deviation), mean, deviation, names)
+            for relation, row, deviation in zip(relations, scaled, deviations, strict=True)
         ],
     }
 
@@ -58,11 +58,19 @@ def spell_out(
     return f"{text.replace(' + −', ' − ')}{rest} ≈ {_text(constant)}"
 
 
-def _weighty_terms(swings: Array, deviation: float) -> Array:
-    """The channels that move the sum by more than its noise does, weightiest first."""
+def _weighty_terms(scaled: Array, R: Array, deviation: float) -> Array:
+    """The channels that move the sum by more than its noise does, weightiest first.
+
+    Small terms that cancel each other, being a speck of another relation, go together.
+    """
+    swings = np.abs(scaled) * np.sqrt(R.diagonal().real)
     order = np.argsort(-swings, kind="stable")
     floor = max(_NEGLIGIBLE * deviation, 1e-6 * swings.max())
-    return order[: max(1, int((swings > floor).sum()))]
+    tail = order[:0:-1]
+    tail = tail[swings[tail] <= max(floor, _SPECK * swings.max())]
+    products = scaled[tail].conj()[:, None] * R[np.ix_(tail, tail)] * scaled[tail]
+    is_negligible = products.cumsum(0).cumsum(1).diagonal().real <= floor**2
+    return order[: len(order) - np.flatnonzero(np.r_[True, is_negligible])[-1]]
 
 
 def _rounded(value: complex, digits: int) -> complex:

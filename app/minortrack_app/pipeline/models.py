@@ -28,6 +28,14 @@ class Output(NamedTuple):
     """The episodes that the samples began, continued or ended."""
 
 
+def join(outputs: list[Output]) -> Output:
+    """Consecutive outputs as one."""
+    first = outputs[0]
+    values = {name: np.concatenate([out.values[name] for out in outputs]) for name in first.values}
+    latest = {(event["signal"], event["start"]): event for out in outputs for event in out.events}
+    return Output(first.first_vector, len(values["residual"]), values, list(latest.values()))
+
+
 class Pipeline:
     """The same samples give the same models, however they are cut into batches.
 

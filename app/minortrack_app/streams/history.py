@@ -65,6 +65,11 @@ class History:
             },
         }
 
+    def samples_between_angles(self) -> int:
+        """After this many more, a measurement is due however little time has passed."""
+        config = self._pipeline.config
+        return max(4 * config.width, self._pipeline.n_vectors // 4 + 1) * config.hop
+
     def _angles_are_due(self, n_vectors: int, time: float) -> bool:
         """An exact decomposition costs as much as many updates, so it waits for many."""
         then_vectors, then_time = self.measured

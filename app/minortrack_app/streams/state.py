@@ -3,8 +3,9 @@
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
+from minortrack.samples import Array
 from minortrack_app.pipeline.config import StreamConfig
-from minortrack_app.pipeline.models import Output, Pipeline
+from minortrack_app.pipeline.models import Output, Pipeline, join
 from minortrack_app.settings import Settings
 from minortrack_app.streams.activity import Activity
 from minortrack_app.streams.alarms import AlarmLog, Event
@@ -41,9 +42,8 @@ class StreamState:
         elif self.fault is None and entry.kind == "rebaseline":
             episodes = self.pipeline.rebaseline()
         elif self.fault is None and entry.rows is not None:
-            output = self.pipeline.update(entry.rows)
+            output = self._learn(entry.rows, entry.time)
             episodes = output.events
-            self.history.record(output, entry.time)
             self.activity.add(len(entry.rows), entry.time)
         return Change(entry, output, self.alarms.follow(episodes, entry.time) if episodes else [])
 
@@ -65,6 +65,16 @@ class StreamState:
             "fault": self.fault,
             "activity": asdict(self.activity),
         }
+
+    def _learn(self, rows: Array, time: float) -> Output:
+        """In growing pieces, so that even one large frame shows how the cosines settled."""
+        outputs = []
+        while len(rows):
+            count = self.history.samples_between_angles()
+            outputs.append(self.pipeline.update(rows[:count]))
+            self.history.record(outputs[-1], time)
+            rows = rows[count:]
+        return outputs[0] if len(outputs) == 1 else join(outputs)
 
     def _start(self) -> None:
         self.pipeline = Pipeline(self.config)
