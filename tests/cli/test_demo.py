@@ -50,8 +50,8 @@ def answers(url):
 def assert_tells_the_story(text):
     junction = re.search(r"([\d.]+)·flow_in − ([\d.]+)·flow_a − ([\d.]+)·flow_b ≈", text)
     np.testing.assert_allclose(np.array(junction.groups(), float), 3**-0.5, atol=0.01)
-    alarm = re.search(r"ALARM at sample 3,50\d: flow_in reads ([\d.]+);.* say ([\d.]+)", text)
-    assert float(alarm[1]) - float(alarm[2]) == pytest.approx(4, abs=1.5)
+    alarm = re.search(r"ALARM at sample 3,50\d: flow_in read ([\d.]+) .* said ([\d.]+)", text)
+    assert float(alarm[1]) - float(alarm[2]) == pytest.approx(10, abs=4)
     assert "the alarm is over" in text
     true, found = np.array(re.findall(r"true +([\d.]+)° +found +([\d.]+)°", text), float).T
     assert np.ptp(true) > 20

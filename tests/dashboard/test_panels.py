@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from minortrack_app.demo import plant
+from minortrack_app.demo.sensors import connected_sensors
 from tests.dashboard.reading import overflow, painted, panel
 
 
@@ -146,3 +148,13 @@ def test_a_large_dictionary_waits_to_be_asked_for(page, server, client):
     expect(atoms).to_contain_text("204,800 numbers")
     atoms.get_by_role("button", name="Load").click()
     expect(atoms.locator("figure")).to_have_count(12)
+
+
+def test_the_demo_opens_on_its_plant_with_one_event_for_each_fault(page, server, client):
+    with connected_sensors(client, pace=0) as sensors:
+        sensors.run(70)
+    flickers = len(client.alarms(plant.STREAM, signal="alarm")) - 3
+    page.goto(server.url)
+    events = panel(page, "Events")
+    expect(events.locator("strong")).to_have_text(["flow_in", "valve", "flow_in"])
+    assert sum(map(int, re.findall(r"(\d+) flicker", events.inner_text()))) == flickers > 0

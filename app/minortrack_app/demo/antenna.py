@@ -11,7 +11,7 @@ CONFIG: dict[str, Any] = {
     "dim": len(POSITIONS),
     "dtype": "complex",
     "channels": [f"antenna_{number}" for number in range(1, len(POSITIONS) + 1)],
-    "tracker": {"memory": 40},
+    "tracker": {"n_components": 3, "memory": 40},
 }
 
 _ROUND_TRIP_SECONDS = 44

@@ -19,7 +19,7 @@ LAWS = [
     "flow_in = flow_a + flow_b",
 ]
 
-_NOISE = np.array([0.3, 0.05, 0.05, 0.05, 0.0005, 0.005, 0.1])
+_NOISE = np.array([1, 0.2, 0.2, 0.2, 0.002, 0.02, 0.1])
 _SPEEDS = 2 * np.pi * np.array([[1, 7], [2, 5], [3, 11], [4, 9]])  # two waves for each cause
 
 
@@ -28,7 +28,7 @@ class Fault(NamedTuple):
     offset: float
 
 
-_FAULTS = [Fault("flow_in", 4), Fault("valve", -2.5), Fault("flow_in", -4), Fault("valve", 2.5)]
+_FAULTS = [Fault("flow_in", 10), Fault("valve", -4), Fault("flow_in", -10), Fault("valve", 4)]
 _FIRST_FAULT, _FAULT_LENGTH, _FAULT_EVERY = 7, 1, 30
 
 
@@ -36,7 +36,7 @@ def fault_at(time: float) -> Fault | None:
     """Every half minute, one sensor reads wrong for a second.
 
     >>> fault_at(6.9), fault_at(7)
-    (None, Fault(channel='flow_in', offset=4))
+    (None, Fault(channel='flow_in', offset=10))
     """
     turn, since = divmod(time - _FIRST_FAULT, _FAULT_EVERY)
     return _FAULTS[int(turn) % len(_FAULTS)] if since < _FAULT_LENGTH else None

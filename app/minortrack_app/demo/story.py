@@ -34,7 +34,7 @@ def _name_a_fault(client: Client, sensors: Sensors) -> None:
     say(f"  From sample {start:,}, {fault.channel} is off by {fault.offset:+g}, within its range.")
     sensors.run(1)
     for event in client.alarms(plant.STREAM, signal="alarm", limit=1):
-        values = f"reads {event.reading:.1f}; the other sensors say {event.estimate:.1f}"
+        values = f"read {event.reading:.1f} at worst, when the others said {event.estimate:.1f}"
         say(f"    ALARM at sample {event.start:,}: {event.suspect} {values}", "bold red")
     sensors.run(2)
     state = "still on" if client.describe(plant.STREAM).alarm else "over"

@@ -15,8 +15,9 @@ const ORDERS = [
 const MOST_SHOWN = 100;
 const MOST_FETCHED = 1000;
 const LEAST_SHARE = 0.05;
+const FLICKER_PEAK = 1.2;
 
-export function alarmsPanel() {
+export function alarmsPanel({ config }) {
   let [signal, byPeak] = ["alarm", false];
   const signals = choice("Signal", SIGNALS, (chosen) => {
     signal = chosen;
@@ -29,7 +30,8 @@ export function alarmsPanel() {
   const controls = html("div.controls", signals, orders);
   const panels = { alarms: new Panel("Events", "With suspects", controls) };
 
-  function draw({ events, next }) {
+  function draw({ events: all, next }) {
+    const events = foldFlickers(all, config.monitor.smoothing * config.hop);
     if (!events.length) return panels.alarms.say("None so far.");
     if (byPeak) events.sort((a, b) => b.peak - a.peak);
     const isCut = next !== null || events.length > MOST_SHOWN;
@@ -42,7 +44,20 @@ export function alarmsPanel() {
   return { panels, feed };
 }
 
+/** A fading score may graze the limit again within its smoothing. That is no new fault. */
+function foldFlickers(newestFirst, smoothing) {
+  const kept = [];
+  for (const event of newestFirst.toReversed()) {
+    const cause = kept[0];
+    const isSoonOver = cause && event.end !== null && event.end - cause.end <= smoothing;
+    if (isSoonOver && event.peak < Math.min(FLICKER_PEAK, cause.peak)) cause.flickers += 1;
+    else kept.unshift({ ...event, flickers: 0 });
+  }
+  return kept;
+}
+
 function item(event) {
+  const flickers = event.flickers ? `, ${counted(event.flickers, "flicker")}` : "";
   const tone = event.signal === "alarm" ? "bad" : "warn";
   const length = event.end === null ? "" : ` for ${counted(event.end - event.start, "sample")}`;
   const channels = event.top_channels.filter(
@@ -59,7 +74,7 @@ function item(event) {
     ),
     html(
       "p.note",
-      html("span", `${clock(event.start_time)}, from ${count(event.start)}${length}`),
+      html("span", `${clock(event.start_time)}, from ${count(event.start)}${length}${flickers}`),
       channels.map(({ channel, share }) =>
         html("span.share", { style: `--share: ${percent(share)}` }, `${channel} ${percent(share)}`),
       ),
