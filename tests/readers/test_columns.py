@@ -33,6 +33,23 @@ def table(**columns):
         ("state", ["on", "off"] * 30, "text"),
         ("running", ["true", "false"] * 30, "text"),
         ("spare", [""] * N, "empty"),
+        ("millis", COUNT % 40 * 100 + 3, "time"),  # the board restarted
+        ("seconds_elapsed", COUNT * 0.01, "time"),
+        ("Dauer (s)", NOISE[1].cumsum(), "time"),
+        ("T", COUNT * 0.5, "time"),
+        ("PacketCounter", COUNT % 32, "counter"),
+        ("sensor_id", COUNT % 3, "identifier; it varies, so the rows may mix sources"),
+        ("T", 90 - 70 * 0.95**COUNT, None),
+        ("t [degC]", 20 + COUNT * 0.5, None),
+        ("Energy (Wh)", 1.5e9 + NOISE[1].cumsum(), None),
+        ("HR", 60 + COUNT % 7, None),
+        ("DD", COUNT * 77 % 360, None),
+        ("Mo", COUNT % 7, None),
+        ("Encoder count", (COUNT % 7 + 5).cumsum(), None),
+        ("Target", 1500 + COUNT // 20 * 100, None),
+        ("id", COUNT % 7 - 3, None),
+        ("Cycle time (s)", 30 + COUNT // 20, None),
+        ("Humid", [45] * N, None),
         ("Residence time", NOISE[1], None),
         ("T", np.sort(NOISE[1].round(1)), None),
         ("Id", NOISE[1], None),
@@ -89,7 +106,8 @@ def test_a_column_that_starts_late_is_a_channel(read, monkeypatch):
 @pytest.mark.parametrize(
     ("cell", "missing"),
     [
-        *[(cell, ()) for cell in ("", "NaN", "NAN", "n/a", "#DIV/0!", "-9999", "-200", "9999.9")],
+        *[(cell, ()) for cell in ("", "NaN", "NAN", "n/a", "#DIV/0!", "-9999", "-127", "9999.9")],
+        *[(cell, ()) for cell in ("-3.4028235E+38", "+9.9E+37", "-7999", "-nan(ind)", "#NV")],
         ("Bad Input", ("Bad Input",)),
         ("0.0", ("0",)),
         ("-INF", ("-INF",)),
@@ -108,11 +126,33 @@ def test_missing_values(read, cell, missing):
     [
         (np.where(COUNT % 2, -100, 0), ()),  # a two-level setpoint
         (np.clip(NOISE[1] * 100 - 2050, -100, None).round(), ()),  # a sensor at its stop
+        (np.where(COUNT < 50, NOISE[1], -200), ()),  # a sensor that fails to its rail
         (np.where(COUNT % 20, NOISE[1], -9999), ("none",)),
     ],
 )
 def test_round_values_that_are_data(read, values, missing):
     assert_array_equal(read(table(b=values), missing=missing).rows[:, 1], values)
+
+
+@pytest.mark.parametrize(
+    ("code", "values"),
+    [(-9999, COUNT * 77 % 60 * 80), (-999, COUNT * 77 % 60 * 25), (-99, COUNT % 40), (-9999, 0)],
+)
+def test_nines_beside_a_wide_or_a_still_channel(read, code, values):
+    result = read(table(b=np.where(COUNT % 20, values, code)))
+    assert_array_equal(result.rows[:, 1], np.where(COUNT % 20, values, np.nan))
+
+
+def test_a_round_code_counts_where_channels_share_it(read):
+    text = table(b=np.where(COUNT % 20, NOISE[1], -200), c=np.where(COUNT % 30, NOISE[1], -200))
+    assert np.isnan(read(text).rows).sum(axis=0).tolist() == [0, 3, 2]
+    assert np.isnan(read(text, columns=("b",)).rows).sum() == 3
+
+
+def test_one_channels_code_is_anothers_reading(read):
+    pressure = 999 + COUNT * 7 % 20
+    result = read(table(wind=np.where(COUNT % 20, NOISE[1], 999), pressure=pressure))
+    assert_array_equal(result.rows[:, 1:].T, [np.where(COUNT % 20, NOISE[1], np.nan), pressure])
 
 
 def test_air_quality(read, data_dir):

@@ -110,6 +110,16 @@ SAME = {
     "settings as wide as the data": "Channel,Function,Range,Gain,Unit\n101,Temp,Auto,1,C\n" + CLEAN,
     "serial monitor": "Booting...\n"
     + "".join(f"10:00:01.123 -> flow:{a},pressure:{b},level:{c}\n" for a, b, c in ROWS),
+    "labels of several words": "".join(
+        f"flow = {a} m³/h\tpressure: {b} m/s^2\tlevel: {c} *C\n" for a, b, c in ROWS
+    ),
+    "labview with a time for each channel": "Samples\t40\t\t40\t\t40\t\n"
+    "X_Value\tflow\tX_Value\tpressure\tX_Value\tlevel\tComment\n"
+    + "".join(f"{t}\t{a}\t{t}\t{b}\t{t}\t{c}\n" for t, (a, b, c) in enumerate(ROWS)),
+    "r rows from the middle": "flow\tpressure\tlevel\n" + body("\t", stamp='"1{:02d}"', tail=()),
+    "r rows shuffled": '"",flow,pressure,level\n'
+    + "".join(f'"{i * 7 % 40}",{line}\n' for i, line in enumerate(BARE.splitlines())),
+    "time zones": HEADER.replace("timestamp", "at") + body(stamp="2024-03-01 10:{:02d}:00 +0100"),
     "well log": "~Well\nSTRT.M 1670.0 : START\n~A DEPTH flow pressure level\n"
     + body(" ", stamp="1670.{:02d}", tail=()),
     "date in parts": "#YY MM DD hh mm flow pressure level\n"
@@ -150,6 +160,10 @@ def test_chunk_boundaries_change_nothing(read, monkeypatch, name):
         body(stamp="20240301"),
         "Pump test 7\n" + BARE,
         body(),
+        re.sub("(?m)^(?=.)", "[2024-03-01 10:00:01.123] ", BARE),
+        re.sub("(?m)^(?=.)", "2024-03-01 10:00:01 ", BARE),
+        re.sub(".+", r"(\g<0>)", BARE),
+        BARE.replace("\n", ";\n"),
         body(";", european, "", ()),
     ],
 )
@@ -164,6 +178,7 @@ def test_no_header_loses_no_row(read, text):
     [
         ("0,1,2\n" + BARE, {}, ["0", "1", "2"]),
         ("time,400,410,420\n" + body(tail=()), {}, ["400", "410", "420"]),
+        (",101,102,103\n" + body(tail=()), {}, ["101", "102", "103"]),
         ("400,410,420\n" + BARE, {"header": True}, ["400", "410", "420"]),
         ("x,y,x\n" + BARE, {}, ["x", "y", "x (2)"]),
         ("a (m) b (m/s) c\n" + BARE.replace(",", " "), {}, ["a (m)", "b (m/s)", "c"]),
@@ -200,6 +215,7 @@ def test_accounts_for_what_it_leaves_out(read):
             "line 11, column 'pressure'.*--missing",
         ),
         (inserted("2024-03-01 10:00:00,about 12,1,3,ok", at=1), "line 2, column 'flow'"),
+        (inserted("2024-03-01 10:00:00,(12.5),1,3,ok"), "line 11, column 'flow'"),
         (inserted("2024-03-01 10:00:00,inf,1,3,ok"), "line 11, column 'flow'.*beyond"),
         (inserted("2024-03-01 10:00:00,1,2,3,4,ok"), "line 11 has 6 cells, not 5"),
         (inserted('2024-03-01 10:00:00,"1,2,3,ok'), "line 11 has 2 cells"),

@@ -34,7 +34,7 @@ class DelimitedTable(Table):
         self._notations = find_notations(sample, labels, options.decimal)
         self._notations += [Notation()] * (len(self.names) - width)
         if not any(self.names):  # "ax:" before each number names its column
-            self.names = [(n.dress or [""])[0].rstrip(":=") for n in self._notations]
+            self.names = [(n.dress or [""])[0][:-1].strip() for n in self._notations]
         marks = [self._notations[j].decimal for j in self._shape.numeric]
         self._decimal = max(".,", key=marks.count)
         plain = {*"0123456789+-eE", self._decimal}
@@ -66,7 +66,7 @@ class DelimitedTable(Table):
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(chunk.data),
-                pyarrow.csv.ReadOptions(column_names=keys, block_size=1 << 19),
+                pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=1 << 22),
                 pyarrow.csv.ParseOptions(delimiter=self._delimiter),
                 pyarrow.csv.ConvertOptions(
                     column_types=types,

@@ -63,7 +63,9 @@ def _fit(row: Row, sample: Sequence[Row], shape: RowShape) -> Row | None:
     if len(names) > width:  # columns for notes, which most rows leave off
         is_shifted = any(is_time_name(names[j]) for j in shape.numeric if j)
         return names if shape.is_names(names) and not is_shifted else None
-    if len(names) == width - 1 > 1 and [row[0] for row in sample[:3]] == ["1", "2", "3"]:
+    first = int(sample[0][0]) if re.fullmatch("[0-9]{1,9}", sample[0][0]) else 0
+    is_numbered = [row[0] for row in sample[:3]] == [str(first + k) for k in range(3)]
+    if len(names) == width - 1 > 1 and is_numbered and not is_time_name(names[0]):
         names = ["", *names] if sample[0][-1] else names  # R gives its row numbers no name
     if not any(any(row[len(names) :]) for row in sample):
         names += [""] * (width - len(names))

@@ -92,6 +92,8 @@ def _past_false_starts(rows: Sequence[Row], start: int, shape: RowShape) -> int:
         is_new = rows[i] not in rows[:start] and len(rows[i]) >= shape.width
         if below and is_new and shape.is_names(rows[i]) and not shape.is_data(rows[i]):
             return below
+    if shape.is_stamped and not (start or rows[0][0]) and ahead:  # ",101,102" above the times
+        return 1
     counting = [str(k) for k in range(shape.width)]  # what pandas calls unnamed columns
     if rows[start] in (counting, ["", *counting[:-1]]) and ahead and shape.width > 1:
         return start + (not all(cell.lstrip("-").isdigit() for cell in rows[start + 1]))

@@ -17,17 +17,20 @@ MISSING = frozenset(
     spelling
     for word in (
         *("", "-", "--", "---", "?", ".", "NaN", "-NaN", "NA", "N/A", "Null", "None", "<NA>"),
-        *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NULL!"),
+        *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NULL!", "#NV", "#WERT!"),
+        *("-nan(ind)", "1.#QNAN", "-1.#QNAN", "-1.#IND"),
     )
     for spelling in (word, word.lower(), word.upper())
 )
 """Cells that mean "no value" in any file."""
 
 _SPACES = " \u00a0\u202f'’"
-_CLOCK = r"(?:[\d:.]+ -> )?"  # what Arduino's serial monitor puts before a line
+# What a serial terminal puts before a line: "10:00:01.123 -> ", "[10:00:01] " or a date and time.
+_CLOCK = r"(?:[\d:.]+ -> |\[[^\]]*\d:\d\d[^\]]*\] *|[\d/.-]{8,}[ T]\d+:\d\d:[\d.]+ )?"
 _DRESSED = re.compile(
-    rf"{_CLOCK}(?P<label>[A-Za-z]\w*[:=])? *(?P<number>[-+−.,\d].*?) *"
-    r"(?P<unit>%|°|°?[A-Za-zµΩ]{1,4}(?:/[a-z]{1,3})?)?"
+    r"(?!\(.*\)$|.*:[\d.]+ (?:[AaPp]\.?[Mm]|[+-]0\d|\+1\d))"  # an accountant's minus; a time zone
+    rf"{_CLOCK}(?P<label>[A-Za-z]\w*(?: [A-Za-z]+)* ?[:=]|[($€£])? *(?P<number>[-+−.,\d].*?) *"
+    r"(?P<unit>[%°€);]|[°*]?[A-Za-zµΩ]{1,4}[²³]?(?:3?/[a-z]{1,3}(?:\^?[23²³])?)?)?"
 )
 _INFINITY = r"[+-]?(?i:inf|infinity)"
 

@@ -10,14 +10,9 @@ import numpy as np
 
 from minortrack_app.readers.bad_rows import MAX_MAGNITUDE, explain, find_bad_rows
 from minortrack_app.readers.batch import Batch, Tally
-from minortrack_app.readers.channels import (
-    TIME,
-    find_columns,
-    reasons_to_leave_out,
-    same_name,
-    unique_names,
-)
+from minortrack_app.readers.channels import TIME, reasons_to_leave_out
 from minortrack_app.readers.formats import open_table
+from minortrack_app.readers.names import find_columns, same_name, unique_names
 from minortrack_app.readers.options import ReadError, ReadOptions, quoted
 from minortrack_app.readers.survey import Survey
 from minortrack_app.readers.table import Array, Block
@@ -96,7 +91,7 @@ class Recording:
         survey = self._survey
         self._clocks = [j for j, reason in self._reasons.items() if reason == TIME][:2]
         self.is_newest_first = any(map(survey.falls, self._clocks[:1]))
-        self._codes = {} if self._options.missing else survey.missing_codes(self._columns)
+        self._codes = {} if self._options.missing else survey.codes.find(self._columns)
         self.missing_codes = list(self._codes)
         self.has_gaps = bool(self._codes) or (survey.numbers[self._columns] < survey.rows).any()
         self.constant = [
@@ -138,9 +133,10 @@ class Recording:
                 bad[-1] = True
                 skipped.append(("summary row", int(block.places[-1])))
             keep = np.flatnonzero(~bad[:stop]) if bad.any() else slice(None)
-            self._record(block, rows[keep], block.skipped + skipped)
-            if len(rows[keep]):
-                yield Batch(rows[keep], block.places[keep], block, self._clocks)
+            batch = Batch(rows[keep], block.places[keep], block, self._clocks)
+            self._record(block, batch.rows, block.skipped + skipped)
+            if len(batch.rows):
+                yield batch
             if stop < len(rows):
                 cause = explain(block, stop, {j: self._names[j] for j in self._columns})
                 raise ReadError(f"{self.place} {block.places[stop]}{cause}")

@@ -50,9 +50,10 @@ class RowShape:
         return numbers > 0 or (not words and any(map(str.isalpha, cells)))
 
     def is_names(self, row: Row) -> bool:
-        """Whether the row has a different word above every column of numbers."""
-        words = {row[j] for j in self.numeric if j < len(row) and not is_number(row[j])}
-        return len(words - self._missing) == len(self.numeric)
+        """Whether the row has a word above every column of numbers, most of them different."""
+        cells = [row[j] for j in self.numeric if j < len(row)]
+        words = [cell for cell in cells if cell not in self._missing and not is_number(cell)]
+        return 2 * len(set(words)) > len(words) == len(self.numeric)
 
     def kind_of_remark(self, row: Row) -> str | None:
         """What a line among the data is, if it is none of it."""

@@ -57,6 +57,11 @@ def is_valid(column: Any) -> Array:
     return np.from_dlpack(column.is_valid().cast("uint8")).view(bool)
 
 
+def extremes(columns: Array) -> tuple[Array, Array]:
+    """The least and the greatest along the last axis, NaN aside."""
+    return np.fmin.reduce(columns, axis=-1), np.fmax.reduce(columns, axis=-1)
+
+
 def block_rows(width: int) -> int:
     return max(16, BLOCK_VALUES // max(1, width))
 
