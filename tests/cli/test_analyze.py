@@ -44,6 +44,18 @@ def test_constant_columns_do_not_crowd_out_the_relations(run, plant):
     assert (np.linalg.norm(np.array(report["components"])[:, :4], axis=1) > 0.99).sum() == 2
 
 
+def test_says_which_relations_are_loose_and_of_which_samples(run, plant):
+    text = run("analyze", plant.save(plant.lines[:1501]), "--components", 3).out
+    assert "Relations in about the last 1,000 samples" in text
+    assert ["?" in line for line in text.splitlines() if "≈" in line] == [False, False, True]
+
+
+def test_a_historians_row_for_each_tag_is_refused(run, plant):
+    lines = [f"{tag},10:00:{i:02d},{i * 7 % 11},192" for i in range(60) for tag in ("FT", "PT")]
+    path = plant.save(["Tag,Time,Value,Quality", *lines])
+    assert "a column each" in run("analyze", path, status=3).err
+
+
 def test_options_reach_the_models(run, plant):
     options = "--components 1 --no-scale --memory all --no-monitor --atoms 5 --exclude pressure"
     report = run("analyze", plant.path, "--json", *options.split()).json

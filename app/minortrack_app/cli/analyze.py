@@ -8,7 +8,14 @@ import typer
 
 from minortrack_app.cli import findings
 from minortrack_app.cli.command import CommandError, Exit
-from minortrack_app.cli.file_options import File, Reading, account, only_channel, print_account
+from minortrack_app.cli.file_options import (
+    File,
+    Reading,
+    account,
+    may_be_a_row_per_sensor,
+    only_channel,
+    print_account,
+)
 from minortrack_app.cli.model_options import Model, describe_model
 from minortrack_app.cli.server_options import AsJson
 from minortrack_app.cli.terminal import counted, heading, print_json, progress, say
@@ -38,6 +45,8 @@ def analyze(
     if plot:
         from minortrack_app.cli.plot import Plot
     with reading.open_whole(file) as recording, ExitStack() as stack:
+        if may_be_a_row_per_sensor(recording) and not (reading.columns or model.window):
+            raise only_channel(recording)
         _check_size(recording, model)
         advance = stack.enter_context(progress("Analysing (the very first run also compiles)"))
         from minortrack_app.cli.analysis import Analysis
@@ -63,7 +72,7 @@ def analyze(
         print_json({**report, "input": account(recording)})
     else:
         print_account(file, recording, *describe_model(report["config"]))
-        findings.print_relations(report, report)
+        findings.print_relations(report, report, report["config"])
         _print_alarms(analysis, recording.place)
         for path in filter(None, [output, plot]):
             say(f"Wrote {path}")

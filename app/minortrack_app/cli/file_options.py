@@ -1,6 +1,7 @@
 """Options for commands that read samples, and the account of what was read."""
 
 import codecs
+import re
 import shutil
 import sys
 import tempfile
@@ -90,11 +91,19 @@ class Reading:
             yield recording
 
 
+def may_be_a_row_per_sensor(recording: "Recording") -> bool:
+    """Whether the table looks like a historian's `time,tag,value,quality`."""
+    channels = [name.strip("_").lower() for name in recording.channels]
+    has_one_value = len(channels) == 1 or (len(channels) <= 3 and "value" in channels)
+    return has_one_value and "text" in recording.left_out.values()
+
+
 def only_channel(recording: "Recording") -> CommandError:
     found = "; ".join(f"{label}: {words}" for label, words in describe_columns(recording))
     return CommandError(
-        f"a relation needs two channels, and there is one ({found}). For one signal, use "
-        "--window 32, say. Several sensors need a column each, not a row each",
+        f"a relation needs two signals, and there seems to be one ({found}). For one signal, use "
+        "--window 32, say. Several sensors need a column each, not a row each; "
+        "--columns names them",
         Exit.BAD_FILE,
     )
 
@@ -153,13 +162,8 @@ def _listed(names: list[str]) -> str:
     """Names, with runs of unnamed columns shortened to "columns 1-52"."""
     runs: list[list[str]] = []
     for name in names:
-        number = name.removeprefix("column ")
-        if (
-            runs
-            and number != name
-            and number.isdecimal()
-            and runs[-1][-1] == f"column {int(number) - 1}"
-        ):
+        number = re.fullmatch(r"column (\d+)", name)
+        if runs and number and runs[-1][-1] == f"column {int(number[1]) - 1}":
             runs[-1].append(name)
         else:
             runs.append([name])

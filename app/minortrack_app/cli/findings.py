@@ -1,5 +1,6 @@
 """Relations and alarms in words, for `analyze`, `show` and `watch`."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,20 +10,31 @@ from minortrack_app.cli.terminal import heading, print_table, say
 Report = Mapping[str, Any]
 
 SHOWN_EVENTS = 10
+LOOSE = 0.25
+"""Of scaled channels: past this, a relation misses by half of a channel's own deviation."""
 SIGNALS = {"alarm": "alarm", "off_baseline": "off baseline"}
 
 
-def print_relations(components: Report, cosines: Report) -> None:
-    heading("Relations, tightest first")
-    marks = ["*" * bool(tied) for tied in cosines["tied"]]
-    rows = zip(
-        components["eigenvalues"], cosines["cosines"], marks, components["equations"], strict=True
-    )
+def print_relations(components: Report, cosines: Report, config: Report) -> None:
+    tracker = config["tracker"]
+    memory = tracker["memory"] or math.inf
+    recent = f" in about the last {memory:,.0f} samples" * (components["n_samples"] > memory)
+    heading(f"Relations{recent}, tightest first")
+    values = components["eigenvalues"]
+    loose = ["?" * bool(tracker["scale"] and value > LOOSE) for value in values]
+    tied = ["*" * bool(is_tied) for is_tied in cosines["tied"]]
     print_table(
-        [">eigenvalue", "cosine", "relation"],
-        [(f"{value:.3g}", f"{cosine:.4f}{mark}", words) for value, cosine, mark, words in rows],
+        ["eigenvalue", "cosine", "relation"],
+        zip(
+            map("{:.3g}{}".format, values, loose),
+            map("{:.4f}{}".format, cosines["cosines"], tied),
+            components["equations"],
+            strict=True,
+        ),
     )
-    if any(marks):
+    if any(loose):
+        say("  ? Loose, and hardly a relation: channels that are unrelated give about 1.", "dim")
+    if any(tied):
         say("  * About as tight as another relation, so any mix of the two holds as well.", "dim")
 
 

@@ -12,6 +12,7 @@ from minortrack_app.cli.file_options import (
     Reading,
     account,
     describe_columns,
+    may_be_a_row_per_sensor,
     only_channel,
     print_account,
 )
@@ -58,7 +59,7 @@ def push(
             recording = reading.open(file, follow)
             if existing:
                 _fit(recording, existing, model, by_position=bool(reading.columns))
-            elif _may_be_a_row_per_sensor(recording) and not (reading.columns or model.window):
+            elif may_be_a_row_per_sensor(recording) and not (reading.columns or model.window):
                 raise only_channel(recording)
             recording.check()
         except Exception as error:
@@ -97,7 +98,7 @@ def push(
         return
     total = f"which now has {transfer.n_samples:,}" if existing else "a new stream"
     say(f"Sent {counted(transfer.stored, 'sample')} to {stream}, {total}", "bold")
-    say(f"  See it on the dashboard at {client.url}/, or with `minortrack show {stream}`")
+    say(f"  See it on the dashboard at {client.url}/#{stream} or with `minortrack show {stream}`")
 
 
 def _id_for(file: Path) -> str:
@@ -107,10 +108,6 @@ def _id_for(file: Path) -> str:
     if not (name := re.sub(r"[^\w.:-]+", "-", stem, flags=re.ASCII).strip("-.")[:128]):
         raise CommandError("the file's name makes no stream id: give one with --stream")
     return name
-
-
-def _may_be_a_row_per_sensor(recording: "Recording") -> bool:
-    return len(recording.channels) == 1 and "text" in recording.left_out.values()
 
 
 def _find(client: "Client", stream: str) -> "Document | None":

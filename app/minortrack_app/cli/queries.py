@@ -57,7 +57,7 @@ def show(stream: Stream, server: Server, as_json: AsJson = False) -> None:
     say(f"{stream}: {findings.status(description)}, {samples}", "bold")
     print_table(["", ""], [*_describe(description, summary)])
     if components and cosines:
-        findings.print_relations(components, cosines)
+        findings.print_relations(components, cosines, description.config)
     if description.config.monitor is not None:
         heading("Latest alarms" if events else "No alarms")
     if events:
