@@ -1,5 +1,6 @@
 """The command line: how fast it starts, reads, pushes and analyses, and in how much memory."""
 
+import compileall
 import itertools
 import os
 import subprocess
@@ -49,6 +50,8 @@ def write_csv(table, path):
 
 
 def start_up(small):
+    for package in ("core", "app", "clients"):  # as an install does
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     measure("push", small, "--stream", "small")
     cases = {
         "--help": ["--help"],
@@ -73,7 +76,7 @@ def reading(folder, table):
     text = write_csv(table, folder / "a.csv").read_bytes()
     (folder / "b.csv").write_bytes(text.replace(b",", b";").replace(b".", b","))
     (folder / "c.txt").write_bytes(text.replace(b" ", b"T").replace(b",", b"  "))
-    table[: ROWS // 3].to_pandas().to_json(folder / "d.jsonl", orient="records", lines=True)
+    table.to_pandas().to_json(folder / "d.jsonl", orient="records", lines=True)
     pyarrow.parquet.write_table(table, folder / "e.parquet")
     cases = {
         "CSV": ("a.csv", pandas.read_csv),
@@ -92,8 +95,8 @@ def reading(folder, table):
         return rate(ours), rate(theirs), f"{ours / theirs:.2f}x"
 
     print_table(
-        "Rows a second, 16 channels and a time: surveyed, checked and read in bounded memory, "
-        "beside pandas told the format and reading it whole",
+        f"Rows a second, {len(table):,} rows of 16 channels and a time: surveyed, checked and read "
+        "in bounded memory, beside pandas told the format and reading it whole",
         ["Format", "minortrack", "pandas", "Ratio"],
         ([label, *compare(folder / name, peer)] for label, (name, peer) in cases.items()),
     )
@@ -126,7 +129,8 @@ def main():
     with tempfile.TemporaryDirectory() as name, Server(Path(name, "data")) as server:
         os.environ["MINORTRACK_URL"] = server.url
         start_up(write_csv(table[:1000], Path(name, "small.csv")))
-        reading(Path(name), table)
+        reading(Path(name), table[: ROWS // 2])  # held in memory
+        reading(Path(name), table)  # read twice
         large_files(Path(name), table[: ROWS // 2])
 
 

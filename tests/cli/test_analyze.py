@@ -35,6 +35,7 @@ def test_the_alarm_is_placed_in_the_file_and_blames_the_sensor(run, plant):
     text = run("analyze", plant.path).out
     for words in ("1,600 rows", "time (time); shift (text)", "centred, scaled", "flow_b (", "≈"):
         assert words in text
+    assert "A fault that began in the warm-up counts as normal" in text
 
 
 def test_constant_columns_do_not_crowd_out_the_relations(run, plant):

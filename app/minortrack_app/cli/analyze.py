@@ -7,16 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from minortrack_app.cli import findings
+from minortrack_app.cli.account import account, may_be_a_row_per_sensor, only_channel, print_account
 from minortrack_app.cli.command import CommandError, Exit
-from minortrack_app.cli.file_options import (
-    File,
-    Reading,
-    account,
-    may_be_a_row_per_sensor,
-    only_channel,
-    print_account,
-)
-from minortrack_app.cli.model_options import Model, describe_model
+from minortrack_app.cli.file_options import File, Reading
+from minortrack_app.cli.model_options import Model
 from minortrack_app.cli.server_options import AsJson
 from minortrack_app.cli.terminal import counted, heading, print_json, progress, say
 
@@ -71,7 +65,7 @@ def analyze(
     if as_json:
         print_json({**report, "input": account(recording)})
     else:
-        print_account(file, recording, *describe_model(report["config"]))
+        print_account(file, recording, *findings.describe_model(report["config"]))
         findings.print_relations(report, report, report["config"])
         _print_alarms(analysis, recording.place)
         for path in filter(None, [output, plot]):
@@ -114,6 +108,7 @@ def _print_alarms(analysis: "Analysis", place: str) -> None:
     heading(f"Alarms in the {counted(watched, 'sample')} after the warm-up")
     alarm, off = (f"{summary[signal] / watched:.1%}" for signal in findings.SIGNALS)
     say(f"  {alarm} were in alarm (a sudden change), and {off} off baseline (unlike the warm-up).")
+    say("  A fault that began in the warm-up counts as normal; --warmup N ends it sooner.")
     if events := analysis.longest_events(findings.SHOWN_EVENTS):
         if len(events) < summary["events"]:
             say(f"  The longest {len(events)} of {summary['events']:,} events:")

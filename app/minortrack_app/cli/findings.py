@@ -1,11 +1,11 @@
-"""Relations and alarms in words, for `analyze`, `show` and `watch`."""
+"""Settings, relations and alarms in words, for `analyze`, `show` and `watch`."""
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from minortrack_app.cli.terminal import heading, print_table, say
+from minortrack_app.cli.terminal import counted, heading, print_table, say
 
 Report = Mapping[str, Any]
 
@@ -13,6 +13,33 @@ SHOWN_EVENTS = 10
 LOOSE = 0.25
 """Of scaled channels: past this, a relation misses by half of a channel's own deviation."""
 SIGNALS = {"alarm": "alarm", "off_baseline": "off baseline"}
+
+
+def describe_model(config: Report) -> Iterator[tuple[str, str]]:
+    """A resolved configuration in words."""
+    tracker, dictionary, monitor = config["tracker"], config["dictionary"], config["monitor"]
+    if (config["window"], config["hop"]) != (1, 1):
+        yield "vectors", f"{counted(config['window'], 'sample')} each, every {config['hop']}"
+    memory = tracker["memory"]
+    words = [
+        f"{counted(tracker['n_components'], 'component')} by {tracker['method'].upper()}",
+        "centred" if tracker["center"] else "not centred",
+        "scaled" if tracker["scale"] else "not scaled",
+        f"memory {memory:,.0f} samples" if memory else "never forgets",
+        *[f"stride {tracker['stride']}"] * (tracker["stride"] > 1),
+    ]
+    yield "tracker", ", ".join(words)
+    if dictionary is not None:
+        yield (
+            "dictionary",
+            f"{counted(dictionary['n_atoms'], 'atom')}, {dictionary['sparsity']} a sample",
+        )
+    if monitor is None:
+        yield "monitor", "off"
+    else:
+        lags = f", {counted(monitor['lags'], 'lag')}" * bool(monitor["lags"])
+        rate = f"{100 * monitor['false_alarm_rate']:g}% false alarms"
+        yield "monitor", f"the first {monitor['warmup']:,} samples count as normal, {rate}{lags}"
 
 
 def print_relations(components: Report, cosines: Report, config: Report) -> None:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from minortrack_app.cli.account import account, print_account
 from minortrack_app.cli.command import CommandError, Exit
-from minortrack_app.cli.file_options import Reading, account, print_account
+from minortrack_app.cli.file_options import Reading
 from minortrack_app.cli.server_options import AsJson
 from minortrack_app.cli.terminal import counted, heading, print_json, print_table, progress, say
 

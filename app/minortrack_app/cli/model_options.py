@@ -1,13 +1,12 @@
 """The model's options, which `push` and `analyze` share, and their defaults for a file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from minortrack_app.cli.command import CommandError
-from minortrack_app.cli.terminal import counted
 
 if TYPE_CHECKING:
     from minortrack_app.readers import Recording
@@ -151,30 +150,3 @@ def _flag(key: str, value: Any) -> str:
     if isinstance(value, bool):
         return f"--{'' if value else 'no-'}{name}"
     return f"--{name} {'all' if value is None else value}"
-
-
-def describe_model(config: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """A resolved configuration in words."""
-    tracker, dictionary, monitor = config["tracker"], config["dictionary"], config["monitor"]
-    if (config["window"], config["hop"]) != (1, 1):
-        yield "vectors", f"{counted(config['window'], 'sample')} each, every {config['hop']}"
-    memory = tracker["memory"]
-    words = [
-        f"{counted(tracker['n_components'], 'component')} by {tracker['method'].upper()}",
-        "centred" if tracker["center"] else "not centred",
-        "scaled" if tracker["scale"] else "not scaled",
-        f"memory {memory:,.0f} samples" if memory else "never forgets",
-        *[f"stride {tracker['stride']}"] * (tracker["stride"] > 1),
-    ]
-    yield "tracker", ", ".join(words)
-    if dictionary is not None:
-        yield (
-            "dictionary",
-            f"{counted(dictionary['n_atoms'], 'atom')}, {dictionary['sparsity']} a sample",
-        )
-    if monitor is None:
-        yield "monitor", "off"
-    else:
-        lags = f", {counted(monitor['lags'], 'lag')}" * bool(monitor["lags"])
-        rate = f"{100 * monitor['false_alarm_rate']:g}% false alarms"
-        yield "monitor", f"the first {monitor['warmup']:,} samples count as normal, {rate}{lags}"

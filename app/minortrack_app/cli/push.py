@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from minortrack_app.cli.command import CommandError, Exit, explain
-from minortrack_app.cli.file_options import (
-    File,
-    Reading,
+from minortrack_app.cli.account import (
     account,
     describe_columns,
     may_be_a_row_per_sensor,
     only_channel,
     print_account,
 )
-from minortrack_app.cli.model_options import Model, describe_model
+from minortrack_app.cli.command import CommandError, Exit, explain
+from minortrack_app.cli.file_options import File, Reading
+from minortrack_app.cli.findings import describe_model
+from minortrack_app.cli.model_options import Model
 from minortrack_app.cli.server_options import AsJson, Server
 from minortrack_app.cli.terminal import counted, print_json, progress, say, warn
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from minortrack_app.cli import findings
-from minortrack_app.cli.model_options import describe_model
+from minortrack_app.cli.account import listed
 from minortrack_app.cli.server_options import AsJson, Server, Stream
 from minortrack_app.cli.terminal import counted, heading, print_json, print_table, say
 
@@ -83,8 +83,8 @@ def _if_available(query: Callable[[], Any]) -> Any:
 def _describe(stream: "Document", summary: "Document | None") -> Iterator[tuple[str, str]]:
     config = stream.config
     names = config.channels or ["x0", "…", f"x{config.dim - 1}"][: 3 if config.dim > 1 else 1]
-    yield counted(config.dim, f"{config.dtype} channel"), ", ".join(names)
-    yield from describe_model(config)
+    yield counted(config.dim, f"{config.dtype} channel"), listed(names)
+    yield from findings.describe_model(config)
     yield "updated", findings.clock(stream.updated)
     if stream.n_imputed:
         yield "missing", f"{counted(stream.n_imputed, 'value')}, filled from the other channels"

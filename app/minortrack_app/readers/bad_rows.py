@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from minortrack_app.readers.options import quoted
-from minortrack_app.readers.table import Array, Block, is_valid
+from minortrack_app.readers.table import Array, Block, extremes, is_valid
 
 MAX_MAGNITUDE = 1e100
 """The models' limit, repeated here because importing them takes a second."""
@@ -18,8 +18,9 @@ def find_bad_rows(block: Block, rows: Array, columns: Sequence[int]) -> Array:
     bad[list(block.faults)] = True
     for j in block.text.keys() & set(columns):
         bad |= is_valid(block.text[j])
-    if (huge := abs(rows.view(np.float64)) > MAX_MAGNITUDE).any():
-        bad |= huge.any(axis=1)
+    parts = rows.view(np.float64)
+    if parts.size and np.fmax(*map(abs, extremes(parts.ravel()))) > MAX_MAGNITUDE:
+        bad |= (abs(parts) > MAX_MAGNITUDE).any(axis=1)
     return bad
 
 

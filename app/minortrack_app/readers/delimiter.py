@@ -75,4 +75,6 @@ def squeeze(data: bytes) -> bytes:
     text = np.frombuffer(data.replace(b"\t", b" "), np.uint8)
     space = text == ord(" ")
     after_gap = np.concatenate([[True], (space | (text == ord("\n")))[:-1]])
-    return bytes(text.compress(~(space & after_gap))).replace(b" \n", b"\n")
+    text = text.compress(~(space & after_gap))
+    trailing = np.flatnonzero((text[:-1] == ord(" ")) & (text[1:] == ord("\n")))
+    return (np.delete(text, trailing) if len(trailing) else text).tobytes()

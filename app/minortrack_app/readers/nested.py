@@ -11,6 +11,13 @@ from minortrack_app.readers.options import ReadError, quoted
 from minortrack_app.readers.table import Array, Block, is_valid
 
 _NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
+_TEXT = (
+    pa.types.is_string,
+    pa.types.is_large_string,
+    pa.types.is_dictionary,
+    pa.types.is_timestamp,
+    pa.types.is_boolean,
+)
 _LISTS = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list)
 
 
@@ -35,11 +42,7 @@ def _as_floats(column: Any) -> Any:
 
 
 def _as_text(column: Any) -> Any:
-    if column.type == pa.string():
-        return column
-    if pa.types.is_timestamp(column.type) or pa.types.is_boolean(column.type):
-        return column.cast(pa.string())
-    if pa.types.is_large_string(column.type) or pa.types.is_dictionary(column.type):
+    if any(test(column.type) for test in _TEXT):
         return column.cast(pa.string())
     return strings(["" if value is None else str(value) for value in column.to_pylist()])
 

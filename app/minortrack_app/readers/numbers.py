@@ -46,22 +46,21 @@ def _spelling(decimal: str, grouped: bool = True) -> str:
 
 
 _IS_PLAIN = re.compile(f"{_spelling('.', grouped=False)}|{_INFINITY}", re.ASCII).fullmatch
-_SPELLINGS = {decimal: re.compile(_spelling(decimal), re.ASCII) for decimal in ".,"}
+_WITH_POINT, _WITH_COMMA = (re.compile(_spelling(mark), re.ASCII).fullmatch for mark in ".,")
 
 
 def is_number(cell: str) -> bool:
     """Whether a trimmed cell is a number in some notation, with or without a label and a unit."""
-    if _IS_PLAIN(cell):
+    if _IS_PLAIN(cell) or _readings(cell):
         return True
-    return bool(
-        _readings(cell) or ((parts := _DRESSED.fullmatch(cell)) and _readings(parts["number"]))
-    )
+    parts = _DRESSED.fullmatch(cell)
+    return bool(parts and _readings(parts["number"]))
 
 
 @functools.lru_cache(maxsize=1 << 15)
 def _readings(cell: str) -> str:
     """The decimal marks with which the cell is a number."""
-    return "".join(mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(cell))
+    return "." * bool(_WITH_POINT(cell)) + "," * bool(_WITH_COMMA(cell))
 
 
 @dataclass(frozen=True)
@@ -119,10 +118,8 @@ def find_notations(
                 "thousands mark; say which mark is the decimal one: --decimal , or --decimal ."
             )
         mark = mark or ("," if in_file == {","} else ".")
-        thousands = set(_thousands(mark))
-        grouped = bool(decimal) or any(
-            thousands.intersection(cell.lstrip("+- ")) for cell in numbers
-        )
+        used = "".join(cell.lstrip("+- ") for cell in numbers)
+        grouped = bool(decimal) or any(thousands in used for thousands in _thousands(mark))
         notations.append(Notation(mark, grouped, dress))
     if any(notation.grouped for notation in notations):  # other columns may pass 999 later
         return [Notation(n.decimal, True, n.dress) for n in notations]

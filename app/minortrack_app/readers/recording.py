@@ -148,11 +148,8 @@ class Recording:
             self.tally.skipped[kind] += 1
             self.tally.first_skipped.setdefault(kind, place)
         for j, reason in self._reasons.items() if self.live else ():
-            if (
-                reason == "empty"
-                and j not in self._columns
-                and (block.values[:, j] > -np.inf).any()
-            ):
+            is_unused = reason == "empty" and j not in self._columns
+            if is_unused and not np.isnan(block.values[:, j]).all():
                 self.left_out[self._names[j]] = "empty at first; --columns would keep it"
         for key, place in block.late.items():
             self.left_out.setdefault(key, f"first appears on {self.place} {place}")
