@@ -236,10 +236,11 @@ class AsyncClient:
 
     async def _in_stream_type(self, stream: str, X: ArrayLike) -> Any:
         """In JSON, rows of two real values look like complex numbers, and the reverse."""
-        values = as_numbers(X)
+        description = await self.describe(stream)
+        values = as_numbers(X, description)
         if np.isinf(values).any():  # JSON would turn it into a missing value
             raise ServiceError("not_finite", "values must be finite")
-        if (await self.describe(stream)).config.dtype == "complex":
+        if description.config.dtype == "complex":
             return values.astype(np.complex128)
         if values.dtype.kind == "c":
             raise ServiceError("wrong_dtype", "complex values for a real stream")

@@ -125,7 +125,7 @@ class AsyncProducer:
         """Check samples. This and `_add` may be called from any thread."""
         if self._task is None:
             raise RuntimeError("a producer works only inside its `with` block")
-        values = as_numbers(X)
+        values = as_numbers(X, self._description)
         with self._starting:
             if self._outbox is None:
                 shape = StreamShape.of(self._description, values, self._dtype, self._batch_size)

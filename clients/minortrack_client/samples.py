@@ -15,7 +15,9 @@ MAX_MAGNITUDE = 1e100
 FRAME_BYTES = 1 << 19
 
 
-def as_numbers(X: ArrayLike) -> Array:
+def as_numbers(X: ArrayLike, stream: Mapping[str, Any] | None) -> Array:
+    """An array. A data frame or a series that names the stream's channels gets their order."""
+    labels = X.axes[-1] if hasattr(X, "axes") else getattr(X, "columns", ())
     if type(X) is not np.ndarray and np.ma.is_masked(X):  # asarray would expose what is hidden
         X = np.ma.filled(np.ma.multiply(X, 1.0), np.nan)
     try:
@@ -26,6 +28,10 @@ def as_numbers(X: ArrayLike) -> Array:
         raise ServiceError("not_a_number", f"samples must be numbers, not {values.dtype}")
     if values.ndim > 2:
         raise ServiceError("wrong_shape", f"expected rows of samples; got shape {values.shape}")
+    if stream and (names := [*map(str, labels)]):
+        channels = stream["config"]["channels"] or []
+        if sorted(names) == sorted(channels):
+            return values[..., [*map(names.index, channels)]]
     return values
 
 

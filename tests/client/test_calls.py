@@ -51,6 +51,15 @@ def test_queries_give_arrays(client, stream, X, is_complex, dim):
     assert_allclose(codes.reconstruction, dictionary.reconstruct(X[:2]))
 
 
+def test_a_data_frames_columns_are_matched_by_name(client, stream, X):
+    pandas = pytest.importorskip("pandas")
+    client.create(stream, 3, channels=[*"abc"])
+    shuffled = pandas.DataFrame(X[:, :3], columns=[*"abc"])[[*"cab"]]
+    tracker = MinorTracker()
+    assert_array_equal(client.push(stream, shuffled).residual, tracker.update(X[:, :3]))
+    assert_allclose(client.score(stream, shuffled.iloc[0]).residual, tracker.residuals(X[:1, :3]))
+
+
 def test_applications(client, stream):
     rng = np.random.default_rng(0)
     positions = np.column_stack([np.arange(4) / 2, np.zeros(4)])
