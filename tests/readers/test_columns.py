@@ -37,6 +37,7 @@ def table(**columns):
         ("seconds_elapsed", COUNT * 0.01, "time"),
         ("Dauer (s)", NOISE[1].cumsum(), "time"),
         ("T", COUNT * 0.5, "time"),
+        ("loggingSample(N)", COUNT, "counter"),
         ("PacketCounter", COUNT % 32, "counter"),
         ("sensor_id", COUNT % 3, "identifier; it varies, so the rows may mix sources"),
         ("T", 90 - 70 * 0.95**COUNT, None),

@@ -180,6 +180,8 @@ def test_no_header_loses_no_row(read, text):
         ("time,400,410,420\n" + body(tail=()), {}, ["400", "410", "420"]),
         (",101,102,103\n" + body(tail=()), {}, ["101", "102", "103"]),
         ("400,410,420\n" + BARE, {"header": True}, ["400", "410", "420"]),
+        ("10cm,3.3V,101A\n" + BARE, {}, ["10cm", "3.3V", "101A"]),
+        ("Rate: 100,Gain: 2,Full scale: 5\na,b,c\n" + BARE, {}, ["a", "b", "c"]),
         ("x,y,x\n" + BARE, {}, ["x", "y", "x (2)"]),
         ("a (m) b (m/s) c\n" + BARE.replace(",", " "), {}, ["a (m)", "b (m/s)", "c"]),
         ("a\x1b[31m,b,c\n" + BARE, {}, ["a [31m", "b", "c"]),
@@ -257,6 +259,8 @@ def test_notices_time_running_backwards(read):
 
 
 def test_one_column(read):
+    titled = read("Sample rate: 100 Hz\nvolt\n1.5\n2.5\n3.5\n")
+    assert (titled.channels, titled.rows.tolist()) == (["volt"], [[1.5], [2.5], [3.5]])
     assert read("level\n1,25\n2,5\n", decimal=",").rows.tolist() == [[1.25], [2.5]]
     assert read("1.5\n-2\n1e3\n").rows.tolist() == [[1.5], [-2], [1000]]
 

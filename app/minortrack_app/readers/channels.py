@@ -27,7 +27,7 @@ _DATE_PARTS = {
     "month|mo": 12,
     "day|doy": 366,
     "dd": 31,
-    "hour": 2400,
+    "hour|hhmm": 2400,
     "hh|hr": 24,
     "minute|second|mm|mn|min|ss|sec": 60,
     "ms|msec|millitm": 999,
@@ -51,6 +51,12 @@ def _unit(name: str) -> str:
     return found[1].strip(" .") if found else ""
 
 
+def _is_quantity(name: str) -> bool:
+    """Whether a unit shows that the column measures something other than time or rows."""
+    says_otherwise = re.search(rf"\b({_CLOCK}|elapsed|sample|scan|record|counter)$", _words(name))
+    return not (says_otherwise or re.fullmatch(_NO_QUANTITY, _unit(name)))
+
+
 def is_time_name(name: str) -> bool:
     unit = r"( (in )?(s|sec|seconds|ms|us|ns|min|h|utc|local))?"
     return bool(re.fullmatch(f"({_CLOCK}|time stamp|date time){unit}", _words(name)))
@@ -66,7 +72,7 @@ def reasons_to_leave_out(
     parts = {j for j, name in enumerate(names) if _may_be_date_part(j, name, survey)}
     is_first = len(names) > 1
     for j, name in enumerate(names):
-        if j not in found and re.fullmatch(_NO_QUANTITY, _unit(name)):
+        if j not in found and not _is_quantity(name):
             in_date = found.get(j - 1) in (TIME, _DATE_PART) or j + 1 in parts
             if j in parts and (in_date or re.fullmatch(_CALENDAR, _words(name))):
                 found[j] = _DATE_PART

@@ -49,9 +49,14 @@ _IS_PLAIN = re.compile(f"{_spelling('.', grouped=False)}|{_INFINITY}", re.ASCII)
 _WITH_POINT, _WITH_COMMA = (re.compile(_spelling(mark), re.ASCII).fullmatch for mark in ".,")
 
 
+def is_bare_number(cell: str) -> bool:
+    """Whether a trimmed cell is a number in some notation."""
+    return bool(_IS_PLAIN(cell) or _readings(cell))
+
+
 def is_number(cell: str) -> bool:
-    """Whether a trimmed cell is a number in some notation, with or without a label and a unit."""
-    if _IS_PLAIN(cell) or _readings(cell):
+    """The same, with or without a label and a unit."""
+    if is_bare_number(cell):
         return True
     parts = _DRESSED.fullmatch(cell)
     return bool(parts and _readings(parts["number"]))

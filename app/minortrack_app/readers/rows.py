@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from minortrack_app.readers.delimiter import is_comment
-from minortrack_app.readers.numbers import MISSING, is_number
+from minortrack_app.readers.numbers import MISSING, is_bare_number, is_number
 
 Row = list[str]
 
@@ -24,7 +24,10 @@ class RowShape:
             [cell for cell in cells if cell not in self._missing or is_number(cell)]
             for cells in zip(*sample, strict=True)
         ]
-        self.numeric = [j for j, cells in enumerate(filled) if mostly(is_number, cells)]
+        bare = {j for j, cells in enumerate(filled) if mostly(is_bare_number, cells)}
+        self.numeric = [j for j, c in enumerate(filled) if j in bare or mostly(is_number, c)]
+        # Above bare numbers, "10 cm" is a name and "Rate: 100" a setting.
+        self._tests = {j: is_bare_number if j in bare else is_number for j in self.numeric}
         self._starts_with_digits = mostly(_STAMP_OR_NUMBER.search, filled[0])
         self._stamp_marks = set(re.sub(r"[\w\s]", "", "".join(filled[0])))
         self.is_stamped = self._starts_with_digits and 0 not in self.numeric
@@ -37,7 +40,7 @@ class RowShape:
 
     def is_data(self, row: Row) -> bool:
         cells = [row[j] for j in self.numeric if j < len(row)]
-        numbers = sum(map(is_number, cells))
+        numbers = len(cells) - len(self._others(row))
         words = sum(cell not in self._missing for cell in cells) - numbers
         if not row or 2 * len(row) <= self.width:
             return False
@@ -51,9 +54,12 @@ class RowShape:
 
     def is_names(self, row: Row) -> bool:
         """Whether the row has a word above every column of numbers, most of them different."""
-        cells = [row[j] for j in self.numeric if j < len(row)]
-        words = [cell for cell in cells if cell not in self._missing and not is_number(cell)]
+        words = [cell for cell in self._others(row) if cell not in self._missing]
         return 2 * len(set(words)) > len(words) == len(self.numeric)
+
+    def _others(self, row: Row) -> Row:
+        """What a row has in place of numbers."""
+        return [row[j] for j, fits in self._tests.items() if j < len(row) and not fits(row[j])]
 
     def kind_of_remark(self, row: Row) -> str | None:
         """What a line among the data is, if it is none of it."""
