@@ -76,7 +76,7 @@ def reading(folder, table):
     text = write_csv(table, folder / "a.csv").read_bytes()
     (folder / "b.csv").write_bytes(text.replace(b",", b";").replace(b".", b","))
     (folder / "c.txt").write_bytes(text.replace(b" ", b"T").replace(b",", b"  "))
-    table.to_pandas().to_json(folder / "d.jsonl", orient="records", lines=True)
+    table[: ROWS // 6].to_pandas().to_json(folder / "d.jsonl", orient="records", lines=True)
     pyarrow.parquet.write_table(table, folder / "e.parquet")
     cases = {
         "CSV": ("a.csv", pandas.read_csv),
@@ -91,13 +91,14 @@ def reading(folder, table):
 
     def compare(path, peer):
         seconds = best_seconds({"ours": lambda: count(path), "peer": lambda: peer(path)}, rounds=2)
-        ours, theirs = (count(path) / time for time in seconds.values())
-        return rate(ours), rate(theirs), f"{ours / theirs:.2f}x"
+        rows = count(path)
+        ours, theirs = (rows / time for time in seconds.values())
+        return f"{rows:,}", rate(ours), rate(theirs), f"{ours / theirs:.2f}x"
 
     print_table(
-        f"Rows a second, {len(table):,} rows of 16 channels and a time: surveyed, checked and read "
-        "in bounded memory, beside pandas told the format and reading it whole",
-        ["Format", "minortrack", "pandas", "Ratio"],
+        "Rows a second, 16 channels and a time: surveyed, checked and read in bounded memory, "
+        "beside pandas told the format and reading it whole",
+        ["Format", "Rows", "minortrack", "pandas", "Ratio"],
         ([label, *compare(folder / name, peer)] for label, (name, peer) in cases.items()),
     )
 
@@ -129,8 +130,8 @@ def main():
     with tempfile.TemporaryDirectory() as name, Server(Path(name, "data")) as server:
         os.environ["MINORTRACK_URL"] = server.url
         start_up(write_csv(table[:1000], Path(name, "small.csv")))
-        reading(Path(name), table[: ROWS // 2])  # held in memory
-        reading(Path(name), table)  # read twice
+        reading(Path(name), table[: ROWS // 3])  # held in memory
+        reading(Path(name), table)  # read twice, but for JSON Lines
         large_files(Path(name), table[: ROWS // 2])
 
 
