@@ -48,17 +48,14 @@ async def record(ours):
 
 
 def intercept(journal, text, handler):
-    """`handler(send)` takes over the next request whose subject or payload holds this text.
-
-    The request goes without its expected sequence, as if it had passed NATS's check.
-    """
+    """`handler(send)` takes over the next request whose subject or payload holds this text."""
     link = journal._store._link
 
-    async def attempt(subject, payload, headers):
+    async def attempt(subject, payload):
         if text.encode() not in subject.encode() + payload:
-            return await Link._attempt(link, subject, payload, headers)
+            return await Link._attempt(link, subject, payload)
         del link._attempt
-        return await handler(lambda: Link._attempt(link, subject, payload, None))
+        return await handler(lambda: Link._attempt(link, subject, payload))
 
     link._attempt = attempt
 
@@ -97,12 +94,13 @@ async def test_an_append_whose_reply_is_lost_is_stored_once(ours, theirs, record
     assert await read_all(theirs, record) == stored
 
 
-async def test_a_rival_that_nats_lets_through_does_not_fork_the_stream(ours, theirs, record):
+async def test_a_rival_that_comes_just_first_does_not_fork_the_stream(ours, theirs, record):
     (first,) = await append_all(ours, record, [b"first"])
     before(ours, ".entry.", lambda: theirs.append(record, first.sequence, b"winner"))
     with pytest.raises(ConflictError):
         await ours.append(record, first.sequence, b"loser")
     (winner,) = await read_all(ours, record, first.sequence)
+    assert await ours.head(record) >= winner.sequence
     await ours.append(record, winner.sequence, b"next")
     assert [data for _, data in await read_all(theirs, record)] == [b"first", b"winner", b"next"]
 
@@ -129,7 +127,7 @@ async def test_an_append_that_was_trimmed_unseen_is_not_called_a_conflict(ours, 
         await move_on(theirs, record)
 
     intercept(ours, ".entry.", lose_reply)
-    with pytest.raises(ServiceError, match="no longer known"):
+    with pytest.raises(ServiceError, match="cannot tell"):
         await ours.append(record, first.sequence, b"stored")
 
 
@@ -197,7 +195,7 @@ async def test_a_delete_cut_short_holds_and_is_finished_later(ours, theirs, reco
         await ours.append(record, stored[-1].sequence, b"x")
     assert await ours.page("", 10) == []
     assert await ours.count() == 0
-    assert not {"part.a", "summary.a"} & set(stored_messages(one_node, name))
+    assert list(stored_messages(one_node, name)) == ["manifest.a"]
 
 
 async def test_storage_stays_bounded(ours, record, one_node, name):
@@ -212,11 +210,9 @@ async def test_storage_stays_bounded(ours, record, one_node, name):
 
 
 async def test_what_nats_has_lost_is_never_passed_over(ours, record):
-    stored = await append_all(ours, record, [b"0", b"1", b"2", b"3"])
-    await ours._store.delete([stored[1].sequence, stored[3].sequence])
+    stored = await append_all(ours, record, [b"0", b"1", b"2"])
+    await ours._store.delete([stored[1].sequence])
     assert [data for _, data in await read_all(ours, record)] == [b"0", b"", b"2"]
-    with pytest.raises(ServiceError, match="NATS has lost the last entries"):
-        await ours.append(record, stored[3].sequence, b"4")
 
 
 async def test_a_configuration_may_exceed_a_message(ours, theirs):

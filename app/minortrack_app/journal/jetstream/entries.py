@@ -1,8 +1,10 @@
 """A stream's entries, as a chain: each names the entry that it follows.
 
-NATS checks an expected last sequence before it replicates a message, so two rivals can both pass:
-often in 2.9, and around elections in later versions. Of the messages that follow one entry, only
-the first is therefore an entry. Readers skip the others, and a writer reads back who came first.
+Of the messages that follow one entry, only the first in JetStream's order is an entry. Readers skip
+the others, and a writer reads back who came first.
+
+JetStream's own expected-sequence header is no substitute. A cluster of NATS 2.9 lets two rivals
+pass it, and in 2.10 each replica checks it again, so that one which restarts can fall out of step.
 """
 
 import secrets
@@ -15,7 +17,7 @@ from minortrack_app.journal.base import (
     TrimmedError,
 )
 from minortrack_app.journal.jetstream.manifests import Manifests
-from minortrack_app.journal.jetstream.store import Label, Message, Store
+from minortrack_app.journal.jetstream.store import Label, Message, Receipt, Store
 from minortrack_app.settings import MB
 from minortrack_client.wire import ServiceError
 
@@ -29,15 +31,27 @@ class Entries:
         self._manifests = manifests
 
     async def append(self, record: StreamRecord, expected: int, entry: bytes) -> int:
-        if not expected and await self._manifests.trimmed(record):
-            raise ConflictError
         label: Label = {"incarnation": record.incarnation, "follows": expected}
         label, inline = await self._store.fit(record.id, label, entry)
+        label["attempt"] = secrets.token_hex(8)
+        receipt = await self._store.publish("entry", record.id, label, inline)
+        if expected and receipt.sequence == expected + 1:
+            return receipt.sequence  # nothing at all came between
         try:
-            return await self._link(record, label | {"attempt": secrets.token_hex(8)}, inline)
+            return await self._read_back(record, label, receipt)
         except GoneError:
-            await self._store.delete(label.get("parts", []))  # no later trim would
+            if (await self._manifests.owner(record.id))[1] is None:  # no later sweep will come
+                for kind in ("entry", "part"):
+                    await self._store.trim(kind, record.id, receipt.sequence)
             raise
+
+    async def head(self, record: StreamRecord) -> int:
+        """If the last message lost to a rival, this is too high."""
+        last = await self._store.last("entry", record.id)
+        if last and last.label["incarnation"] != record.incarnation:
+            last = last if await self._successor(record, 0) else None
+        await self._manifests.trimmed(record)
+        return last.sequence if last else 0
 
     async def read(self, record: StreamRecord, after: int) -> list[Stored]:
         entries: list[Stored] = []
@@ -54,29 +68,19 @@ class Entries:
             raise TrimmedError
         return entries
 
-    async def _link(self, record: StreamRecord, label: Label, inline: bytes) -> int:
-        expected = tail = label["follows"]
-        may_be_stored = False
-        while True:
-            reply = await self._store.publish_after(tail, "entry", record.id, label, inline)
-            if expected and not reply.error and reply.body["seq"] == expected + 1:
-                return int(expected + 1)  # nothing at all came between
-            may_be_stored = may_be_stored or reply.was_repeated or not reply.error
-            first = await self._successor(record, expected)
-            if await self._is_trimmed(record, expected):
-                if may_be_stored:
-                    raise ServiceError("unavailable", "the outcome of a write is no longer known")
+    async def _read_back(self, record: StreamRecord, label: Label, receipt: Receipt) -> int:
+        expected = label["follows"]
+        first = await self._successor(record, expected)
+        trimmed = 0
+        if not expected or await self._store.next("manifest", record.id, expected):
+            trimmed = await self._manifests.trimmed(record)
+        if first is not None and trimmed <= expected:
+            if first.label["attempt"] != label["attempt"]:
                 raise ConflictError
-            if first is not None:
-                if first.label["attempt"] != label["attempt"]:
-                    raise ConflictError
-                return first.sequence
-            await self._store.fence()  # it was refused because the subject ends with a loser
-            last = await self._store.last("entry", record.id)
-            if (tail := last.sequence if last else 0) < expected:
-                await self._manifests.trimmed(record)
-                problem = f"NATS has lost the last entries of stream {record.id}"
-                raise ServiceError("unavailable", f"{problem}; restart the servers")
+            return first.sequence
+        if expected < trimmed < receipt.sequence and not receipt.was_repeated:
+            raise ConflictError  # the entry numbered `trimmed` came between
+        raise ServiceError("unavailable", "the journal cannot tell whether a write was stored")
 
     async def _successor(self, record: StreamRecord, sequence: int) -> Message | None:
         after = sequence
@@ -85,9 +89,3 @@ class Entries:
             if label["incarnation"] == record.incarnation and label["follows"] >= sequence:
                 break
         return message
-
-    async def _is_trimmed(self, record: StreamRecord, sequence: int) -> bool:
-        """Whether the entry after this one may be gone. Raises GoneError."""
-        if sequence and await self._store.next("manifest", record.id, sequence) is None:
-            return False  # nothing has changed since that entry was written
-        return sequence < await self._manifests.trimmed(record)

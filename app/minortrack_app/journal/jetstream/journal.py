@@ -110,11 +110,8 @@ class JetStreamJournal(Journal):
         return await self._entries.append(record, expected, entry)
 
     async def head(self, record: StreamRecord) -> int:
-        """Until the next append, a rival's losing message counts too, which costs one read."""
         await self._store.fence()
-        last = await self._store.last("entry", record.id)
-        await self._manifests.trimmed(record)
-        return last.sequence if last else 0
+        return await self._entries.head(record)
 
     async def read(self, record: StreamRecord, after: int) -> list[Stored]:
         await self._store.fence()
@@ -165,7 +162,7 @@ class JetStreamJournal(Journal):
 
     async def _publish_summary(self, record: StreamRecord, summary: Stored) -> int:
         label = {"incarnation": record.incarnation, "sequence": summary.sequence}
-        return await self._store.publish("summary", record.id, label, summary.data)
+        return (await self._store.publish("summary", record.id, label, summary.data)).sequence
 
     async def _listing(self, stream_id: str) -> Listing | None:
         sequence, manifest = await self._manifests.read(stream_id)

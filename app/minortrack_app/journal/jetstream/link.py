@@ -26,7 +26,6 @@ class Reply(NamedTuple):
     body: dict[str, Any]
     error: int | None
     was_repeated: bool
-    """An earlier attempt may have taken effect too."""
 
 
 class Link:
@@ -38,20 +37,13 @@ class Link:
         self._trouble = "no answer"
         self._refusing = False
 
-    async def request(
-        self,
-        subject: str,
-        payload: bytes,
-        headers: dict[str, str] | None = None,
-        *,
-        expect: Container[int] = (),
-    ) -> Reply:
+    async def request(self, subject: str, payload: bytes, expect: Container[int] = ()) -> Reply:
         """Ask until JetStream agrees, or gives an error in `expect`. It must be safe to repeat."""
         async with self._turns:
             deadline = time.monotonic() + _PATIENCE_SECONDS
             was_repeated = False
             while True:
-                if (body := await self._attempt(subject, payload, headers)) is not None:
+                if (body := await self._attempt(subject, payload)) is not None:
                     error = body["error"].get("err_code", 0) if "error" in body else None
                     if error is None or error in expect:
                         self._set_refusing(False)
@@ -75,9 +67,7 @@ class Link:
         problem = "has no quorum" if self.client.is_connected else "cannot be reached"
         return f"NATS {problem} ({self._trouble})"
 
-    async def _attempt(
-        self, subject: str, payload: bytes, headers: dict[str, str] | None
-    ) -> dict[str, Any] | None:
+    async def _attempt(self, subject: str, payload: bytes) -> dict[str, Any] | None:
         if self.client.is_closed and self._connecting.done():  # it gives up after some errors
             self.client = Client()
             self._connecting = asyncio.create_task(self._connect())
@@ -85,9 +75,7 @@ class Link:
             return None
         try:
             async with asyncio.timeout(2 * _ATTEMPT_SECONDS):  # sending can block too
-                reply = await self.client.request(
-                    subject, payload, _ATTEMPT_SECONDS, headers=headers
-                )
+                reply = await self.client.request(subject, payload, _ATTEMPT_SECONDS)
         except (nats.errors.Error, OSError) as error:
             self._trouble = _describe(error)
             return None

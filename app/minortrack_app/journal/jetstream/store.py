@@ -2,6 +2,7 @@
 
 import asyncio
 import binascii
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Container, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +16,7 @@ U = TypeVar("U")
 Label = dict[str, Any]
 
 _FORMAT = "minortrack journal, format 1"
+_FORMING_SECONDS = 60  # a new cluster takes a while to learn of its own nodes
 _INLINE_BYTES = 2**16
 _PART_BYTES = 2**18
 _PARTS_AT_ONCE = 4
@@ -24,7 +26,7 @@ _NO_MESSAGE = {10037, 10043, 10057}
 _NO_STREAM = 10059
 _NAME_TAKEN = 10058
 _NO_CLUSTER = 10074
-_WRONG_LAST_SEQUENCE = {10071, 10164}
+_NO_PEERS = 10005
 
 
 class Message(NamedTuple):
@@ -32,6 +34,12 @@ class Message(NamedTuple):
     label: Label
     """Under "parts" it lists the messages that hold its data, if that is large."""
     inline: bytes
+
+
+class Receipt(NamedTuple):
+    sequence: int
+    was_repeated: bool
+    """Other copies of the message may have been stored, or be on their way."""
 
 
 class Store:
@@ -44,12 +52,15 @@ class Store:
 
     async def open(self, replicas: int) -> None:
         wanted = {"description": _FORMAT, "num_replicas": replicas}
+        deadline = time.monotonic() + _FORMING_SECONDS
         while (info := await self._call("INFO", {}, {_NO_STREAM})).error:
             config = wanted | {"name": self._name, "subjects": [f"{self._name}.*.*"]}
-            if (
-                await self._call("CREATE", config, {_NAME_TAKEN, _NO_CLUSTER})
-            ).error == _NO_CLUSTER:
+            made = await self._call("CREATE", config, {_NAME_TAKEN, _NO_CLUSTER, _NO_PEERS})
+            if made.error == _NO_CLUSTER:
                 raise StartupError("this NATS server is no cluster, so journal_replicas must be 1")
+            if made.error and time.monotonic() > deadline:
+                raise StartupError(f"NATS finds no {replicas} nodes for the journal_replicas")
+            await asyncio.sleep(0.5 if made.error else 0)
         config = info.body["config"]
         if config.get("description") != _FORMAT:
             raise StartupError(f"the NATS stream {self._name} is not a {_FORMAT}")
@@ -58,7 +69,8 @@ class Store:
         # When a replica of NATS 2.9 restarts, it replays the purge of a subject as that of all.
         version = self._link.client.connected_server_version
         self._may_purge = replicas == 1 or (version.major, version.minor) >= (2, 10)
-        await self.delete([await self.publish("fence", "-", {})])  # so number 1 is never data
+        filler = await self.publish("fence", "-", {})  # so that message 1 is never data
+        await self.delete([filler.sequence])
 
     async def close(self) -> None:
         await self._link.close()
@@ -71,23 +83,12 @@ class Store:
         """
         await self.delete([1])
 
-    async def publish(self, kind: str, stream_id: str, label: Label, inline: bytes = b"") -> int:
-        """The message may be stored more than once."""
-        return int((await self.publish_after(0, kind, stream_id, label, inline)).body["seq"])
-
-    async def publish_after(
-        self, last: int, kind: str, stream_id: str, label: Label, inline: bytes
-    ) -> Reply:
-        """An error if NATS sees that the subject does not end at `last`.
-
-        0 is not checked: NATS 2.9 replicates that refusal, and miscounts it after a restart.
-        """
-        return await self._link.request(
-            self._subject(kind, stream_id),
-            b"%b\n%b" % (wire.dumps(label), inline),
-            {"Nats-Expected-Last-Subject-Sequence": str(last)} if last else None,
-            expect=_WRONG_LAST_SEQUENCE,
-        )
+    async def publish(
+        self, kind: str, stream_id: str, label: Label, inline: bytes = b""
+    ) -> Receipt:
+        payload = b"%b\n%b" % (wire.dumps(label), inline)
+        reply = await self._link.request(self._subject(kind, stream_id), payload)
+        return Receipt(reply.body["seq"], reply.was_repeated)
 
     async def fit(self, stream_id: str, label: Label, data: bytes) -> tuple[Label, bytes]:
         """What to publish. Large data is stored first, so that the message is still atomic."""
@@ -100,11 +101,12 @@ class Store:
 
     async def put_parts(self, stream_id: str, data: bytes) -> list[int]:
         size = self._part_bytes
-        return await in_groups(
+        receipts = await in_groups(
             lambda start: self.publish("part", stream_id, {}, data[start : start + size]),
             range(0, len(data), size),
             _PARTS_AT_ONCE,
         )
+        return [receipt.sequence for receipt in receipts]
 
     async def get_parts(self, parts: list[int]) -> bytes:
         """Empty if one is missing."""
@@ -149,6 +151,7 @@ class Store:
         await self.delete(old)
 
     async def delete(self, sequences: list[int]) -> None:
+        """In NATS 2.9, `last` finds nothing once a subject's last message alone is deleted."""
         await in_groups(
             lambda seq: self._call("MSG.DELETE", {"seq": seq, "no_erase": True}, _NO_MESSAGE),
             sequences,
@@ -171,7 +174,7 @@ class Store:
 
     async def _call(self, verb: str, query: dict[str, Any], expect: Container[int] = ()) -> Reply:
         subject = f"$JS.API.STREAM.{verb}.{self._name}"
-        return await self._link.request(subject, wire.dumps(query), expect=expect)
+        return await self._link.request(subject, wire.dumps(query), expect)
 
 
 async def in_groups(call: Callable[[T], Awaitable[U]], items: Sequence[T], size: int) -> list[U]:
