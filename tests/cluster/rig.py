@@ -63,9 +63,9 @@ class Sensors:
     def __init__(self, client, streams):
         self._client = client
         self._sent = {stream: [] for stream in streams}
-        self._heard = dict.fromkeys(streams, (0, time.monotonic()))
+        self._heard = {}
         self.longest_silence = 0.0
-        """The most seconds that any has gone without an acknowledgement."""
+        """The most seconds that any has gone without an acknowledgement in one `run`."""
 
     def __enter__(self):
         with contextlib.ExitStack() as stack:
@@ -75,21 +75,29 @@ class Sensors:
                 self._producers[stream] = stack.enter_context(self._client.producer(stream))
             self._stack = stack.pop_all()
         self.run()
-        self.longest_silence = 0.0
+        self.longest_silence = 0.0  # starting up does not count
         return self
 
     def __exit__(self, *exception):
         return self._stack.__exit__(*exception)
 
-    def run(self, seconds=0.5):
-        """Send for this long, then go on until all that was sent by then is acknowledged."""
+    def send(self, seconds):
+        self._heard = {name: (self.acknowledged(name), time.monotonic()) for name in self._sent}
         end = time.monotonic() + seconds
         while time.monotonic() < end:
             self._step()
-        due = {stream: sum(map(len, frames)) for stream, frames in self._sent.items()}
+
+    def run(self, seconds=0.5):
+        """Send for this long, then go on until all that was sent by then is acknowledged."""
+        self.send(seconds)
+        due = {stream: len(rows) for stream, rows in self.samples().items()}
+        deadline = time.monotonic() + 60
         while any(self._heard[stream][0] < count for stream, count in due.items()):
-            assert time.monotonic() < end + 60, "the sensors did not resume"
+            assert time.monotonic() < deadline, "the sensors did not resume"
             self._step()
+
+    def acknowledged(self, stream):
+        return self._producers[stream].acknowledged
 
     def samples(self):
         return {stream: np.concatenate(frames) for stream, frames in self._sent.items()}

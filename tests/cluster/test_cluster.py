@@ -61,14 +61,16 @@ def test_nginx_keeps_each_stream_on_one_server(cluster):
     assert first ^ second == streams
 
 
-def test_a_killed_server_loses_and_repeats_nothing(cluster, single):
-    with Sensors(cluster.client, names("server")) as sensors:
-        victim, survivor = cluster.servers
-        if "server.0" not in streams_in_memory(victim):
-            victim, survivor = survivor, victim
-        victim.kill()
-        sensors.run()
-    assert_same_as_single([survivor], single, sensors.samples())
+def test_killed_servers_lose_and_repeat_nothing(cluster, single):
+    """The second time, every sensor must move to a server that has only just come back."""
+    with Sensors(cluster.client, names("server", 6)) as sensors:
+        for server in cluster.servers:
+            cluster.mend()
+            sensors.run()
+            server.kill()
+            sensors.run()
+            assert sensors.longest_silence < 10
+    assert_same_as_single(cluster.servers[:1], single, sensors.samples())
 
 
 def test_killed_leaders_lose_and_repeat_nothing(cluster, single):
@@ -146,6 +148,8 @@ def test_without_a_quorum_nothing_is_acknowledged(cluster, single):
         for node in cluster.nats.nodes.values():
             if node is not leader:
                 node.kill()
+        sent_before = len(sensors.samples()["quorum"])
+        sensors.send(0.5)
         calls = [
             pool.submit(here.call, "GET"),
             pool.submit(there.call, "POST", "/reset"),
@@ -158,6 +162,7 @@ def test_without_a_quorum_nothing_is_acknowledged(cluster, single):
             assert "NATS has no quorum" in error["message"]
             assert close_code(socket) == 1013
         assert [failure(call.result()) for call in calls] == [(503, "unavailable")] * 3
+        assert sensors.acknowledged("quorum") <= sent_before < len(sensors.samples()["quorum"])
         cluster.mend()
         sensors.run()
     assert_same_as_single(cluster.servers, single, sensors.samples())
