@@ -96,7 +96,8 @@ class Link:
         )
 
     async def _note_trouble(self, error: Exception) -> None:
-        self._trouble = _describe(error)
+        if not isinstance(error, ConnectionResetError | BrokenPipeError):  # the cause came before
+            self._trouble = _describe(error)
 
     def _set_refusing(self, refusing: bool) -> None:
         """Once patience has run out, requests get one attempt, until one succeeds."""
