@@ -2,6 +2,7 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import numpy as np
 import pytest
@@ -99,12 +100,15 @@ def test_a_leader_that_hangs_and_wakes_changes_nothing(cluster, single):
 
 def test_two_servers_pushed_one_stream_agree_on_one_history(cluster, single):
     cluster.client.create("shared", **CONFIG)
+    in_step = Barrier(2, timeout=60)
 
     def feed(server, seed):
         frames = np.split(plant(3000, seed), 300)
         with Remote(server, "shared").socket(producer=f"p{seed}") as socket:
             ends = []
             for number, frame in enumerate(frames):
+                if number % 10 == 0:
+                    in_step.wait()
                 socket.send(frame.tobytes())
                 if number >= 2:
                     ends.append(receive(socket)["n_samples"])
