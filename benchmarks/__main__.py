@@ -8,6 +8,7 @@ import time
 SPEED = [
     "tracker",
     "omp",
+    "peak",
     "dictionary",
     "monitor_speed",
     "applications",

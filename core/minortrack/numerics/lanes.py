@@ -173,9 +173,8 @@ def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
             return _fma(builder, a, b, result)
         real = _shuffle(builder, b, [i & ~1 for i in range(_DOUBLES)])
         imag = _shuffle(builder, b, [i | 1 for i in range(_DOUBLES)])
-        return _fma(
-            builder, builder.fneg(imag), _times_i(builder, a), _fma(builder, real, a, result)
-        )
+        turned = builder.fmul(builder.fneg(imag), _times_i(builder, a))
+        return builder.fadd(result, _fma(builder, real, a, turned))  # one add for a sum to wait on
 
     return total(total, left, right), emit
 

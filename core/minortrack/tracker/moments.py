@@ -14,8 +14,8 @@ from minortrack.numerics.lanes import (
     store,
     zeros,
 )
-from minortrack.numerics.products import adjoint, multiply_part, span
-from minortrack.numerics.rows import add_row, set_row
+from minortrack.numerics.products import multiply_part, span
+from minortrack.numerics.rows import add_row, set_row, weigh_row
 from minortrack.samples import Array
 from minortrack.tracker.state import (
     DEVIATION,
@@ -102,13 +102,14 @@ def flush_pending(state: State) -> None:
     """Add the pending rows to the moments, and make the latest sample's weight 1 again."""
     tally, pending, channels = state.tally[0], state.pending, state.channels
     n, n_rows, decay = len(state.moments), tally.n_pending, 1 / tally.weight
-    columns = np.empty((n, PENDING_ROWS + _BLOCK), pending.dtype)  # odd strides spare the cache
-    adjoint(columns, pending, n_rows, n)
+    conjugates = np.empty((n_rows + 1, pending.shape[1]), pending.dtype)
+    for j in range(pending.shape[1]):
+        conjugates[n_rows, j] = decay
     for k in range(n_rows):
-        set_row(pending, k, decay, pending, k)
+        weigh_row(conjugates, k, conjugates, n_rows, pending, k)
     for first in range(0, n, _BLOCK):
-        rows = span(first, min(first + _BLOCK, n))
-        multiply_part(state.moments, decay, columns, pending, rows, span(0, n_rows), span(first, n))
+        rows, columns = span(first, min(first + _BLOCK, n)), span(first, n)
+        multiply_part(state.moments, decay, conjugates.T, pending, rows, span(0, n_rows), columns)
     for j in range(n):
         channels[POWER, j] = state.moments[j, j].real
         origin = channels[ORIGIN, j] + channels[OFFSET, j]

@@ -17,6 +17,7 @@ TOLERATED_LAG = math.radians(0.25)
 SETTLED_TURN = math.radians(0.015)  # in one step; leaves 0.5° if eigenvalues are 3% apart
 TIED_CONTRACTION = 0.85  # any slower, and sampling error far outweighs the lag
 TIGHT = 1e-3  # an eigenvalue of the scaled R
+SHIFT_CYCLE = (0.0, 1.6, 1.0)  # roughly Chebyshev's nodes: each clears what another overshoots
 LARGEST_SHIFT = 0.4  # from 0.5 on, the shifted iteration would turn to principal components
 
 
@@ -31,8 +32,7 @@ def settle(state: State, settings: Settings, scratch: Scratch) -> None:
     trace, drift = trace_of_inverse(state), 0.0
     unit = tally.total_weight if settings.scale else 0.0
     for i in range(n_steps):
-        # Unshifted steps clear what the shifted ones overshoot.
-        shift = 0.0 if is_trial or i % 3 == 0 else tally.shift
+        shift = 0.0 if is_trial else tally.shift * SHIFT_CYCLE[i % len(SHIFT_CYCLE)]
         apply_inverse(state, settings, scratch, r)
         earlier_drift = drift
         drift, turn = direct_step(state, settings, scratch, shift)
