@@ -45,7 +45,7 @@ def _wait_until_ready(log: Iterable[str]) -> str:
             if ready := re.search(r"Ready at (\S+)", line):
                 return ready[1]
             if "Compiling" in line:
-                say("Compiling kernels for this machine: a minute or two, once.", stderr=True)
+                say("Compiling kernels for this machine: about a minute, once.", stderr=True)
     raise CommandError(f"the service did not start: {line.strip()}", Exit.REFUSED)
 
 
