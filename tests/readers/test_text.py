@@ -120,6 +120,8 @@ SAME = {
     "r rows shuffled": '"",flow,pressure,level\n'
     + "".join(f'"{i * 7 % 40}",{line}\n' for i, line in enumerate(BARE.splitlines())),
     "time zones": HEADER.replace("timestamp", "at") + body(stamp="2024-03-01 10:{:02d}:00 +0100"),
+    "milliseconds after a space": HEADER.replace("timestamp", "at")
+    + body(stamp="2024-03-01 10:00:00 0{:02d}"),
     "well log": "~Well\nSTRT.M 1670.0 : START\n~A DEPTH flow pressure level\n"
     + body(" ", stamp="1670.{:02d}", tail=()),
     "date in parts": "#YY MM DD hh mm flow pressure level\n"

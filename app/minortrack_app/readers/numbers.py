@@ -32,6 +32,7 @@ _DRESSED = re.compile(
     rf"{_CLOCK}(?P<label>[A-Za-z]\w*(?: [A-Za-z]+)* ?[:=]|[($€£])? *(?P<number>[-+−.,\d].*?) *"
     r"(?P<unit>[%°€);]|[°*]?[A-Za-zµΩ]{1,4}[²³]?(?:3?/[a-z]{1,3}(?:\^?[23²³])?)?)?"
 )
+_MILLISECONDS = re.compile(r".*:\d\d 0\d\d")  # a reading after a time is not padded with zeros
 _INFINITY = r"[+-]?(?i:inf|infinity)"
 
 
@@ -146,6 +147,8 @@ def _undress(cells: Sequence[str]) -> tuple[Sequence[str], tuple[str, str] | Non
     """The cells without their label and unit, if nearly all have the same."""
     filled = [cell for cell in cells if cell not in MISSING]
     if not filled or _readings(filled[-1]) or not is_number(filled[-1]):
+        return filled, None
+    if any(map(_MILLISECONDS.fullmatch, filled)):
         return filled, None
     parts = [found for cell in filled if (found := _DRESSED.fullmatch(cell))]
     dresses = Counter((found["label"] or "", found["unit"] or "") for found in parts)
