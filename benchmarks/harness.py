@@ -7,6 +7,9 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+_BESIDE_THE_CHECKOUT = Path(__file__).parents[2] / "shared" / "data"
+PUBLIC_DATA = Path(os.environ.get("MINORTRACK_PUBLIC_DATA", _BESIDE_THE_CHECKOUT))
+
 
 def best_seconds(contenders, rounds=5):
     """Time each named function on one thread, in turns, so that a busy moment hits all alike.
@@ -44,8 +47,7 @@ def print_table(title, header, rows):
 
 def public_data(name):
     """The folder of one public data set, under MINORTRACK_PUBLIC_DATA."""
-    default = Path(__file__).parents[2] / "shared" / "data"
-    folder = Path(os.environ.get("MINORTRACK_PUBLIC_DATA", default)) / name
+    folder = PUBLIC_DATA / name
     if not folder.exists():
         sys.exit(f"{folder} not found: set MINORTRACK_PUBLIC_DATA (see docs/data.md)")
     return folder

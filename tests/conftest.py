@@ -1,27 +1,25 @@
 """Fixtures and rules for the whole suite."""
 
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
+
+from benchmarks.harness import PUBLIC_DATA
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its checks
 
-DEFAULT_DATA = Path(__file__).parents[2] / "shared" / "data"
-
 
 @pytest.fixture(scope="session")
 def data_dir():
     """The public data sets that docs/data.md lists."""
-    folder = Path(os.environ.get("MINORTRACK_PUBLIC_DATA", DEFAULT_DATA))
-    if not folder.is_dir():
+    if not PUBLIC_DATA.is_dir():
         pytest.skip("needs the public data sets: see docs/data.md")
-    return folder
+    return PUBLIC_DATA
 
 
 @pytest.fixture(scope="session", autouse=True)

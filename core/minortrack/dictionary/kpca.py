@@ -1,6 +1,7 @@
 """The dictionary estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,8 +12,9 @@ from minortrack.dictionary.batch import fit_batch
 from minortrack.dictionary.codebook import MAX_ATOMS, new_codebook, refresh
 from minortrack.dictionary.coding import Codes
 from minortrack.dictionary.sparse_codes import check_tol, encode, unit_atoms
-from minortrack.dictionary.stream import Stream, learn_rows, new_stream, unnamed
+from minortrack.dictionary.stream import learn_rows, new_stream
 from minortrack.estimator import StreamingEstimator, check_choice, check_count
+from minortrack.numerics.jit import entry_point
 from minortrack.samples import Array, Missing, SampleError, as_samples
 
 _NEVER_NEGATIVE = ("atom_count", "atom_age", "block_errors", "gate_l", "gate_floor", "counts")
@@ -88,7 +90,7 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         """Score each row, then learn it. Returns ‖x - code @ atoms‖², shape (N,)."""
         rows = self._rows_to_learn(X)
         errors = np.empty(len(rows))
-        learn_rows(rows, self._kernel_state, self._tol, self._centre, errors)
+        _learn_rows_for(rows.dtype)(rows, self._stream, self._tol, self._centre, errors)
         return errors
 
     def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
@@ -108,7 +110,7 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         atoms = self._atoms if given is None else given
         stream, self.error_history_ = fit_batch(rows, atoms, self.params_, reseed=given is None)
         self.n_iter_ = len(self.error_history_)
-        self._adopt(stream)
+        self._stream = stream
         return self
 
     def encode(self, X: ArrayLike) -> tuple[Array, Array]:
@@ -211,12 +213,9 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         rng = np.random.default_rng(params["random_state"]).spawn(1)[0]
         atoms = rng.normal(size=shape).view(self.dtype_)
         book = new_codebook(unit_atoms(atoms, n)[0], self.dtype_)
-        self._adopt(new_stream(book, params["sparsity"]))
+        self._stream = new_stream(book, params["sparsity"])
         self._tol = params["tol"] or 0.0
         self._centre = params["atom_update"] == "kpca"
-
-    def _adopt(self, stream: Stream) -> None:
-        self._stream, self._kernel_state = stream, unnamed(stream)
 
     def _state_arrays(self) -> dict[str, Array]:
         _, sums, block, gates, counts = self._stream
@@ -244,3 +243,9 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
             raise ValueError("the state's atoms must have unit length")
         if min(state[name].min() for name in state if name.startswith(_NEVER_NEGATIVE)) < 0:
             raise ValueError("the state's counts and energies must not be negative")
+
+
+@cache
+def _learn_rows_for(dtype: np.dtype[Any]) -> Callable[..., None]:
+    stream = KPCADictionary().start(1, dtype)._stream
+    return entry_point(learn_rows, np.empty((1, 1), dtype), stream, 0.0, True, np.empty(1))

@@ -1,6 +1,6 @@
 """Learning from a stream, in blocks that do not depend on how the samples arrive."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,19 +40,10 @@ def new_stream(book: Codebook, sparsity: int) -> Stream:
     )
 
 
-def unnamed(stream: Stream) -> tuple[Any, ...]:
-    """The same arrays in plain tuples, which numba takes in a third of the time."""
-    return (*map(tuple, stream[:3]), *stream[3:])
-
-
 @kernel
-def learn_rows(X: Array, state: Any, tol: float, centre: bool, errors: Array) -> None:
-    """Code each row and note its error; learn whenever a block is full.
-
-    `state` is a stream as `unnamed` gives it.
-    """
-    book, sums, block = Codebook(*state[0]), Sums(*state[1]), Codes(*state[2])
-    gates, counts = state[3:]
+def learn_rows(X: Array, stream: Stream, tol: float, centre: bool, errors: Array) -> None:
+    """Code each row and note its error; learn whenever a block is full."""
+    book, sums, block, gates, counts = stream
     size, width = block.residuals.shape
     done = 0
     while done < len(X):
