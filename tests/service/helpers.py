@@ -6,7 +6,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from minortrack_app.streams import container
+from minortrack_app.streams.storage import container
 
 
 class Remote:

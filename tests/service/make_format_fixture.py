@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from minortrack_app.streams.container import FORMAT_VERSION
+from minortrack_app.streams.storage.container import FORMAT_VERSION
 from tests.server import Server
 from tests.service.helpers import Remote, plant
 

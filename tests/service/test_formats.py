@@ -9,9 +9,9 @@ import pytest
 from minortrack_app.journal import open_journal
 from minortrack_app.pipeline import reports
 from minortrack_app.settings import Settings
-from minortrack_app.streams.container import FORMAT_VERSION
 from minortrack_app.streams.operations import Operations
 from minortrack_app.streams.registry import Registry
+from minortrack_app.streams.storage.container import FORMAT_VERSION
 from minortrack_client import wire
 from tests.service.make_format_fixture import FOLDER
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minortrack_app.streams.peaks import Peaks
+from minortrack_app.streams.state.peaks import Peaks
 from tests.service.helpers import cut
 
 

@@ -9,11 +9,11 @@ from minortrack_app.journal import Stored
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.models import Pipeline
 from minortrack_app.settings import Settings
-from minortrack_app.streams import container
-from minortrack_app.streams.entry import Entry
+from minortrack_app.streams.ingest.sender import Sender
 from minortrack_app.streams.operations import Operations
 from minortrack_app.streams.registry import Registry
-from minortrack_app.streams.sender import Sender
+from minortrack_app.streams.storage import container
+from minortrack_app.streams.storage.entry import Entry
 from minortrack_client.wire import ServiceError
 from tests.service.helpers import models_in, models_of, plant
 

@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from minortrack.dictionary import KPCADictionary
 from minortrack.tracker import MinorTracker
-from minortrack_app.streams import container
+from minortrack_app.streams.storage import container
 from minortrack_client import wire
 from tests.service.helpers import Remote, failure, plant
 

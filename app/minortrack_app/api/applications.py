@@ -14,7 +14,7 @@ from minortrack_app.api.samples import of_frame
 from minortrack_app.api.schemas import Body, Counted, Matrix, Number, Values, example
 from minortrack_app.pipeline.models import Pipeline
 from minortrack_app.pipeline.reports import Report, ready_dictionary, ready_tracker
-from minortrack_app.streams.replica import Replica
+from minortrack_app.streams.storage.replica import Replica
 from minortrack_client.wire import ServiceError
 
 router = APIRouter(prefix="/{stream_id}", tags=["Applications"])

@@ -9,8 +9,8 @@ from minortrack_app.api import schemas
 from minortrack_app.api.parameters import TheStream, body_of, json_content, nested_numbers
 from minortrack_app.api.responses import JsonResponse, answer
 from minortrack_app.pipeline import reports
-from minortrack_app.streams.history import KEPT_RESULTS
-from minortrack_app.streams.replica import Replica
+from minortrack_app.streams.state.history import KEPT_RESULTS
+from minortrack_app.streams.storage.replica import Replica
 from minortrack_client import wire
 from minortrack_client.wire import ServiceError
 

@@ -6,9 +6,9 @@ from fastapi import Depends, Path, Query
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import HTTPConnection, Request
 
+from minortrack_app.streams.ingest.sender import Frame, Sender
 from minortrack_app.streams.operations import Operations
 from minortrack_app.streams.registry import Registry
-from minortrack_app.streams.sender import Frame, Sender
 from minortrack_client import wire
 
 NAME_PATTERN = r"^[A-Za-z0-9_:-][A-Za-z0-9_.:-]{0,127}$"

@@ -8,10 +8,10 @@ from starlette.types import Message
 from minortrack_app.api.parameters import PushQuery, StreamId, Streams
 from minortrack_app.api.sending import close, send_all
 from minortrack_app.settings import MB
-from minortrack_app.streams.batch import Reply, refusal
+from minortrack_app.streams.ingest.batch import Reply, refusal
+from minortrack_app.streams.ingest.sender import Sender
 from minortrack_app.streams.mailbox import Mailbox, Pool
 from minortrack_app.streams.registry import Registry
-from minortrack_app.streams.sender import Sender
 from minortrack_client import wire
 from minortrack_client.wire import ServiceError
 

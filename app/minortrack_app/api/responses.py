@@ -6,7 +6,7 @@ from typing import Any
 from starlette.responses import Response
 
 from minortrack_app.streams.operations import Operations
-from minortrack_app.streams.replica import Replica
+from minortrack_app.streams.storage.replica import Replica
 from minortrack_client import wire
 
 

@@ -22,9 +22,9 @@ from minortrack_app.api.parameters import (
 from minortrack_app.api.responses import JsonResponse, answer
 from minortrack_app.pipeline import reports
 from minortrack_app.pipeline.models import Pipeline
-from minortrack_app.streams.batch import decode_frame
-from minortrack_app.streams.replica import Replica
-from minortrack_app.streams.sender import Frame
+from minortrack_app.streams.ingest.batch import decode_frame
+from minortrack_app.streams.ingest.sender import Frame
+from minortrack_app.streams.storage.replica import Replica
 from minortrack_client.wire import ServiceError
 
 router = APIRouter(prefix="/{stream_id}", tags=["Samples"])

@@ -15,7 +15,7 @@ from minortrack_app.api.parameters import (
 )
 from minortrack_app.api.responses import JsonResponse
 from minortrack_app.pipeline.config import StreamConfig
-from minortrack_app.streams.replica import Replica
+from minortrack_app.streams.storage.replica import Replica
 
 router = APIRouter(tags=["Streams"])
 

@@ -13,11 +13,12 @@ from minortrack_app.journal import Journal, StreamRecord
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.estimators import resolve
 from minortrack_app.settings import MB, Settings
-from minortrack_app.streams import limits, snapshot
-from minortrack_app.streams.batch import decode_frame
-from minortrack_app.streams.replica import Replica
-from minortrack_app.streams.sender import Frame, Sender
-from minortrack_app.streams.state import StreamState
+from minortrack_app.streams import limits
+from minortrack_app.streams.ingest.batch import decode_frame
+from minortrack_app.streams.ingest.sender import Frame, Sender
+from minortrack_app.streams.state.stream_state import StreamState
+from minortrack_app.streams.storage import snapshot
+from minortrack_app.streams.storage.replica import Replica
 from minortrack_client import wire
 from minortrack_client.wire import ServiceError
 

@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from minortrack_app.pipeline.config import StreamConfig
-from minortrack_app.streams import snapshot
-from minortrack_app.streams.entry import Entry
 from minortrack_app.streams.registry import Registry
-from minortrack_app.streams.replica import Replica
+from minortrack_app.streams.storage import snapshot
+from minortrack_app.streams.storage.entry import Entry
+from minortrack_app.streams.storage.replica import Replica
 from minortrack_app.streams.stream import Stream
 from minortrack_app.streams.subscribers import Subscriber, Subscribers
 from minortrack_client.wire import ServiceError

@@ -11,7 +11,7 @@ from typing import Any
 from minortrack_app.journal import Journal
 from minortrack_app.settings import MB, Settings
 from minortrack_app.streams.catalog import Catalog
-from minortrack_app.streams.state import with_rate
+from minortrack_app.streams.state.stream_state import with_rate
 from minortrack_app.streams.stream import Stream
 from minortrack_client import wire
 

@@ -9,11 +9,11 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
 from minortrack_app.journal import ConflictError, GoneError
-from minortrack_app.streams.batch import Batch, Push, Reply, refusal
 from minortrack_app.streams.catalog import Catalog
-from minortrack_app.streams.producers import Producers
-from minortrack_app.streams.replica import Replica
-from minortrack_app.streams.sender import Frame, Sender
+from minortrack_app.streams.ingest.batch import Batch, Push, Reply, refusal
+from minortrack_app.streams.ingest.sender import Frame, Sender
+from minortrack_app.streams.state.producers import Producers
+from minortrack_app.streams.storage.replica import Replica
 from minortrack_app.streams.subscribers import Subscribers
 from minortrack_client.wire import ServiceError
 

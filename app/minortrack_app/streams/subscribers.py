@@ -7,7 +7,7 @@ from typing import Any
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.models import Output
 from minortrack_app.streams.mailbox import Mailbox
-from minortrack_app.streams.state import Change
+from minortrack_app.streams.state.stream_state import Change
 from minortrack_client import wire
 
 _VALUES_PER_MESSAGE = 4096  # keeps a message under the 1 MB that websocket libraries accept

@@ -11,11 +11,11 @@ from minortrack_app.journal import GoneError, Journal, Stored, StreamRecord, Tri
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.cost import model_bytes
 from minortrack_app.settings import MB, Settings
-from minortrack_app.streams import snapshot
-from minortrack_app.streams.checkpoints import CheckpointSchedule, restore
-from minortrack_app.streams.entry import Entry
 from minortrack_app.streams.limits import budget_for
-from minortrack_app.streams.state import Change, StreamState, with_rate
+from minortrack_app.streams.state.stream_state import Change, StreamState, with_rate
+from minortrack_app.streams.storage import snapshot
+from minortrack_app.streams.storage.checkpoints import CheckpointSchedule, restore
+from minortrack_app.streams.storage.entry import Entry
 from minortrack_client import wire
 from minortrack_client.wire import ServiceError
 

@@ -7,8 +7,8 @@ import time
 from minortrack_app.journal import Stored
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.settings import Settings
-from minortrack_app.streams import snapshot
-from minortrack_app.streams.state import StreamState
+from minortrack_app.streams.state.stream_state import StreamState
+from minortrack_app.streams.storage import snapshot
 from minortrack_client.wire import ServiceError
 
 log = logging.getLogger(__name__)

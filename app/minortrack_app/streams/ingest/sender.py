@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from minortrack.samples import Array, Missing, SampleError, check_values
-from minortrack_app.streams.producers import Producers
+from minortrack_app.streams.state.producers import Producers
 from minortrack_client import wire
 from minortrack_client.wire import ServiceError
 

@@ -11,10 +11,10 @@ from minortrack.samples import Array
 from minortrack_app import metrics
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.models import Output
-from minortrack_app.streams.entry import Entry
+from minortrack_app.streams.ingest.sender import Frame, Sender
 from minortrack_app.streams.limits import Budget
-from minortrack_app.streams.replica import Replica
-from minortrack_app.streams.sender import Frame, Sender
+from minortrack_app.streams.storage.entry import Entry
+from minortrack_app.streams.storage.replica import Replica
 from minortrack_client.wire import ServiceError
 
 Reply = dict[str, Any]

@@ -7,11 +7,11 @@ from minortrack.samples import Array
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.models import Output, Pipeline, join
 from minortrack_app.settings import Settings
-from minortrack_app.streams.activity import Activity
-from minortrack_app.streams.alarms import AlarmLog, Event
-from minortrack_app.streams.entry import Entry
-from minortrack_app.streams.history import History
-from minortrack_app.streams.producers import Producers
+from minortrack_app.streams.state.activity import Activity
+from minortrack_app.streams.state.alarms import AlarmLog, Event
+from minortrack_app.streams.state.history import History
+from minortrack_app.streams.state.producers import Producers
+from minortrack_app.streams.storage.entry import Entry
 
 
 class Change(NamedTuple):

@@ -11,9 +11,9 @@ from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.events import AlarmEvent
 from minortrack_app.pipeline.models import gather_states, scatter_states
 from minortrack_app.settings import Settings
-from minortrack_app.streams import container
-from minortrack_app.streams.activity import Activity
-from minortrack_app.streams.state import StreamState
+from minortrack_app.streams.state.activity import Activity
+from minortrack_app.streams.state.stream_state import StreamState
+from minortrack_app.streams.storage import container
 from minortrack_client.wire import ServiceError
 
 Number = Annotated[int, Field(ge=0, le=2**62)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from minortrack.samples import Array
-from minortrack_app.streams import container
+from minortrack_app.streams.storage import container
 
 
 @dataclass(slots=True)

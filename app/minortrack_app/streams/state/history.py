@@ -7,7 +7,7 @@ import numpy as np
 from minortrack.samples import Array
 from minortrack_app.pipeline.cost import longest_step_seconds
 from minortrack_app.pipeline.models import FLAGS, SERIES, Output, Pipeline
-from minortrack_app.streams.peaks import Peaks
+from minortrack_app.streams.state.peaks import Peaks
 
 KEPT_RESULTS = 5000
 

@@ -1,0 +1,1 @@
+"""The way in: frames are decoded, validated and joined into journal entries."""

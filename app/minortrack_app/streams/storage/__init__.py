@@ -1,0 +1,1 @@
+"""The stored format, and keeping a state in step with its journal."""
