@@ -15,6 +15,7 @@ NAME_PATTERN = r"^[A-Za-z0-9_:-][A-Za-z0-9_.:-]{0,127}$"
 BINARY = "application/octet-stream"
 
 StreamId = Annotated[str, Path(pattern=NAME_PATTERN, examples=["pump"])]
+Heartbeat = Annotated[float | None, Field(ge=0.1, le=3600)]
 
 
 class FrameFormat(BaseModel):
@@ -42,6 +43,10 @@ class PushOptions(FrameFormat):
         )
 
 
+class SocketOptions(PushOptions):
+    heartbeat: Heartbeat = None
+
+
 async def _registry(connection: HTTPConnection) -> Registry:
     registry: Registry = connection.app.state.registry
     return registry
@@ -62,6 +67,7 @@ TheStream = Annotated[Operations, Depends(_operations)]
 FrameBody = Annotated[Frame, Depends(_frame)]
 FormatQuery = Annotated[FrameFormat, Query()]
 PushQuery = Annotated[PushOptions, Query()]
+SocketQuery = Annotated[SocketOptions, Query()]
 
 BINARY_CONTENT = {BINARY: {"schema": {"type": "string", "format": "binary"}}}
 

@@ -5,7 +5,7 @@ import asyncio
 from fastapi import APIRouter, WebSocket
 from starlette.types import Message
 
-from minortrack_app.api.parameters import PushQuery, StreamId, Streams
+from minortrack_app.api.parameters import SocketQuery, StreamId, Streams
 from minortrack_app.api.sending import close, send_all
 from minortrack_app.settings import MB
 from minortrack_app.streams.ingest.batch import Reply, refusal
@@ -25,7 +25,7 @@ _FRAMES_PER_TURN = 256
 
 @router.websocket("/{stream_id}/ws")
 async def push(
-    websocket: WebSocket, streams: Streams, stream_id: StreamId, options: PushQuery
+    websocket: WebSocket, streams: Streams, stream_id: StreamId, options: SocketQuery
 ) -> None:
     await websocket.accept()
     connection = Connection(websocket, websocket.app.state.buffers, options.sender())
@@ -36,7 +36,7 @@ async def push(
             producers[key].displace()
         producers[key] = connection
     try:
-        await connection.serve(streams, stream_id)
+        await connection.serve(streams, stream_id, options.heartbeat)
     finally:
         if producers.get(key) is connection:
             del producers[key]
@@ -58,11 +58,11 @@ class Connection:
         if self._outbox.is_full():  # nobody is reading there any more
             self._outbox.discard()
 
-    async def serve(self, streams: Registry, stream_id: str) -> None:
+    async def serve(self, streams: Registry, stream_id: str, heartbeat: float | None) -> None:
         try:
             async with asyncio.TaskGroup() as tasks:
                 reading = tasks.create_task(self._read())
-                tasks.create_task(send_all(self._websocket, self._outbox))
+                tasks.create_task(send_all(self._websocket, self._outbox, heartbeat))
                 error = await self._ingest(streams, stream_id)
                 reading.cancel()
                 self._outbox.close()

@@ -4,7 +4,7 @@ import asyncio
 
 from fastapi import APIRouter, WebSocket
 
-from minortrack_app.api.parameters import TheStream
+from minortrack_app.api.parameters import Heartbeat, TheStream
 from minortrack_app.api.sending import close, send_all
 from minortrack_app.settings import MB
 from minortrack_app.streams.mailbox import Mailbox
@@ -16,7 +16,9 @@ _OUTBOX_BYTES = 2 * MB
 
 
 @router.websocket("/{stream_id}/subscribe")
-async def subscribe(websocket: WebSocket, stream: TheStream, results: bool = True) -> None:
+async def subscribe(
+    websocket: WebSocket, stream: TheStream, results: bool = True, heartbeat: Heartbeat = None
+) -> None:
     outbox = Mailbox(websocket.app.state.buffers, _OUTBOX_BYTES)
     subscriber = Subscriber(outbox, wants_results=results)
     subscribers = await stream.subscribe(subscriber)
@@ -24,7 +26,7 @@ async def subscribe(websocket: WebSocket, stream: TheStream, results: bool = Tru
         await websocket.accept()
         async with asyncio.TaskGroup() as tasks:
             listening = tasks.create_task(_discard_when_gone(websocket, outbox))
-            await send_all(websocket, outbox, when_empty=subscriber.report_drops)
+            await send_all(websocket, outbox, heartbeat, when_empty=subscriber.report_drops)
             listening.cancel()
         await close(websocket, 1000)
     finally:
