@@ -5,10 +5,13 @@ import ipaddress
 import logging
 import re
 import secrets
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
 from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
 from starlette.types import Scope
 
 from minortrack_app.settings import Settings, StartupError
@@ -17,11 +20,22 @@ from minortrack_client.wire import ServiceError
 log = logging.getLogger(__name__)
 
 _PROTECTED = ("/v1", "/metrics")
-_QUERY_BY_POST = re.compile(
-    r"/v1/streams/[^/]+/(score|encode|direction-cosines|directions|beamformer|denoise|regression)"
-)
-_SUBSCRIBE = re.compile(r"/v1/streams/[^/]+/subscribe")
 _PORT = re.compile(r":\d*$")
+_READ_ONLY: set[Callable[..., Any]] = set()
+
+Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
+
+
+def read_only(endpoint: Endpoint) -> Endpoint:
+    """Declare that a route changes nothing, so that the read token may call it."""
+    _READ_ONLY.add(endpoint)
+    return endpoint
+
+
+async def authorize(connection: HTTPConnection) -> None:
+    """Refuse the read token on every route that is not declared `read_only`."""
+    if not connection.scope["may_write"] and connection.scope["endpoint"] not in _READ_ONLY:
+        raise ServiceError("forbidden", "this token may only read")
 
 
 class Access:
@@ -31,7 +45,7 @@ class Access:
         self._read_token = settings.read_token
         self._token = settings.token
         if not self._token and (self._read_token or not is_loopback(settings.host)):
-            if settings.journal:  # each would make up another
+            if settings.journal:  # Each server would generate a different token.
                 raise StartupError(
                     "servers that share a journal need one token: set MINORTRACK_TOKEN"
                 )
@@ -40,7 +54,7 @@ class Access:
             raise StartupError("read_token must differ from token")
 
     def check(self, scope: Scope) -> None:
-        """Raise unless the request may go ahead. Takes a websocket's token out of its query."""
+        """Refuse an unknown caller before any body is read, and note whether it may write."""
         headers = Headers(scope=scope)
         host, origin = headers.get("host", "").lower(), headers.get("origin", "").lower()
         name = _PORT.sub("", host)
@@ -50,14 +64,11 @@ class Access:
         if origin and origin.partition("://")[2] != host and origin not in self.origins:
             raise ServiceError("forbidden", f"the Origin {origin!r} is not in allowed_origins")
         offered = _take_token(scope, headers)
-        if not self._token or not scope["path"].startswith(_PROTECTED):
-            return
-        may_write, may_read = _matches(offered, self._token), _matches(offered, self._read_token)
-        if not (may_write or may_read):
+        scope["may_write"] = not self._token or _matches(offered, self._token)
+        may_read = scope["may_write"] or _matches(offered, self._read_token)
+        if not may_read and scope["path"].startswith(_PROTECTED):
             problem = "the token is wrong" if offered else "this server needs a token"
             raise ServiceError("unauthorized", f"{problem}; send Authorization: Bearer TOKEN")
-        if not may_write and not _only_reads(scope):
-            raise ServiceError("forbidden", "this token may only read")
 
 
 def is_loopback(host: str) -> bool:
@@ -67,18 +78,10 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _only_reads(scope: Scope) -> bool:
-    if scope["type"] == "websocket":
-        return bool(_SUBSCRIBE.fullmatch(scope["path"]))
-    if scope["method"] == "POST":
-        return bool(_QUERY_BY_POST.fullmatch(scope["path"]))
-    return scope["method"] in ("GET", "HEAD")
-
-
 def _take_token(scope: Scope, headers: Headers) -> str:
     scheme, _, token = headers.get("authorization", "").partition(" ")
     token = token.strip() if scheme.lower() == "bearer" else ""
-    if scope["type"] == "websocket":  # a browser cannot give one a header
+    if scope["type"] == "websocket":  # Browsers cannot set a websocket's headers.
         query = parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True)
         scope["query_string"] = urlencode([pair for pair in query if pair[0] != "token"]).encode()
         token = token or dict(query).get("token", "")

@@ -4,7 +4,7 @@ import asyncio
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import APIRouter, FastAPI, Response
+from fastapi import APIRouter, Depends, FastAPI, Response
 from fastapi.middleware.cors import CORSMiddleware
 from prometheus_client import CONTENT_TYPE_LATEST
 
@@ -19,7 +19,7 @@ from minortrack_app.api import (
     streams,
     subscribe_socket,
 )
-from minortrack_app.api.access import Access
+from minortrack_app.api.access import Access, authorize, read_only
 from minortrack_app.api.gate import Gate
 from minortrack_app.api.parameters import Streams
 from minortrack_app.settings import MB, Settings
@@ -37,12 +37,14 @@ router = APIRouter(tags=["Server"])
 
 
 @router.get("/healthz")
+@read_only
 async def health() -> schemas.Health:
     """The port opens only once kernels are compiled and streams restored."""
     return schemas.Health(status="ok", version=VERSION)
 
 
 @router.get("/metrics", response_class=Response, responses=_FAILURES)
+@read_only
 async def prometheus_metrics(streams: Streams) -> Response:
     text = await asyncio.to_thread(metrics.render, streams.statuses())
     return Response(text, media_type=CONTENT_TYPE_LATEST)
@@ -64,6 +66,7 @@ def create_app(registry: Registry, access: Access, settings: Settings) -> FastAP
         summary="Online minor-subspace tracking.",
         description="Sensors push frames to the websocket `/v1/streams/{stream_id}/ws`; "
         "`/v1/streams/{stream_id}/subscribe` tells of results and alarms.",
+        dependencies=[Depends(authorize)],
         docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,

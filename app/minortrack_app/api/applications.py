@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 
 from minortrack import applications
 from minortrack.samples import Array
+from minortrack_app.api.access import read_only
 from minortrack_app.api.parameters import FRAME_BODY, FormatQuery, FrameBody, TheStream
 from minortrack_app.api.responses import answer
 from minortrack_app.api.samples import of_frame
@@ -89,6 +90,7 @@ class Denoised(Counted):
 
 
 @router.post("/directions", response_model=Directions)
+@read_only
 async def find_directions(stream: TheStream, question: DirectionsQuestion) -> Response:
     """Where the sources are, by MUSIC. For a complex stream with a channel for each sensor."""
 
@@ -99,6 +101,7 @@ async def find_directions(stream: TheStream, question: DirectionsQuestion) -> Re
 
 
 @router.post("/beamformer", response_model=Beamformer)
+@read_only
 async def design_beamformer(stream: TheStream, question: BeamformerQuestion) -> Response:
     """MVDR weights w that listen in one direction: the output is Σ conj(w)·x."""
 
@@ -110,6 +113,7 @@ async def design_beamformer(stream: TheStream, question: BeamformerQuestion) -> 
 
 
 @router.get("/tones", response_model=Tones)
+@read_only
 async def find_tones(
     stream: TheStream,
     n_tones: Annotated[int | None, Query(description="Counted by MDL if absent.")] = None,
@@ -126,6 +130,7 @@ async def find_tones(
 
 
 @router.post("/regression", response_model=Regression)
+@read_only
 async def fit_regression(stream: TheStream, question: RegressionQuestion) -> Response:
     """One channel in terms of the others, by total least squares."""
 
@@ -145,6 +150,7 @@ async def fit_regression(stream: TheStream, question: RegressionQuestion) -> Res
 
 
 @router.post("/denoise", response_model=Denoised, openapi_extra=FRAME_BODY)
+@read_only
 async def denoise_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
     """A run of samples as the dictionary codes it, averaged where windows overlap."""
 

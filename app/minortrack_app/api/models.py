@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from minortrack_app.api import schemas
+from minortrack_app.api.access import read_only
 from minortrack_app.api.parameters import TheStream, body_of, json_content, nested_numbers
 from minortrack_app.api.responses import JsonResponse, answer
 from minortrack_app.pipeline import reports
@@ -25,12 +26,14 @@ _REFERENCE = json_content(
 
 
 @router.get("/components", response_model=schemas.Components)
+@read_only
 async def get_components(stream: TheStream) -> Response:
     """The minor components, smallest eigenvalue first, and the relations that they stand for."""
     return await _read(stream, lambda replica: reports.components(replica.state.pipeline))
 
 
 @router.get("/direction-cosines", response_model=schemas.Cosines)
+@read_only
 async def get_direction_cosines(stream: TheStream) -> Response:
     """How near the components are to the exact eigenvectors."""
     return await _read(stream, lambda replica: reports.direction_cosines(replica.state.pipeline))
@@ -39,6 +42,7 @@ async def get_direction_cosines(stream: TheStream) -> Response:
 @router.post(
     "/direction-cosines", response_model=schemas.Cosines, openapi_extra=body_of(_REFERENCE)
 )
+@read_only
 async def compare_directions(stream: TheStream, request: Request) -> Response:
     """How near the components are to your own directions: one row for each component."""
     body = wire.parse_json(await request.body())
@@ -53,11 +57,13 @@ async def compare_directions(stream: TheStream, request: Request) -> Response:
 
 
 @router.get("/dictionary", response_model=schemas.Dictionary)
+@read_only
 async def get_dictionary(stream: TheStream) -> Response:
     return await _read(stream, lambda replica: reports.dictionary(replica.state.pipeline))
 
 
 @router.get("/residuals", response_model=schemas.Residuals)
+@read_only
 async def get_residuals(
     stream: TheStream,
     limit: Annotated[int, Query(ge=1, description=f"The latest {KEPT_RESULTS} are kept.")] = 100,
@@ -66,6 +72,7 @@ async def get_residuals(
 
 
 @router.get("/history", response_model=schemas.History)
+@read_only
 async def get_history(
     stream: TheStream,
     last: Annotated[int | None, Query(ge=1, le=2**53, description="In samples.")] = None,
@@ -76,6 +83,7 @@ async def get_history(
 
 
 @router.get("/alarms", response_model=schemas.AlarmPage)
+@read_only
 async def list_alarms(
     stream: TheStream,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,

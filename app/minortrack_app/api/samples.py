@@ -7,6 +7,7 @@ from fastapi import APIRouter, Path, Response
 
 from minortrack.samples import Array
 from minortrack_app.api import schemas
+from minortrack_app.api.access import read_only
 from minortrack_app.api.errors import error_response
 from minortrack_app.api.parameters import (
     FRAME_BODY,
@@ -42,6 +43,7 @@ async def push_samples(
 
 
 @router.get("/producers/{name}", response_model=schemas.Producer)
+@read_only
 async def get_producer(
     stream: TheStream, name: Annotated[str, Path(pattern=NAME_PATTERN, examples=["sensor-7"])]
 ) -> Response:
@@ -60,12 +62,14 @@ async def get_producer(
 
 
 @router.post("/score", response_model=schemas.Scores, openapi_extra=FRAME_BODY)
+@read_only
 async def score_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
     """Score a frame without learning it."""
     return await answer(stream, of_frame(reports.scores, frame, options))
 
 
 @router.post("/encode", response_model=schemas.Codes, openapi_extra=FRAME_BODY)
+@read_only
 async def encode_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
     """Sparse codes of a frame, and what they stand for in physical units."""
     return await answer(stream, of_frame(reports.codes, frame, options))

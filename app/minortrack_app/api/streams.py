@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from minortrack_app.api import schemas
+from minortrack_app.api.access import read_only
 from minortrack_app.api.parameters import (
     BINARY,
     BINARY_CONTENT,
@@ -21,6 +22,7 @@ router = APIRouter(tags=["Streams"])
 
 
 @router.get("", response_model=schemas.StreamPage)
+@read_only
 async def list_streams(
     streams: Streams,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
@@ -41,6 +43,7 @@ async def create_stream(stream: TheStream, config: StreamConfig) -> Response:
 
 
 @router.get("/{stream_id}", response_model=schemas.Description)
+@read_only
 async def get_stream(stream: TheStream) -> Response:
     return JsonResponse(await stream.look(Replica.describe))
 
@@ -59,6 +62,7 @@ async def reset_stream(stream: TheStream) -> Response:
 @router.get(
     "/{stream_id}/snapshot", response_class=Response, responses={200: {"content": BINARY_CONTENT}}
 )
+@read_only
 async def export_snapshot(stream: TheStream, stream_id: StreamId) -> Response:
     headers = {"Content-Disposition": f'attachment; filename="{stream_id}.minortrack"'}
     return Response(await stream.export(), headers=headers, media_type=BINARY)

@@ -4,6 +4,7 @@ import asyncio
 
 from fastapi import APIRouter, WebSocket
 
+from minortrack_app.api.access import read_only
 from minortrack_app.api.parameters import Heartbeat, TheStream
 from minortrack_app.api.sending import close, send_all
 from minortrack_app.settings import MB
@@ -16,6 +17,7 @@ _OUTBOX_BYTES = 2 * MB
 
 
 @router.websocket("/{stream_id}/subscribe")
+@read_only
 async def subscribe(
     websocket: WebSocket, stream: TheStream, results: bool = True, heartbeat: Heartbeat = None
 ) -> None:
