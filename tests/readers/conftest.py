@@ -21,7 +21,7 @@ def read(tmp_path):
         return SimpleNamespace(
             rows=np.concatenate([batch.rows for batch in batches]),
             places=np.concatenate([batch.places for batch in batches]),
-            times=[time for batch in batches for time in batch.times()],
+            times=[time for batch in batches for time in batch.stamps()],
             **vars(recording),
         )
 

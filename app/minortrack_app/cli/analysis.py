@@ -66,7 +66,7 @@ class Analysis:
         """Note where each event lies in the file, while its rows are at hand."""
         begun = [event for event in events if (event["signal"], event["start"]) not in self._events]
         rows = np.array([event["start"] - before for event in begun], int)
-        times: Sequence[str | None] = batch.times(rows) or [None] * len(begun)
+        times: Sequence[str | None] = batch.stamps(rows) or [None] * len(begun)
         for event, place, time in zip(begun, batch.places[rows].tolist(), times, strict=True):
             event |= {"from": place, "when": time}
         for event in events:

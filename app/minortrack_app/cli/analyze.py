@@ -7,9 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from minortrack_app.cli import findings
-from minortrack_app.cli.account import account, may_be_a_row_per_sensor, only_channel, print_account
 from minortrack_app.cli.command import CommandError, Exit
 from minortrack_app.cli.file_options import File, Reading
+from minortrack_app.cli.file_summary import (
+    may_be_a_row_per_sensor,
+    only_channel,
+    print_summary,
+    summarize,
+)
 from minortrack_app.cli.model_options import Model
 from minortrack_app.cli.server_options import AsJson
 from minortrack_app.cli.terminal import counted, heading, print_json, progress, say
@@ -63,9 +68,9 @@ def analyze(
         if plot:
             picture.save(plot, file.name, report)
     if as_json:
-        print_json({**report, "input": account(recording)})
+        print_json({**report, "input": summarize(recording)})
     else:
-        print_account(file, recording, *findings.describe_model(report["config"]))
+        print_summary(file, recording, *findings.describe_model(report["config"]))
         findings.print_relations(report, report, report["config"])
         _print_alarms(analysis, recording.place)
         for path in filter(None, [output, plot]):

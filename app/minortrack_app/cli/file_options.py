@@ -5,7 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -15,7 +15,7 @@ from minortrack_app.cli.command import CommandError, Exit
 from minortrack_app.cli.terminal import progress
 
 if TYPE_CHECKING:
-    from minortrack_app.readers import Recording
+    from minortrack_app.readers import ReadOptions, Recording
 
 File = Annotated[
     Path,
@@ -55,8 +55,8 @@ class Reading:
     skip_lines: Annotated[int, _option("Ignore this many lines at the top.", min=0)] = 0
     encoding: Annotated[str | None, _option("Of text, such as cp1252.")] = None
 
-    def open(self, path: Path, follow: bool = False) -> "Recording":
-        from minortrack_app.readers import ReadOptions, Recording
+    def options(self) -> "ReadOptions":
+        from minortrack_app.readers import ReadOptions
 
         delimiter = _DELIMITERS.get(self.delimiter or "", self.delimiter)
         if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
@@ -65,11 +65,16 @@ class Reading:
             "".encode(self.encoding or "utf-8")
         except LookupError as error:
             raise CommandError(f"--encoding: {error}") from error
-        if path.is_dir():
-            raise CommandError(f"{path} is a folder; name one file", Exit.BAD_FILE)
         lists = {key: tuple(getattr(self, key) or ()) for key in ("columns", "exclude", "missing")}
         given: dict[str, Any] = asdict(self) | lists | {"delimiter": delimiter}
-        options = ReadOptions(**given, follow=follow)
+        return ReadOptions(**given)
+
+    def open(self, path: Path, follow: bool = False) -> "Recording":
+        from minortrack_app.readers import Recording
+
+        if path.is_dir():
+            raise CommandError(f"{path} is a folder; name one file", Exit.BAD_FILE)
+        options = replace(self.options(), follow=follow)
         with progress(f"Reading {path.name}") as advance:
             return Recording(path, options, advance)
 

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from minortrack_app.cli.account import account, print_account
 from minortrack_app.cli.command import CommandError, Exit
 from minortrack_app.cli.file_options import Reading
+from minortrack_app.cli.file_summary import print_summary, summarize
 from minortrack_app.cli.server_options import AsJson
 from minortrack_app.cli.terminal import counted, heading, print_json, print_table, progress, say
 
@@ -63,9 +63,9 @@ def locate(
             raise CommandError(str(error), Exit.REFUSED) from error
     result = {k: v for k, v in found._asdict().items() if not k.startswith(("grid", "spectrum"))}
     if as_json:
-        print_json({**result, "positions": microphones, "input": account(recording)})
+        print_json({**result, "positions": microphones, "input": summarize(recording)})
         return
-    print_account(file, recording)
+    print_summary(file, recording)
     heading(f"{counted(len(found.azimuth_deg), 'source')}; azimuth runs counter-clockwise from +x")
     shown = {
         ">azimuth": [f"{angle:.1f}°" for angle in found.azimuth_deg],

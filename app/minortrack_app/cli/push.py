@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from minortrack_app.cli.account import (
-    account,
+from minortrack_app.cli.command import CommandError, Exit, explain
+from minortrack_app.cli.file_options import File, Reading
+from minortrack_app.cli.file_summary import (
     describe_columns,
     may_be_a_row_per_sensor,
     only_channel,
-    print_account,
+    print_summary,
+    summarize,
 )
-from minortrack_app.cli.command import CommandError, Exit, explain
-from minortrack_app.cli.file_options import File, Reading
 from minortrack_app.cli.findings import describe_model
 from minortrack_app.cli.model_options import Model
 from minortrack_app.cli.server_options import AsJson, Server
@@ -86,10 +86,10 @@ def push(
         "n_samples": transfer.n_samples,
         "channels": recording.channels,
         "config": target.config,
-        "input": account(recording),
+        "input": summarize(recording),
     }
     if not as_json:
-        print_account(file, recording, *describe_model(target.config))
+        print_summary(file, recording, *describe_model(target.config))
     if failure:
         failure.details = result
         raise failure

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from minortrack_app.cli import findings
-from minortrack_app.cli.account import listed
+from minortrack_app.cli.file_summary import listed
 from minortrack_app.cli.server_options import AsJson, Server, Stream
 from minortrack_app.cli.terminal import counted, heading, print_json, print_table, say
 

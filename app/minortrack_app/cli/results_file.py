@@ -31,7 +31,7 @@ def results_file(path: Path, place: str) -> Iterator[Callable[["Results"], None]
         columns: dict[str, Any] = {"sample": results.samples}
         if place != "sample":
             columns[place] = results.batch.places[results.indices]
-        if times := results.batch.times(results.indices):
+        if times := results.batch.stamps(results.indices):
             columns["time"] = [_as_text(time) for time in times] if is_csv else times
         table = pa.table(columns | results.values)
         if writer is None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,17 @@ class Batch:
     _block: Block
     _clocks: Sequence[int]
 
-    def times(self, samples: Any = slice(None)) -> list[str]:
+    @property
+    def times(self) -> Array | None:
+        """Each sample's time in Unix seconds, if the file gives it. A time with no zone is UTC."""
+        try:
+            stamps = [datetime.fromisoformat(stamp) for stamp in self.stamps() if "-" in stamp]
+        except ValueError:
+            return None
+        seconds = [stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp() for stamp in stamps]
+        return np.array(seconds) if len(seconds) == len(self.rows) else None
+
+    def stamps(self, samples: Any = slice(None)) -> list[str]:
         """What the file's time columns say at some of the samples. Empty if it has none."""
         indices = np.searchsorted(self._block.places, self.places[samples]).tolist()
         parts = [_cells(self._block, j, indices) for j in self._clocks]

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from minortrack_app.readers.delimiter import NAMES, WHITESPACE, split, squeeze, trim
-from minortrack_app.readers.layout import Layout, NoDataError
+from minortrack_app.readers.layout import Layout
 from minortrack_app.readers.nested import to_block
 from minortrack_app.readers.numbers import MISSING, Notation, find_notations, strings
-from minortrack_app.readers.options import ReadOptions, quoted
+from minortrack_app.readers.options import NoDataError, ReadOptions, quoted
 from minortrack_app.readers.rows import Row
 from minortrack_app.readers.source import Chunk, TextSource
 from minortrack_app.readers.table import Block, Table, is_valid

@@ -1,5 +1,6 @@
 """Which reader a file needs, by its content. Each is imported only when it is used."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from minortrack_app.readers.options import ReadError, ReadOptions
@@ -14,15 +15,15 @@ _BINARY = {
 }
 
 
-def open_table(path: Path, options: ReadOptions) -> Table:
+def open_table(path: Path, options: ReadOptions, feed: Iterable[bytes] | None = None) -> Table:
     kind = None
-    if path != STDIN and path.is_file():
+    if feed is None and path != STDIN and path.is_file():
         with path.open("rb") as file:
             start = file.read(64)
         if any(byte < 9 or 13 < byte < 32 for byte in start):  # a header may begin with "PAR1"
             kind = next((name for magic, name in _BINARY.items() if start.startswith(magic)), None)
     if kind is None:
-        return _open_text(path, options)
+        return _open_text(path, options, feed)
     if options.follow:
         raise ReadError("--follow works only on text: CSV, TSV, whitespace tables and JSON Lines")
     if kind in ("npy", "npz"):
@@ -40,14 +41,14 @@ def open_table(path: Path, options: ReadOptions) -> Table:
     return ParquetTable(path, options)
 
 
-def _open_text(path: Path, options: ReadOptions) -> Table:
+def _open_text(path: Path, options: ReadOptions, feed: Iterable[bytes] | None) -> Table:
     from minortrack_app.readers.delimited import DelimitedTable
     from minortrack_app.readers.jsonl import JsonLinesTable, is_json
     from minortrack_app.readers.transposed import TransposedTable
 
     if options.transpose and options.follow:
         raise ReadError("--transpose needs the whole file, so it cannot go with --follow")
-    source = TextSource(path, options)
+    source = TextSource(path, options, feed)
     start = source.head.data[:4096]
     if sum(byte < 9 for byte in start) > len(start) / 20:
         raise ReadError(

@@ -7,13 +7,9 @@ from collections.abc import Sequence
 from minortrack_app.readers.delimiter import find_delimiter, is_comment, split
 from minortrack_app.readers.header import find_header
 from minortrack_app.readers.numbers import is_number
-from minortrack_app.readers.options import ReadError, ReadOptions, quoted
+from minortrack_app.readers.options import NoDataError, ReadOptions, quoted
 from minortrack_app.readers.rows import Row, RowShape
 from minortrack_app.readers.source import Chunk
-
-
-class NoDataError(ReadError):
-    """No line holds a number. In a live source, one may yet come."""
 
 
 class Layout:

@@ -7,6 +7,10 @@ class ReadError(ValueError):
     """A file that cannot be read, or not without a guess. The message names the way out."""
 
 
+class NoDataError(ReadError):
+    """No line holds a number. In a live source, one may yet come."""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """One field for each of the command line's reading options."""

@@ -13,7 +13,7 @@ from minortrack_app.readers.batch import Batch, Tally
 from minortrack_app.readers.channels import TIME, reasons_to_leave_out
 from minortrack_app.readers.formats import open_table
 from minortrack_app.readers.names import find_columns, same_name, unique_names
-from minortrack_app.readers.options import ReadError, ReadOptions, quoted
+from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
 from minortrack_app.readers.survey import Survey
 from minortrack_app.readers.table import Array, Block
 
@@ -33,9 +33,10 @@ class Recording:
         path: Path,
         options: ReadOptions = ReadOptions(),  # noqa: B008 - it is frozen
         on_progress: Callable[[float | None], None] = lambda share: None,
+        feed: Iterable[bytes] | None = None,
     ) -> None:
         self._options = options
-        self._table = table = open_table(path, options)
+        self._table = table = open_table(path, options, feed)
         self.format, self.place, self.live = table.format, table.place, table.live
         self.sample_rate = table.sample_rate
         self.named = any(table.names)
@@ -63,7 +64,7 @@ class Recording:
             if self.live and self._survey.rows:
                 return chain(kept, blocks)
         if not self._survey.rows:
-            raise ReadError("there is no data")
+            raise NoDataError("there is no data")
         return kept or None
 
     def _blocks(self) -> Iterator[Block]:

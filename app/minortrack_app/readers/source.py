@@ -12,7 +12,7 @@ import queue
 import threading
 import time
 import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -50,9 +50,9 @@ class Chunk:
 class TextSource:
     """The lines of a file. `head` is its start, from which a reader learns the layout."""
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._path, self._options = path, options
-        self.live = options.follow or path == STDIN or not path.is_file()
+    def __init__(self, path: Path, options: ReadOptions, feed: Iterable[bytes] | None) -> None:
+        self._path, self._options, self._feed = path, options, feed
+        self.live = feed is not None or options.follow or path == STDIN or not path.is_file()
         self.head = Chunk(b"", options.skip_lines + 1)
         self.ended = False
         self._size = 0 if self.live else path.stat().st_size  # each pass ends here, if it grows
@@ -129,6 +129,9 @@ class TextSource:
                 yield text.replace("\ufeff", "").encode(), progress
 
     def _bytes(self) -> Iterator[tuple[bytes, float | None]]:
+        if self._feed is not None:
+            yield from ((raw, None) for raw in self._feed)
+            return
         # Unbuffered, so that a read returns what has arrived and holds no lock at exit.
         with io.FileIO(0, closefd=False) if self._path == STDIN else io.FileIO(self._path) as file:
             size = self._size

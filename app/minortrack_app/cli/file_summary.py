@@ -1,4 +1,4 @@
-"""The account of what was read from a file, and of what was not."""
+"""A summary of what was read from a file, and of what was not."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def only_channel(recording: "Recording") -> CommandError:
     )
 
 
-def account(recording: "Recording") -> dict[str, Any]:
+def summarize(recording: "Recording") -> dict[str, Any]:
     """What was read and what was not."""
     tally = recording.tally
     return {
@@ -48,7 +48,7 @@ def account(recording: "Recording") -> dict[str, Any]:
     }
 
 
-def print_account(path: Path, recording: "Recording", *more: tuple[str, str]) -> None:
+def print_summary(path: Path, recording: "Recording", *more: tuple[str, str]) -> None:
     source = "standard input" if str(path) == "-" else path.name
     say(f"Read {counted(recording.tally.rows, 'row')} from {source} ({recording.format})", "bold")
     print_table(["", ""], [*describe_columns(recording), *_describe_rows(recording), *more])
