@@ -1,5 +1,6 @@
 """A real `minortrack serve` process on a free loopback port, for tests and benchmarks."""
 
+import contextlib
 import os
 import re
 import signal
@@ -76,6 +77,15 @@ class Server:
         """SIGKILL."""
         self.process.kill()
         self.process.wait()
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """SIGSTOP for the length of a block: its sockets stay open, and nothing answers."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def __enter__(self):
         try:

@@ -3,6 +3,7 @@
 
 const REFUSED = 1008; // close codes after which reconnecting would not help
 const TOO_LARGE = 1009;
+const HEARTBEATS_PER_TIMEOUT = 4;
 
 export class ServiceError extends Error {
   constructor({ code, message }) {
@@ -21,16 +22,24 @@ export class Producer {
   #failingSince = null;
   #delay = 0;
   #timer = null;
+  #watchdog = null;
 
-  /** `dtype` is "real" or "complex". It gives up after `retryFor` seconds without a reply. */
-  constructor(server, stream, { token, dtype = "real", maxUnanswered = 1000, retryFor = 60 } = {}) {
+  /**
+   * `dtype` is "real" or "complex". A connection counts as lost after `timeout` seconds of silence,
+   * and the producer gives up `retryFor` seconds after that. A busy server is not silent.
+   */
+  constructor(server, stream, options = {}) {
+    const { token, dtype = "real", maxUnanswered = 1000, retryFor = 60 } = options;
+    const { timeout = Math.min(Math.max(retryFor, 2), 20) } = options;
+    const heartbeat = Math.min(Math.max(timeout / HEARTBEATS_PER_TIMEOUT, 0.1), 3600);
     const base = server.replace(/^http/, "ws").replace(/\/$/, "");
     const random = crypto.getRandomValues(new Uint32Array(4));
     this.#address = new URL(`${base}/v1/streams/${encodeURIComponent(stream)}/ws`);
     this.#address.searchParams.set("producer", random.join("-"));
     this.#address.searchParams.set("dtype", dtype);
+    this.#address.searchParams.set("heartbeat", heartbeat);
     if (token) this.#address.searchParams.set("token", token); // browsers cannot set headers
-    this.#options = { maxUnanswered, retryFor };
+    this.#options = { maxUnanswered, retryFor, heartbeat };
   }
 
   /**
@@ -60,20 +69,35 @@ export class Producer {
     this.#address.searchParams.set("first", this.#first);
     const socket = (this.#socket = new WebSocket(this.#address));
     let lastError = null;
-    socket.onopen = () => this.#unanswered.forEach((frame) => socket.send(frame.text));
-    socket.onmessage = ({ data }) => {
-      const reply = JSON.parse(data);
-      lastError = reply.error ?? null;
-      if (this.#socket === socket && !lastError?.retryable) this.#answer(reply);
-    };
-    // Node reports a failed connection by an error alone, and browsers by a close as well.
-    socket.onclose = socket.onerror = ({ code, reason }) => {
+    let missed = 0;
+    const onLost = ({ code, reason }) => {
       if (this.#socket !== socket) return;
-      this.#socket = null;
+      this.#disconnect();
       if (code === TOO_LARGE) this.#fail({ code: "too_large", message: "a frame is too large" });
       else if (code === REFUSED) this.#fail(lastError ?? { code: reason, message: reason });
       else if (this.#unanswered.length) this.#retry(lastError);
     };
+    // Counting intervals, and not seconds, keeps a pause of this program from looking like the server's.
+    this.#watchdog = setInterval(() => {
+      if (++missed > HEARTBEATS_PER_TIMEOUT) onLost({});
+    }, 1000 * this.#options.heartbeat);
+    socket.onopen = () => this.#unanswered.forEach((frame) => socket.send(frame.text));
+    socket.onmessage = ({ data }) => {
+      const reply = JSON.parse(data);
+      missed = 0;
+      if (reply.type === "heartbeat") return;
+      lastError = reply.error ?? null;
+      if (this.#socket === socket && !lastError?.retryable) this.#answer(reply);
+    };
+    // Node reports a failed connection by an error alone, and browsers by a close as well.
+    socket.onclose = socket.onerror = onLost;
+  }
+
+  #disconnect() {
+    const socket = this.#socket;
+    this.#socket = null;
+    clearInterval(this.#watchdog);
+    socket?.close();
   }
 
   #answer(reply) {
@@ -98,11 +122,9 @@ export class Producer {
   }
 
   #fail(error) {
-    const socket = this.#socket;
     this.#failure ??= new ServiceError(error);
-    this.#socket = null;
     clearTimeout(this.#timer);
-    socket?.close();
+    this.#disconnect();
     for (const frame of this.#unanswered.splice(0)) frame.reject(this.#failure);
   }
 }

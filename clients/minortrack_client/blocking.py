@@ -33,8 +33,12 @@ def _blocking(
 
 
 class Client:
-    """A minortrack server. It has every method of `AsyncClient`, and threads may share it.
+    """A minortrack server. Threads may share a client.
 
+    It takes the parameters of `AsyncClient`, and has all its methods, which here block.
+
+    Examples
+    --------
     >>> with Client("localhost:8000") as client:
     ...     client.url
     'http://localhost:8000'
@@ -65,17 +69,18 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Close the client's connections, as the end of its `with` block does."""
         self._stop()
         self._thread.join()
 
     def producer(self, stream: str, **options: Unpack[ProducerOptions]) -> "Producer":
-        """A lasting connection for samples, which reconnects and resends by itself."""
+        """Make a lasting connection for samples. `AsyncClient.producer` lists the options."""
         return Producer(self, self._client.producer(stream, **options))
 
     def subscribe(
         self, stream: str, *, results: bool = True, retry_for: float | None = 60
     ) -> "Subscription":
-        """The stream's results and alarm events from now on."""
+        """Follow a stream's results and events. `AsyncClient.subscribe` lists the options."""
         messages = self._client.subscribe(stream, results=results, retry_for=retry_for)
         return Subscription(self, messages)
 
@@ -114,7 +119,7 @@ class Client:
         try:
             return future.result()
         finally:
-            future.cancel()  # after Ctrl-C
+            future.cancel()  # After Ctrl-C, the call must not go on in the background.
 
 
 def _serve(loop: asyncio.AbstractEventLoop, client: AsyncClient, stop: asyncio.Event) -> None:
@@ -124,7 +129,7 @@ def _serve(loop: asyncio.AbstractEventLoop, client: AsyncClient, stop: asyncio.E
 
 
 class Producer:
-    """Made by `Client.producer`, and used with `with`, whose end waits for every reply."""
+    """The blocking form of `AsyncProducer`, from `Client.producer`. Threads may share it."""
 
     def __init__(self, client: Client, producer: AsyncProducer) -> None:
         self._client, self._producer = client, producer
@@ -135,11 +140,16 @@ class Producer:
         """How many of this producer's samples the server has stored."""
         return self._producer.acknowledged
 
+    @property
+    def next_frame(self) -> int:
+        """The number of the first frame that the server has not acknowledged."""
+        return self._producer.next_frame
+
     def send(self, X: ArrayLike) -> Receipt:
-        """Queue a copy of one sample or many. Waits only while the buffer is full."""
+        """Queue a copy of one sample or many, as `AsyncProducer.send` does."""
         outbox, rows = self._producer._prepare(X)
-        while obstacle := outbox.obstacle():
-            obstacle.result()
+        while room := outbox.room():
+            room.result()
         return self._producer._add(outbox, rows)
 
     def update(self, X: ArrayLike) -> Document:
@@ -159,13 +169,24 @@ class Producer:
 
 
 class Subscription:
-    """Made by `Client.subscribe`: enter it with `with`, and iterate over it."""
+    """The blocking form of `AsyncSubscription`, from `Client.subscribe`."""
 
     def __init__(self, client: Client, messages: AsyncSubscription) -> None:
         self._client, self._messages = client, messages
 
     def receive(self, timeout: float | None = None) -> Document | None:
-        """The next message, or None once the stream is deleted. Raises TimeoutError."""
+        """Wait for the next message.
+
+        Parameters
+        ----------
+        timeout : float, optional
+            Seconds after which to raise TimeoutError.
+
+        Returns
+        -------
+        Document or None
+            None once the stream has been deleted.
+        """
         return self._client._run(asyncio.wait_for(anext(self._messages, None), timeout))
 
     def __iter__(self) -> Self:

@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minortrack_client.connection import DEFAULT_URL, Connection, Verify, checked_name, stream_path
-from minortrack_client.documents import Document, to_document
-from minortrack_client.producer import AsyncProducer, push_all
+from minortrack_client.documents import Document, parse_document
+from minortrack_client.producer import AsyncProducer
 from minortrack_client.samples import as_numbers
 from minortrack_client.subscription import AsyncSubscription
-from minortrack_client.wire import ServiceError, dumps, loads
+from minortrack_client.wire import ServiceError
 
 PAGE = 1000
 
 
 class ProducerOptions(TypedDict, total=False):
-    """docs/clients.md explains each."""
+    """The options of `AsyncClient.producer`."""
 
     name: str | None
     results: bool
@@ -30,9 +30,26 @@ class ProducerOptions(TypedDict, total=False):
 
 
 class AsyncClient:
-    """A minortrack server. `verify` may name a CA file, or be an `ssl.SSLContext`.
+    """A minortrack server, for asyncio.
 
-    Calls return a `Document` with the keys that docs/rest.md lists, and raise `ServiceError`.
+    Queries take the stream's id first, return a `Document` with the keys of the REST call of the
+    same name, and raise `ServiceError`.
+
+    Parameters
+    ----------
+    url : str
+        The server's address; ``https://`` for TLS.
+    token : str, optional
+        The server's token, or its read-only one.
+    verify : bool, path or ssl.SSLContext
+        Whether to check the server's certificate, or a certificate to trust.
+    timeout : float
+        Seconds of silence after which a connection counts as lost. A busy server is not silent.
+
+    Attributes
+    ----------
+    url : str
+        The server's address, in full.
     """
 
     def __init__(
@@ -53,25 +70,95 @@ class AsyncClient:
         await self.close()
 
     async def close(self) -> None:
+        """Close the client's connections, as the end of its `with` block does."""
         await self.connection.close()
 
     def producer(self, stream: str, **options: Unpack[ProducerOptions]) -> AsyncProducer:
-        """A lasting connection for samples, which reconnects and resends by itself."""
-        return AsyncProducer(self, stream, **options)
+        """Make a lasting connection for samples, which reconnects and resends by itself.
+
+        Parameters
+        ----------
+        stream : str
+            The stream's id. An unknown stream is created with the server's defaults.
+        name : str, optional
+            A fixed name goes on from the server's mark for it. One client may use it at a time.
+        results : bool, default True
+            False leaves the arrays out of replies, which is faster.
+        dtype : {"float32", "int16", "complex64"}, optional
+            A narrower type for a slow link.
+        batch_size : int, optional
+            The most samples in a frame; 512 kB's worth by default.
+        buffer_bytes : int, default 16 MB
+            `send` waits while this much is unanswered.
+        retry_for : float or None, default 60
+            Seconds to go on trying after a connection is lost. None never gives up.
+
+        Returns
+        -------
+        AsyncProducer
+            To be entered with `async with`. `Client` gives a `Producer`, for `with`.
+        """
+        return AsyncProducer(self.connection, stream, **options)
 
     async def push(self, stream: str, X: ArrayLike, **options: Unpack[ProducerOptions]) -> Document:
-        """Store the rows of X exactly once, and return their results."""
+        """Check all of X, and store its rows exactly once.
+
+        Parameters
+        ----------
+        stream : str
+            The stream's id. An unknown stream is created with the server's defaults.
+        X : array_like of shape (n_samples, dim)
+            A data frame is matched to the stream's channels by its labels.
+        **options
+            Those of `producer`.
+
+        Returns
+        -------
+        Document
+            `count`, the stream's `n_samples`, and arrays with a value for each sample: `residual`,
+            `sample`, `lost`, and those of the stream's dictionary and monitor.
+        """
         async with self.producer(stream, **options) as producer:
-            return await push_all(producer, X)
+            return await producer.push(X)
 
     def subscribe(
         self, stream: str, *, results: bool = True, retry_for: float | None = 60
     ) -> AsyncSubscription:
-        """The stream's results and alarm events from now on."""
+        """Follow a stream's results and events from now on.
+
+        Parameters
+        ----------
+        stream : str
+            The id of a stream that exists.
+        results : bool
+            False leaves out the per-sample results.
+        retry_for : float or None
+            Seconds to go on trying after a connection is lost. None never gives up.
+
+        Returns
+        -------
+        AsyncSubscription
+            To be entered, and iterated over. `Client` gives a `Subscription`.
+        """
         return AsyncSubscription(self.connection, stream, results, retry_for)
 
     async def create(self, /, stream: str, dim: int, **config: Any) -> Document:
-        """Create a stream, or confirm that it exists with this configuration."""
+        """Create a stream, or confirm that it exists with this configuration.
+
+        Parameters
+        ----------
+        stream : str
+            The stream's id.
+        dim : int
+            The number of values in a sample.
+        **config
+            Other keys of a stream's configuration, such as `channels`, `tracker` and `monitor`.
+
+        Returns
+        -------
+        Document
+            The stream's description, with every default worked out in its `config`.
+        """
         return await self.request("PUT", stream_path(stream), {"dim": dim, **config})
 
     async def describe(self, stream: str) -> Document:
@@ -192,7 +279,7 @@ class AsyncClient:
             target, query = stream_path(stream, "/snapshot"), {"replace": replace}
             body = {"content": _chunks(file), "headers": headers}
             async with self.connection.response("PUT", target, query, **body) as response:
-                return _parse(await response.aread())
+                return parse_document(await response.aread())
 
     async def health(self) -> Document:
         """The server's status and version."""
@@ -212,11 +299,24 @@ class AsyncClient:
         query: Mapping[str, Any] | None = None,
         axes: Mapping[str, int] | None = None,
     ) -> Document:
-        """Any call with a JSON body. `axes` gives the rank of results that may be complex."""
-        json = {"content": dumps(body), "headers": {"Content-Type": "application/json"}}
-        sent = {} if body is None else json
-        async with self.connection.response(method, path, query or {}, **sent) as response:
-            return _parse(await response.aread(), axes)
+        """Make any REST call.
+
+        Parameters
+        ----------
+        method, path : str
+            Such as "GET" and "/v1/streams".
+        body : optional
+            Sent as JSON. It may hold numpy arrays.
+        query : mapping, optional
+            The query's parameters. Those that are None are left out.
+        axes : mapping, optional
+            The rank of each array in the answer that may be complex.
+
+        Returns
+        -------
+        Document
+        """
+        return await self.connection.request(method, path, body, query, axes)
 
     async def _get(self, stream: str, tail: str, **query: Any) -> Document:
         return await self.request("GET", stream_path(stream, tail), query=query)
@@ -235,24 +335,16 @@ class AsyncClient:
         return items
 
     async def _in_stream_type(self, stream: str, X: ArrayLike) -> Any:
-        """In JSON, rows of two real values look like complex numbers, and the reverse."""
+        """Cast X to the stream's type, since in JSON two real values look like a complex one."""
         description = await self.describe(stream)
-        values = as_numbers(X, description)
-        if np.isinf(values).any():  # JSON would turn it into a missing value
+        values = as_numbers(X, description.config.channels or [])
+        if np.isinf(values).any():  # JSON would turn it into a missing value.
             raise ServiceError("not_finite", "values must be finite")
         if description.config.dtype == "complex":
             return values.astype(np.complex128)
         if values.dtype.kind == "c":
             raise ServiceError("wrong_dtype", "complex values for a real stream")
         return values.astype(np.float64)
-
-
-def _parse(body: bytes, axes: Mapping[str, int] | None = None) -> Document:
-    try:
-        document: Document = to_document(loads(body or b"{}"), axes)
-    except ValueError:
-        raise ServiceError("bad_response", "the answer is not from a minortrack server") from None
-    return document
 
 
 async def _chunks(file: BinaryIO) -> AsyncIterator[bytes]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minortrack_client.wire import from_pairs
+from minortrack_client.wire import ServiceError, from_pairs, loads
 
 PER_SAMPLE: dict[str, type] = {
     **dict.fromkeys(["residual", "sparse_error", "score", "baseline_score"], float),
@@ -17,6 +17,8 @@ PER_SAMPLE: dict[str, type] = {
 class Document(dict[str, Any]):
     """A JSON object whose keys are also attributes.
 
+    Examples
+    --------
     >>> Document(n_samples=3).n_samples
     3
     """
@@ -32,6 +34,15 @@ class Document(dict[str, Any]):
         if name == "values" and name in self:
             return self[name]
         return super().__getattribute__(name)
+
+
+def parse_document(body: bytes, axes: Mapping[str, int] | None = None) -> Document:
+    """Parse the body of a response, as `to_document` converts it."""
+    try:
+        document: Document = to_document(loads(body or b"{}"), axes)
+    except ValueError:
+        raise ServiceError("bad_response", "the answer is not from a minortrack server") from None
+    return document
 
 
 def to_document(value: Any, axes: Mapping[str, int] | None = None) -> Any:
@@ -57,6 +68,6 @@ def to_document(value: Any, axes: Mapping[str, int] | None = None) -> Any:
 def _convert(key: str, value: Any) -> Any:
     if key in PER_SAMPLE and isinstance(value, list):
         return np.array(value, PER_SAMPLE[key])
-    if key == "config":  # stays plain, so that it can be compared and sent back
+    if key == "config":  # It keeps its lists, so that it can be compared and sent back.
         return Document(value)
     return to_document(value)

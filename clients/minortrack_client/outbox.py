@@ -24,10 +24,16 @@ _RECEIPT_BYTES = 256
 
 
 class DeliveryError(ServiceError):
-    """A producer has stopped for good.
+    """A producer has stopped for good, and hands back what it could not deliver.
 
-    Its first `acknowledged` samples are stored, and `unacknowledged` holds the rest. The first
-    `in_doubt` of those were sent but not answered, so the server may have them.
+    Attributes
+    ----------
+    acknowledged : int
+        How many of the producer's samples are stored.
+    unacknowledged : ndarray of shape (n_samples, dim)
+        The samples that `send` accepted after those.
+    in_doubt : int
+        How many at the start of `unacknowledged` went out unanswered, and may be stored.
     """
 
     acknowledged: int
@@ -36,26 +42,38 @@ class DeliveryError(ServiceError):
 
 
 class Receipt:
-    """The promise of one `send`. Call `result()`, or await it in asyncio."""
+    """The outcome of one `send`, to come. Call `result()`, or await it in asyncio."""
 
-    __slots__ = ("_error", "_future", "_outbox", "_parts", "_waiting")
+    __slots__ = ("_error", "_future", "_outbox", "_waiting", "parts")
 
     def __init__(self, outbox: "Outbox", samples: int) -> None:
         self._outbox, self._waiting = outbox, samples
-        self._parts: list[Part] = []
+        self.parts: list[Part] = []
         self._error: DeliveryError | None = None
         self._future: Future[None] | None = None
 
     def done(self) -> bool:
+        """Whether the samples are stored, or have been given up."""
         return not self._waiting
 
     def result(self, timeout: float | None = None) -> Document:
-        """Wait until the samples are stored, and return their results."""
+        """Wait until the samples are stored.
+
+        Parameters
+        ----------
+        timeout : float, optional
+            Seconds after which to raise TimeoutError. Delivery goes on.
+
+        Returns
+        -------
+        Document
+            The samples' results, as `AsyncClient.push` gives them.
+        """
         if not self.done():
             self.settled().result(timeout)
         if self._error:
             raise self._error
-        return self._outbox.shape.results(self._parts, self._outbox.wants_results)
+        return self._outbox.shape.results(self.parts, self._outbox.wants_results)
 
     def __await__(self) -> Generator[Any, None, Document]:
         if not self.done():
@@ -67,7 +85,7 @@ class Receipt:
         with self._outbox.lock:
             if self._future is None:
                 self._future = Future()
-                self._future.set_running_or_notify_cancel()  # no one waiter may cancel it
+                self._future.set_running_or_notify_cancel()  # No one waiter may cancel it.
                 if self.done():
                     self._future.set_result(None)
             return self._future
@@ -87,6 +105,8 @@ class _Frame:
 
 
 class Outbox:
+    """A producer's samples, from `add` until their reply. `capacity` is in bytes."""
+
     def __init__(self, shape: StreamShape, first: int, wants_results: bool, capacity: int) -> None:
         self.shape, self.wants_results = shape, wants_results
         self.lock = threading.RLock()
@@ -102,6 +122,7 @@ class Outbox:
         self._receipts: deque[Receipt] = deque()
 
     def add(self, rows: Array) -> Receipt:
+        """Queue a copy of checked rows."""
         receipt, data = Receipt(self, len(rows)), memoryview(rows.tobytes())
         with self.lock:
             if self.error:
@@ -112,7 +133,7 @@ class Outbox:
                 self._free -= len(data) + _RECEIPT_BYTES
         return receipt
 
-    def obstacle(self) -> Future[None] | None:
+    def room(self) -> Future[None] | None:
         """What to wait for before adding more, if the buffer is full."""
         with self.lock:
             return self._receipts[0].settled() if self._free <= 0 and self._receipts else None
@@ -128,6 +149,7 @@ class Outbox:
         self._unanswered = deque()
 
     def next_frame(self) -> bytes | None:
+        """The next frame to send, or None if all have been sent."""
         with self.lock:
             if not self._unsent and not self._queue:
                 return None
@@ -167,7 +189,7 @@ class Outbox:
             self.acknowledged += size
             self._free += len(frame.data)
             for receipt, count in frame.shares:
-                receipt._parts.append(Part(reply, size, start, start + count))
+                receipt.parts.append(Part(reply, size, start, start + count))
                 start += count
                 if receipt._waiting == count:
                     self._receipts.popleft()
@@ -175,7 +197,7 @@ class Outbox:
                 receipt._settle(count)
 
     def fail(self, cause: ServiceError) -> None:
-        """Give up: hand back the samples that are left, to all who wait and all who come."""
+        """Give up: from now on every call raises a DeliveryError with the samples left."""
         with self.lock:
             if self.error:
                 return

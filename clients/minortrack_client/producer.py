@@ -4,31 +4,36 @@ import asyncio
 import contextlib
 import secrets
 import threading
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from minortrack_client.connection import Backoff, checked_name, closed_error, stream_path
+from minortrack_client.connection import Backoff, Connection, Socket, checked_name, stream_path
 from minortrack_client.documents import Document
 from minortrack_client.outbox import Outbox, Receipt
-from minortrack_client.samples import FRAME_BYTES, StreamShape, as_numbers
-from minortrack_client.wire import DTYPES, ServiceError, loads
+from minortrack_client.samples import FRAME_BYTES, StreamShape, as_numbers, labels_of
+from minortrack_client.wire import DTYPES, ServiceError
 from minortrack_client.wire.arrays import Array
 
-if TYPE_CHECKING:
-    from websockets.asyncio.client import ClientConnection
-
-    from minortrack_client.client import AsyncClient
-
-PARTING_SECONDS = 5
+_INTERRUPTED_FLUSH_SECONDS = 5
 
 
 class AsyncProducer:
-    """Made by `AsyncClient.producer`, and used with `async with`."""
+    """A lasting connection for samples, from `AsyncClient.producer`. Use it with `async with`.
+
+    It reconnects and resends by itself, and the end of the block waits for every reply.
+
+    Attributes
+    ----------
+    stream : str
+        The stream's id.
+    name : str
+        The name under which the server counts this producer's frames.
+    """
 
     def __init__(
         self,
-        client: "AsyncClient",
+        connection: Connection,
         stream: str,
         *,
         name: str | None = None,
@@ -44,11 +49,12 @@ class AsyncProducer:
             raise ValueError("batch_size and buffer_bytes must be at least 1")
         self.stream = checked_name(stream)
         self.name = checked_name(name or secrets.token_hex(12))
-        self._client, self._resumes, self._results = client, name is not None, results
+        self._connection, self._resumes, self._results = connection, name is not None, results
         self._dtype, self._batch_size, self._buffer_bytes = dtype, batch_size, buffer_bytes
         self._backoff = Backoff(retry_for)
         self._description: Document | None = None
         self._incarnation: str | None = None
+        self._channels: list[str] = []
         self._first = 0
         self._outbox: Outbox | None = None
         self._starting = threading.Lock()
@@ -62,20 +68,52 @@ class AsyncProducer:
         """How many of this producer's samples the server has stored."""
         return self._outbox.acknowledged if self._outbox else 0
 
+    @property
+    def next_frame(self) -> int:
+        """The number of the first frame that the server has not acknowledged."""
+        return self._outbox.first if self._outbox else self._first
+
     async def send(self, X: ArrayLike) -> Receipt:
-        """Queue a copy of one sample or many. Waits only while the buffer is full."""
+        """Queue a copy of some samples, waiting only while the buffer is full.
+
+        Parameters
+        ----------
+        X : array_like of shape (dim,) or (n_samples, dim)
+            A data frame or series is matched to the stream's channels by its labels.
+
+        Returns
+        -------
+        Receipt
+            Gives the samples' results once they are stored.
+
+        Raises
+        ------
+        ServiceError
+            If the stream would refuse a sample. None is sent, and the producer stays usable.
+        DeliveryError
+            If the producer has stopped for good.
+        """
         outbox, rows = self._prepare(X)
         self._since_pause += rows.nbytes
-        if self._since_pause >= FRAME_BYTES:  # a caller that awaits nothing else must not starve us
+        if self._since_pause >= FRAME_BYTES:  # Let the socket work, even if the buffer has room.
             self._since_pause = 0
             await asyncio.sleep(0)
-        while obstacle := outbox.obstacle():
-            await asyncio.wrap_future(obstacle)
+        while room := outbox.room():
+            await asyncio.wrap_future(room)
         return self._add(outbox, rows)
 
     async def update(self, X: ArrayLike) -> Document:
         """Send samples, and wait for their results."""
         return await (await self.send(X))
+
+    async def push(self, X: ArrayLike) -> Document:
+        """Like `update`, but for a large X: it is sent in slices, so no second copy is held."""
+        outbox, rows = self._prepare(X)
+        step = max(1, 8 * FRAME_BYTES // (rows.itemsize * outbox.shape.dim))
+        receipts = [await self.send(rows[i : i + step]) for i in range(0, len(rows), step)]
+        await self.flush()
+        parts = [part for receipt in receipts for part in receipt.parts]
+        return outbox.shape.results(parts, outbox.wants_results)
 
     async def flush(self) -> None:
         """Wait until all that was sent is stored."""
@@ -101,7 +139,7 @@ class AsyncProducer:
         try:
             if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
                 with contextlib.suppress(TimeoutError, ServiceError):
-                    await asyncio.wait_for(self.flush(), PARTING_SECONDS)
+                    await asyncio.wait_for(self.flush(), _INTERRUPTED_FLUSH_SECONDS)
             else:
                 await self.flush()
         finally:
@@ -111,32 +149,37 @@ class AsyncProducer:
                 await asyncio.wait([task])
 
     async def _look_up(self) -> None:
+        path = stream_path(self.stream)
         try:
-            self._description = await self._client.describe(self.stream)
+            self._description = await self._connection.request("GET", path)
         except ServiceError as error:
             if error.code != "not_found":
                 raise
             return
         self._incarnation = self._description.incarnation
+        self._channels = self._description.config.channels or []
         if self._resumes:
-            self._first = (await self._client.producer_mark(self.stream, self.name)).next_frame
+            mark = await self._connection.request("GET", f"{path}/producers/{self.name}")
+            self._first = mark.next_frame
 
     def _prepare(self, X: ArrayLike) -> tuple[Outbox, Array]:
         """Check samples. This and `_add` may be called from any thread."""
         if self._task is None:
             raise RuntimeError("a producer works only inside its `with` block")
-        values = as_numbers(X, self._description)
+        values = as_numbers(X, self._channels)
         with self._starting:
             if self._outbox is None:
                 shape = StreamShape.of(self._description, values, self._dtype, self._batch_size)
-                rows = shape.rows(values)  # a refused first call must not fix the shape
+                rows = shape.rows(values)  # If this refuses them, no shape is fixed yet.
                 self._outbox = Outbox(shape, self._first, self._results, self._buffer_bytes)
+                if self._description is None:  # Later samples are matched to the first's labels.
+                    self._channels = labels_of(X, shape.dim)
                 return self._outbox, rows
         return self._outbox, self._outbox.shape.rows(values)
 
     def _add(self, outbox: Outbox, rows: Array) -> Receipt:
         receipt = outbox.add(rows)
-        if not self._woken:  # one wake-up serves all that is added until it is acted on
+        if not self._woken:  # One wake-up serves all that is added before the writer runs.
             self._woken = True
             self._loop.call_soon_threadsafe(self._work.set)
         return receipt
@@ -153,22 +196,20 @@ class AsyncProducer:
                 while not (self._outbox and self._outbox.backlog()):
                     await self._more_work()
                 try:
-                    await self._converse(self._outbox)
+                    await self._deliver(self._outbox)
                 except ServiceError as error:
                     if self._outbox.backlog() or not error.retryable:
                         await self._backoff.wait(error)
         except ServiceError as error:
             cause = error
-        except Exception as error:  # whoever waits must hear of it
+        except Exception as error:  # Callers that wait for a reply must not wait for ever.
             cause = ServiceError("bad_response", f"the reply made no sense: {error!r}")
         finally:
             if self._outbox:
                 self._outbox.fail(cause)
 
-    async def _converse(self, outbox: Outbox) -> None:
-        """One connection's life. It ends with the ServiceError that says why."""
-        from websockets.exceptions import ConnectionClosed
-
+    async def _deliver(self, outbox: Outbox) -> None:
+        """Send frames and take replies on one connection, until a ServiceError ends it."""
         query = {
             "producer": self.name,
             "first": outbox.first,
@@ -177,41 +218,24 @@ class AsyncProducer:
             "dtype": outbox.shape.dtype,
             "reply": "full" if self._results else "count",
         }
-        socket = await self._client.connection.websocket(stream_path(self.stream, "/ws"), query)
+        socket = await self._connection.websocket(stream_path(self.stream, "/ws"), query)
         outbox.rewind()
         writer = asyncio.create_task(self._write(socket, outbox))
         try:
             while True:
-                reply = loads(await socket.recv(decode=False))
+                reply = await socket.receive()
                 self._incarnation = reply.get("incarnation", self._incarnation)
                 outbox.receive(reply)
                 self._backoff.succeed()
-        except ConnectionClosed:
-            raise closed_error(socket) from None
         finally:
             writer.cancel()
-            if outbox.backlog():  # a polite close would queue behind frames that no one reads
-                socket.transport.abort()
-            await socket.close()
+            await socket.close(abort=outbox.backlog() is not None)
 
-    async def _write(self, socket: "ClientConnection", outbox: Outbox) -> None:
-        from websockets.exceptions import ConnectionClosed
-
-        with contextlib.suppress(ConnectionClosed):  # the reader reports it
+    async def _write(self, socket: Socket, outbox: Outbox) -> None:
+        with contextlib.suppress(ServiceError):  # The reader reports the lost connection.
             while True:
-                written = 0
-                while (frame := outbox.next_frame()) is not None:
+                for written, frame in enumerate(iter(outbox.next_frame, None), 1):
                     await socket.send(frame)
-                    if (written := written + 1) % 64 == 0:
-                        await asyncio.sleep(0)  # let replies in
+                    if written % 64 == 0:
+                        await asyncio.sleep(0)  # Let the reader take some replies.
                 await self._more_work()
-
-
-async def push_all(producer: AsyncProducer, X: ArrayLike) -> Document:
-    """Check all of X, then send it a slice at a time, so that no second copy is held."""
-    outbox, rows = producer._prepare(X)
-    step = max(1, 8 * FRAME_BYTES // (rows.itemsize * outbox.shape.dim))
-    receipts = [await producer.send(rows[i : i + step]) for i in range(0, len(rows), step)]
-    await producer.flush()
-    parts = [part for receipt in receipts for part in receipt._parts]
-    return outbox.shape.results(parts, outbox.wants_results)

@@ -14,25 +14,41 @@ from minortrack_client.wire.arrays import Array
 MAX_MAGNITUDE = 1e100
 FRAME_BYTES = 1 << 19
 
+_MISSING_TYPES = ("NoneType", "NAType")  # The second is that of pandas.NA.
 
-def as_numbers(X: ArrayLike, stream: Mapping[str, Any] | None) -> Array:
-    """An array. A data frame or a series that names the stream's channels gets their order."""
+
+def labels_of(X: Any, dim: int) -> list[str]:
+    """The names of a data frame's columns or of a series' values, if there are `dim` of them."""
     labels = X.axes[-1] if hasattr(X, "axes") else getattr(X, "columns", ())
-    if type(X) is not np.ndarray and np.ma.is_masked(X):  # asarray would expose what is hidden
+    return [*map(str, labels)] if len(labels) == dim else []
+
+
+def as_numbers(X: ArrayLike, channels: Sequence[str]) -> Array:
+    """Samples as an array, with NaN for a missing value and labelled values in channel order."""
+    if isinstance(X, list | tuple) and X and hasattr(X[0], "axes"):
+        X = [as_numbers(series, channels) for series in X]
+    names = labels_of(X, len(channels))
+    if type(X) is not np.ndarray and np.ma.is_masked(X):  # asarray would drop the mask.
         X = np.ma.filled(np.ma.multiply(X, 1.0), np.nan)
     try:
         values = np.asarray(X)
+        if values.dtype == object:  # pandas gives these for its nullable types.
+            plain = [np.nan if type(v).__name__ in _MISSING_TYPES else v for v in values.flat]
+            values = np.reshape(plain, values.shape)
     except ValueError as error:
         raise ServiceError("wrong_width", "the rows differ in length") from error
     if values.dtype.kind not in "iufc":
         raise ServiceError("not_a_number", f"samples must be numbers, not {values.dtype}")
     if values.ndim > 2:
         raise ServiceError("wrong_shape", f"expected rows of samples; got shape {values.shape}")
-    if stream and (names := [*map(str, labels)]):
-        channels = stream["config"]["channels"] or []
-        if sorted(names) == sorted(channels):
-            return values[..., [*map(names.index, channels)]]
-    return values
+    if not any(
+        name != own and name in channels for name, own in zip(names, channels, strict=False)
+    ):
+        return values
+    if sorted(names) != sorted(channels):
+        message = f"the labels are {', '.join(names)}; the stream has {', '.join(channels)}"
+        raise ServiceError("wrong_shape", f"{message}. Rename them, or send a plain array")
+    return values[..., [*map(names.index, channels)]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +57,7 @@ class StreamShape:
 
     dim: int
     dtype: str
-    """Of binary frames."""
+    """The type of the numbers in binary frames."""
     frame_samples: int
     config: Mapping[str, Any]
 
@@ -49,7 +65,7 @@ class StreamShape:
     def of(
         cls, stream: Mapping[str, Any] | None, first: Array, dtype: str | None, limit: int | None
     ) -> Self:
-        """From a stream's description or, where a first frame will create it, from that."""
+        """Read a stream's description, or the `first` samples if they will create the stream."""
         kind = "complex" if first.dtype.kind == "c" else "real"
         dim = first.shape[-1] if first.ndim else 1
         new: dict[str, Any] = {"dim": dim, "dtype": kind, "dictionary": {}}
@@ -73,7 +89,7 @@ class StreamShape:
         if values.dtype != wire:
             if not np.can_cast(values.dtype, wire, "safe" if wire.kind == "i" else "same_kind"):
                 raise ServiceError("wrong_dtype", f"{values.dtype} cannot be sent as {self.dtype}")
-            with np.errstate(over="ignore"):  # reported below, as infinity
+            with np.errstate(over="ignore"):  # An overflow is refused below, as infinity.
                 values = values.astype(wire)
         if wire.kind != "i" and values.size and not float(abs(values).max()) <= MAX_MAGNITUDE:
             self._check_each(values)
@@ -108,7 +124,7 @@ class StreamShape:
 
     def _values(self, part: "Part", names: list[str]) -> dict[str, Array]:
         window, hop = self.config.get("window", 1), self.config.get("hop", 1)
-        if part.is_lost:  # how many vectors a window made of these samples is lost too
+        if part.is_lost:  # With a window, even the number of results is unknown.
             size = part.stop - part.start if (window, hop) == (1, 1) else 0
             blanks = {n: np.full(size, np.nan if PER_SAMPLE[n] is float else False) for n in names}
             return blanks | {"sample": np.full(size, -1)}
@@ -137,4 +153,5 @@ class Part:
 
     @property
     def samples_before(self) -> int:
+        """How many samples the stream had before this frame."""
         return int(self.reply["n_samples"]) - self.size

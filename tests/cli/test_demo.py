@@ -10,7 +10,8 @@ import httpx
 import numpy as np
 import pytest
 
-from minortrack_app.demo import plant, story
+from minortrack_app.cli import demo_story
+from minortrack_app.demo import plant
 from minortrack_app.demo.sensors import RATE, connected_sensors
 from tests.server import COMMAND, Server
 
@@ -73,7 +74,7 @@ def test_in_a_pipe_it_ends_by_itself_and_on_a_terminal_at_ctrl_c(start, tmp_path
 
         assert any("Still streaming" in line for line in lines)
         stream = httpx.get(f"{url}/v1/streams/{plant.STREAM}", trust_env=False).json()
-        assert stream["n_samples"] > story.SECONDS * RATE
+        assert stream["n_samples"] > demo_story.SECONDS * RATE
         watched.send_signal(signal.SIGINT)
         assert watched.wait(30) == 0
     assert "Traceback" not in watched.stderr.read()

@@ -14,10 +14,14 @@ def wait_until(condition):
 
 
 class Link:
-    """While `mute`, the server's replies are lost. While `down`, no one can connect."""
+    """While `mute`, the server's replies are lost. While `down`, no one can connect.
+
+    `bytes_per_second` slows what is sent to the server.
+    """
 
     def __init__(self, port):
         self.mute = self.down = False
+        self.bytes_per_second = float("inf")
         self._port = port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = []
@@ -55,7 +59,26 @@ class Link:
     def _relay(self, source, target, from_server):
         with contextlib.suppress(OSError):
             while data := source.recv(1 << 16):
+                time.sleep(0 if from_server else len(data) / self.bytes_per_second)
                 if not (from_server and self.mute) or data.startswith(b"HTTP"):
                     target.sendall(data)
         with contextlib.suppress(OSError):
             target.shutdown(socket.SHUT_RDWR)
+
+
+class Proxy(Link):
+    """An HTTP proxy that leads only to the test server. `methods` are those that opened a link."""
+
+    def __init__(self, port):
+        super().__init__(port)
+        self.methods = []
+
+    def _relay(self, source, target, from_server):
+        if not from_server:
+            request = source.recv(1 << 16)
+            self.methods.append(request.split()[0].decode())
+            if request.startswith(b"CONNECT"):
+                source.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            else:
+                target.sendall(request.replace(b"http://127.0.0.1:%d" % self._port, b"", 1))
+        super()._relay(source, target, from_server)

@@ -1,6 +1,7 @@
 """The REST calls, subscriptions, tokens and TLS."""
 
 import inspect
+import os
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from minortrack import KPCADictionary, MinorTracker
 from minortrack_client import AsyncClient, Client, ServiceError
-from tests.client.link import Link
+from tests.client.link import Link, Proxy
 from tests.server import Server
 
 
@@ -58,6 +59,59 @@ def test_a_data_frames_columns_are_matched_by_name(client, stream, X):
     tracker = MinorTracker()
     assert_array_equal(client.push(stream, shuffled).residual, tracker.update(X[:, :3]))
     assert_allclose(client.score(stream, shuffled.iloc[0]).residual, tracker.residuals(X[:1, :3]))
+
+
+def test_series_and_nullable_values(client, stream, X):
+    pandas = pytest.importorskip("pandas")
+    client.create(stream, 3, channels=[*"abc"], missing="impute")
+    X = X[:, :3].copy()
+    X[[1000, 1150, 1199], 1] = np.nan
+    frame = pandas.DataFrame(X, columns=[*"abc"]).astype("Float64")[[*"cab"]]
+    assert frame.loc[1000, "b"] is pandas.NA
+    with client.producer(stream) as producer:
+        with pytest.raises(ServiceError, match="the labels are c, A, b"):
+            producer.send(frame.rename(columns={"a": "A"}).iloc[0])
+        parts = [frame[:1100], [row for _, row in frame[1100:-1].iterrows()], frame.iloc[-1]]
+        residuals = np.concatenate([producer.update(part).residual for part in parts])
+    assert_array_equal(residuals, MinorTracker(missing="impute").update(X))
+
+
+def test_the_labels_that_create_a_stream_set_the_order(client, stream, X):
+    frame = pytest.importorskip("pandas").DataFrame(X, columns=[*"abcdef"])
+    with client.producer(stream) as producer:
+        producer.send(frame[:-1])
+        last = producer.update(frame.iloc[-1][::-1]).residual
+    assert_array_equal(last, client.push(f"{stream}-whole", frame).residual[-1:])
+
+
+@pytest.mark.parametrize(
+    ("variables", "methods"),
+    [
+        ({"HTTPS_PROXY": "{}"}, set()),
+        ({"HTTP_PROXY": "{}"}, {"GET", "CONNECT"}),
+        ({"ALL_PROXY": "{}"}, {"GET", "CONNECT"}),
+        ({"HTTP_PROXY": "{}", "NO_PROXY": "127.0.0.1"}, set()),
+    ],
+)
+def test_calls_and_websockets_take_one_route(server, stream, X, monkeypatch, variables, methods):
+    monkeypatch.setattr("minortrack_client.connection._is_loopback", lambda host: False)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with Proxy(server.port) as proxy:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value.format(proxy.url))
+        with Client(server.url) as client:
+            assert client.push(stream, X).n_samples == 1200
+    assert set(proxy.methods) == methods
+
+
+def test_a_subscriber_outlasts_quiet_and_notices_silence(server, client, stream):
+    client.create(stream, 2)
+    with Client(server.url, timeout=1) as brief, brief.subscribe(stream, retry_for=0) as messages:
+        with pytest.raises(TimeoutError):
+            messages.receive(timeout=1.5)
+        with server.frozen(), pytest.raises(ServiceError, match="silent"):
+            messages.receive(timeout=30)
 
 
 def test_applications(client, stream):

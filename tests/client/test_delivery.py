@@ -115,6 +115,40 @@ def test_a_killed_server(server, client, stream, X):
     assert_array_equal(client.components(stream).components, MinorTracker().fit(X).components_)
 
 
+def test_a_frozen_server_is_given_up_with_the_socket_full(server, stream, X):
+    X = np.tile(X, (170, 1))
+
+    def deliver(client):
+        with client.producer(stream, retry_for=0.5) as producer:
+            producer.update(X[0])
+            with server.frozen():
+                producer.send(X).result(timeout=30)
+
+    with Client(server.url, timeout=1) as client, pytest.raises(DeliveryError) as caught:
+        deliver(client)
+    assert (caught.value.code, caught.value.acknowledged) == ("unreachable", 1)
+    assert_array_equal(caught.value.unacknowledged, X)
+
+
+def test_a_link_that_falls_silent_is_replaced(server, client, stream, X, caplog):
+    with Link(server.port) as link, Client(link.url, timeout=1) as far:
+        with far.producer(stream) as producer:
+            producer.update(X[:400])
+            link.mute = True
+            producer.send(X[400:])
+            wait_until(lambda: "the server was silent for 1 s" in caplog.text)
+            link.mute = False
+        assert client.describe(stream).n_samples == 1200
+
+
+def test_a_reply_that_takes_longer_than_the_timeout_is_waited_for(server, stream, X, caplog):
+    with Link(server.port) as link, Client(link.url, timeout=1) as far:
+        link.bytes_per_second = X.nbytes / 2
+        result = far.push(stream, X, retry_for=0)
+    assert_array_equal(result.residual, MinorTracker().update(X))
+    assert not caplog.text
+
+
 def test_a_disk_that_fills_and_clears(tmp_path, X, caplog):
     with Server(tmp_path, max_disk_mb=4) as server, Client(server.url) as client:
         client.create("pump", 6)

@@ -70,3 +70,20 @@ def test_refusals(node, server, stream):
         producer.close();"""
     output = subprocess.run([*node, *script(body)], capture_output=True, text=True, timeout=60)
     assert output.stdout.strip() == "1,wrong_width,not_finite,2,buffer_full"
+
+
+def test_a_slow_reply_is_waited_for_and_a_frozen_server_is_not(node, server, stream, X):
+    rows = json.dumps(X[:200].tolist())
+    with Link(server.port) as link:
+        link.bytes_per_second = len(rows) / 2
+        body = f"""
+            const producer = new Producer("{link.url}", "{stream}", {{ timeout: 1, retryFor: 0 }});
+            console.log((await producer.send({rows})).count);
+            await new Promise((resume) => process.stdin.once("data", resume));
+            console.log(await producer.send({rows}).catch((error) => error.code));
+            process.exit();"""
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([*node, *script(body)], **pipes) as process:
+            assert process.stdout.readline() == "200\n"
+            with server.frozen():
+                assert process.communicate("go", timeout=30)[0] == "unreachable\n"

@@ -52,7 +52,6 @@ def _root(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # more only slow the start, and the work
-    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # httpx's own command line
     if sys.argv[1:2] != ["serve"]:  # collecting garbage is a sixth of a short command's time
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)

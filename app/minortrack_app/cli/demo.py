@@ -7,19 +7,20 @@ import signal
 import sys
 import time
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from minortrack_app.cli.command import CommandError
+from minortrack_app.cli.command import CommandError, Exit
 from minortrack_app.cli.server_options import Server
-from minortrack_app.cli.terminal import say
-from minortrack_app.settings import Settings
+from minortrack_app.cli.terminal import progress, say
+from minortrack_app.settings import Settings, StartupError
 
 
 @dataclass(frozen=True)
 class Target(Server):
-    """MINORTRACK_URL is not read: it may name a server that nobody wants demo streams on."""
+    """The server options without MINORTRACK_URL, which may name a server in production."""
 
     url: Annotated[
         str,
@@ -49,25 +50,30 @@ def demo(
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.callback(signal.signal, signal.SIGTERM, previous)
-        _play(
-            server if server.url else Server(stack.enter_context(temporary_server(port))), duration
-        )
+        if not server.url:
+            try:
+                with progress("Starting the service"):
+                    url = stack.enter_context(temporary_server(port, partial(say, stderr=True)))
+            except StartupError as error:
+                raise CommandError(str(error), Exit.REFUSED) from None
+            server = Target(url)
+        _play(server, duration)
 
 
 def _play(server: Server, duration: float | None) -> None:
-    from minortrack_app.demo import story
+    from minortrack_app.cli import demo_story
     from minortrack_app.demo.sensors import connected_sensors
 
     if duration is None:
-        duration = math.inf if sys.stdout.isatty() else story.SECONDS
-    pace = min(1, duration / story.SECONDS)  # a short run shows it all, faster
+        duration = math.inf if sys.stdout.isatty() else demo_story.SECONDS
+    pace = min(1, duration / demo_story.SECONDS)  # a short run shows it all, faster
     program = "minortrack" if shutil.which("minortrack") else sys.argv[0]
     with server.connect() as client, connected_sensors(client, pace) as sensors:
         end = time.monotonic() + duration
         say(f"The dashboard is at {client.url}/", "bold")
-        story.tell(client, sensors)
+        demo_story.tell(client, sensors)
         say()
-        if duration <= story.SECONDS:
+        if duration <= demo_story.SECONDS:
             say(f"Now try a file of your own: {program} analyze FILE")
             return
         say(f"Still streaming, with a fault every half minute: watch at {client.url}/", "bold")

@@ -1,1 +1,1 @@
-"""`minortrack demo`: simulated sensors, a server to send them to, and the story that they tell."""
+"""What `minortrack demo` runs on: simulated sensors, and a server to send them to."""

@@ -24,6 +24,8 @@ _SPEEDS = 2 * np.pi * np.array([[1, 7], [2, 5], [3, 11], [4, 9]])  # two waves f
 
 
 class Fault(NamedTuple):
+    """A sensor that reads wrong by a fixed offset."""
+
     channel: str
     offset: float
 

@@ -14,7 +14,7 @@ _FRAME = 50
 
 
 class Sensors:
-    """Their clock counts simulated seconds, each of which takes `pace` real ones."""
+    """The plant and the antennas, on a clock whose simulated second takes `pace` real ones."""
 
     def __init__(self, plant: Producer, antenna: Producer, pace: float) -> None:
         self._plant, self._antenna, self._pace = plant, antenna, pace
@@ -24,16 +24,18 @@ class Sensors:
 
     @property
     def now(self) -> float:
+        """The simulated time, in seconds."""
         return self._sent / RATE
 
     def run(self, seconds: float) -> None:
-        """Returns once the server has learned every sample."""
+        """Send some simulated seconds, and wait until the server has learned every sample."""
         for _ in range(round(seconds * RATE / _FRAME)):
             times = (self._sent + np.arange(_FRAME)) / RATE
             self._plant.send(plant.read(times, self._rng))
             self._antenna.send(antenna.read(times, self._rng))
             self._sent += _FRAME
-            now = time.monotonic()  # after a pause, such as a laptop's sleep, there is no rush
+            # After a pause, such as a laptop's sleep, at most a second is made up for.
+            now = time.monotonic()
             self._due = max(self._due, now - 1) + self._pace * _FRAME / RATE
             time.sleep(max(0, self._due - now))
         self._plant.flush()
@@ -42,7 +44,7 @@ class Sensors:
 
 @contextlib.contextmanager
 def connected_sensors(client: Client, pace: float) -> Iterator[Sensors]:
-    """An earlier demo's streams start afresh. Any other of the same name is refused."""
+    """Create the demo's streams, or reset those of an earlier demo, and connect to them."""
     for source in (plant, antenna):
         if client.create(source.STREAM, **source.CONFIG).n_samples:
             client.reset(source.STREAM)

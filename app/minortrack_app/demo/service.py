@@ -8,17 +8,28 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from minortrack_app.cli.command import CommandError, Exit
-from minortrack_app.cli.terminal import progress, say
 from minortrack_app.settings import Settings, StartupError
 
 
 @contextlib.contextmanager
-def temporary_server(port: int) -> Iterator[str]:
-    """Yields its address: on `port`, or on a free one if that is taken."""
+def temporary_server(port: int, report: Callable[[str], None]) -> Iterator[str]:
+    """Run a server for the length of a `with` block.
+
+    Parameters
+    ----------
+    port : int
+        Where to serve. A free port is used if this one is taken.
+    report : callable
+        Gets each line of the server's log that the user should see.
+
+    Yields
+    ------
+    str
+        The server's address.
+    """
     with (
         tempfile.TemporaryDirectory(prefix="minortrack-demo-") as folder,
         subprocess.Popen(
@@ -26,33 +37,32 @@ def temporary_server(port: int) -> Iterator[str]:
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
-            start_new_session=True,  # Ctrl-C must stop the sensors before the server
+            start_new_session=True,  # Ctrl-C must stop the sensors before the server.
         ) as process,
     ):
         assert process.stderr
         try:
-            url = _wait_until_ready(process.stderr)
-            threading.Thread(target=_relay_problems, args=[process.stderr], daemon=True).start()
+            url = _wait_until_ready(process.stderr, report)
+            problems = (line.rstrip() for line in process.stderr if " INFO " not in line)
+            threading.Thread(target=_relay, args=[problems, report], daemon=True).start()
             yield url
         finally:
             process.kill()
 
 
-def _wait_until_ready(log: Iterable[str]) -> str:
+def _wait_until_ready(log: Iterable[str], report: Callable[[str], None]) -> str:
     line = ""
-    with progress("Starting the service"):
-        for line in log:
-            if ready := re.search(r"Ready at (\S+)", line):
-                return ready[1]
-            if "Compiling" in line:
-                say("Compiling kernels for this machine: about a minute, once.", stderr=True)
-    raise CommandError(f"the service did not start: {line.strip()}", Exit.REFUSED)
-
-
-def _relay_problems(log: Iterable[str]) -> None:
     for line in log:
-        if " INFO " not in line:
-            say(line.rstrip(), stderr=True)
+        if ready := re.search(r"Ready at (\S+)", line):
+            return ready[1]
+        if "Compiling" in line:
+            report("Compiling kernels for this machine: about a minute, once.")
+    raise StartupError(f"the service did not start: {line.strip()}")
+
+
+def _relay(lines: Iterable[str], report: Callable[[str], None]) -> None:
+    for line in lines:
+        report(line)
 
 
 def _serve(folder: Path, port: int) -> None:
@@ -66,7 +76,7 @@ def _serve(folder: Path, port: int) -> None:
 
 
 def _vanish_with_parent(folder: Path) -> None:
-    """Standard input closes even if the parent is killed."""
+    """Wait for standard input to close, which it does even if the parent is killed."""
     os.read(0, 1)
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)

@@ -54,8 +54,19 @@ _RETRYABLE = {"storage_full", "unavailable", "overloaded"}
 
 
 class ServiceError(Exception):
-    """A refusal. `code` is for programs; if `retryable`, the same request may succeed later.
+    """A refusal by the server, or a failure to reach it.
 
+    Attributes
+    ----------
+    code : str
+        The kind of error, for programs.
+    message : str
+        The cause, for people.
+    retryable : bool
+        Whether the same request may succeed later.
+
+    Examples
+    --------
     >>> ServiceError("gap", "frame 3 is next").to_json()
     {'code': 'gap', 'message': 'frame 3 is next', 'retryable': False}
     """

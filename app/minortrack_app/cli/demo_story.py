@@ -9,6 +9,7 @@ SECONDS = 16
 
 
 def tell(client: Client, sensors: Sensors) -> None:
+    """Run the sensors for `SECONDS`, and print what the server finds."""
     _find_relations(client, sensors)
     _name_a_fault(client, sensors)
     _follow_a_source(client, sensors)
