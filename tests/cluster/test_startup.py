@@ -74,7 +74,7 @@ async def test_another_programs_stream_is_left_alone(one_node):
 
 async def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "nats", None)
-    assert "pip install 'minortrack[nats]'" in await refusal(journal="nats://127.0.0.1")
+    assert "pip install nats-py" in await refusal(journal="nats://127.0.0.1")
 
 
 async def test_a_full_store_is_named(tmp_path):

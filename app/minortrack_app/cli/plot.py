@@ -12,7 +12,7 @@ try:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 except ImportError as error:
-    raise CommandError("--plot needs matplotlib: pip install 'minortrack[plot]'") from error
+    raise CommandError("--plot needs the plot extra: pip install matplotlib") from error
 
 if TYPE_CHECKING:
     from minortrack_app.cli.analysis import Results

@@ -43,7 +43,7 @@ async def _open_shared(url: str, settings: Settings) -> Journal:
     if settings.max_disk_mb:
         raise StartupError("max_disk_mb is for SQLite; give NATS a `max_file_store` instead")
     if find_spec("nats") is None:
-        raise StartupError("a journal in NATS needs an extra: pip install 'minortrack[nats]'")
+        raise StartupError("a journal in NATS needs the nats extra: pip install nats-py")
     from minortrack_app.journal.jetstream import JetStreamJournal
 
     return await JetStreamJournal.open(url, settings.journal_replicas)
