@@ -4,26 +4,38 @@ from minortrack_client.wire.arrays import dumps, from_pairs, loads, to_pairs
 from minortrack_client.wire.errors import CLOSE_REFUSED, CLOSE_RETRY, STATUS, ServiceError
 from minortrack_client.wire.frames import (
     DTYPES,
+    check_count,
     decode_binary,
     decode_text,
+    decode_timed,
     encode_binary,
     parse_json,
     to_rows,
 )
+from minortrack_client.wire.objects import TIME, Objects, flatten, has_objects
+from minortrack_client.wire.times import check_times, parse_time
 
 __all__ = [
     "CLOSE_REFUSED",
     "CLOSE_RETRY",
     "DTYPES",
     "STATUS",
+    "TIME",
+    "Objects",
     "ServiceError",
+    "check_count",
+    "check_times",
     "decode_binary",
     "decode_text",
+    "decode_timed",
     "dumps",
     "encode_binary",
+    "flatten",
     "from_pairs",
+    "has_objects",
     "loads",
     "parse_json",
+    "parse_time",
     "to_pairs",
     "to_rows",
 ]

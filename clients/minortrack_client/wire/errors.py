@@ -21,6 +21,8 @@ STATUS = {
     "missing_value": 422,
     "not_finite": 422,
     "out_of_range": 422,
+    "unknown_channel": 422,
+    "invalid_time": 422,
     "dim_required": 422,
     "too_large": 413,
     # a producer that cannot go on
