@@ -14,7 +14,7 @@ NOW = 1_773_498_600
 
 def naive(rows, times, period, max_age):
     """For whole seconds, in exact arithmetic."""
-    held, samples, open_period, last = {}, [], None, None
+    held, outranked, samples, open_period, last = {}, set(), [], None, None
 
     def finish(k):
         fresh = {j: v for j, (t, v) in held.items() if max_age is None or k * period - t <= max_age}
@@ -26,7 +26,7 @@ def naive(rows, times, period, max_age):
             open_period = k
         elif k < last - MAX_GAP:
             finish(open_period)
-            held = {j: (min(t, k * period), v) for j, (t, v) in held.items()}
+            outranked = set(held)
             open_period = k
         elif k > open_period + MAX_GAP:
             finish(open_period)
@@ -36,8 +36,9 @@ def naive(rows, times, period, max_age):
             open_period += 1
         last = k
         for j, value in enumerate(row):
-            if not np.isnan(value) and (j not in held or time >= held[j][0]):
+            if not np.isnan(value) and (j not in held or j in outranked or time >= held[j][0]):
                 held[j] = time, value
+                outranked.discard(j)
     finish(open_period)
     return np.array(samples)[:, 1:], np.array(samples)[:, 0]
 

@@ -1,8 +1,7 @@
 """Readings of tags that report at their own pace become one sample for each period."""
 
 from collections.abc import Mapping
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,45 @@ Array = NDArray[Any]
 
 MAX_GAP = 1000
 """Periods. A longer step in time is an outage or a clock that was set, and is not filled."""
+
+_NEVER = complex(-np.inf, 0)
+
+
+class Schedule(NamedTuple):
+    """What each of some readings does to the periods. It follows from their times alone."""
+
+    n_finished: Array
+    """How many samples it finishes."""
+    is_late: Array
+    """Whether its own period was finished before it came."""
+    open_period: Array
+    """The period that is open when it comes."""
+    era: Array
+    """How often these readings have set the clock back, up to and including this one."""
+
+
+class Clock:
+    """Which period is open. A copy can tell what readings would do before they are taken."""
+
+    def __init__(self, period: float) -> None:
+        self.period = period
+        # The open period and that of the last reading. Both are NaN while no period is open.
+        self.open = self.last = np.nan
+
+    def advance(self, times: Array) -> Schedule:
+        """Move on by at least one reading."""
+        periods = np.floor((times + _rounding(times)) / self.period)
+        if np.isnan(self.open):
+            self.open = self.last = periods[0]
+        periods = np.append(self.last, periods)
+        is_set_back = periods[1:] < periods[:-1] - MAX_GAP
+        era = np.cumsum(is_set_back)
+        # numpy orders complex numbers by their real parts first, so each era has its own maximum.
+        opened = np.maximum.accumulate(np.append(1j * self.open, era + 1j * periods[1:])).imag
+        steps = opened[1:] - opened[:-1]
+        n_finished = np.where(is_set_back | (steps > MAX_GAP), 1, steps).astype(np.intp)
+        self.open, self.last = opened[-1], periods[-1]
+        return Schedule(n_finished, periods[1:] < opened[1:], opened[:-1], era)
 
 
 class Aligner:
@@ -49,12 +87,11 @@ class Aligner:
             raise ValueError(f"period must be a positive number of seconds, not {period}")
         if max_age is not None and not max_age >= 0:
             raise ValueError(f"max_age must be 0 or more seconds, not {max_age}")
-        self.period = period
+        self.clock = Clock(period)
         self.max_age = max_age
         self._values: Array = np.full(n_channels, np.nan)
-        self._read_at: Array = np.full(n_channels, -np.inf)
-        # The open period and that of the last reading. Both are NaN while no period is open.
-        self._open = self._last = np.nan
+        # Each value's era and time as one complex number, so that the greatest is the latest.
+        self._dates: Array = np.full(n_channels, _NEVER)
 
     def update(self, rows: Array, times: Array) -> tuple[Array, Array]:
         """Take readings, in the order of their arrival.
@@ -73,70 +110,54 @@ class Aligner:
         """
         if not np.isfinite(times).all():
             raise ValueError("every reading needs a finite time")
-        periods = self._period_of(times)
-        is_set_back = periods < np.append(self._last, periods[:-1]) - MAX_GAP
-        parts = [self._no_samples()]
-        for start, end in pairwise([0, *np.flatnonzero(is_set_back), len(times)]):
-            if start == end:
-                continue
-            if is_set_back[start]:
-                parts.append(self.flush())
-                # Otherwise readings dated by the old clock would outrank all new ones.
-                self._read_at = np.minimum(self._read_at, periods[start] * self.period)
-            parts.append(self._advance(rows[start:end], times[start:end], periods[start:end]))
-        samples, sample_times = zip(*parts, strict=True)
-        return np.concatenate(samples), np.concatenate(sample_times)
+        if not len(times):
+            return self._no_samples()
+        n_finished, _, open_period, era = self.clock.advance(times)
+
+        # Row i of these tables is the state before reading i, and the last row the state after all.
+        values = np.vstack([self._values, rows])
+        dates = np.where(np.isnan(rows), _NEVER, (era + 1j * times)[:, None])
+        dates = np.vstack([self._dates, dates])
+        newest = np.maximum.accumulate(dates)
+        source = np.maximum.accumulate((dates == newest) * np.arange(len(dates))[:, None])
+        held = np.take_along_axis(values, source, axis=0)
+        self._values, self._dates = held[-1].copy(), newest[-1] - era[-1]
+
+        reading = np.repeat(np.arange(len(rows)), n_finished)
+        place_in_gap = np.arange(len(reading)) - (np.cumsum(n_finished) - n_finished)[reading]
+        return self._samples(held[reading], newest[reading], open_period[reading] + place_in_gap)
 
     def flush(self) -> tuple[Array, Array]:
-        """Finish the open period, as at the end of a file. Returns what `update` does."""
-        if np.isnan(self._open):
+        """Finish the open period at the end of the readings. Returns what `update` does."""
+        if np.isnan(self.clock.open):
             return self._no_samples()
-        times = np.array([self._open * self.period])
-        self._open = self._last = np.nan
-        return self._without_expired(self._values[None], self._read_at[None], times), times
+        periods = np.array([self.clock.open])
+        self.clock = Clock(self.clock.period)
+        return self._samples(self._values[None], self._dates[None], periods)
+
+    def add_channels(self, count: int) -> None:
+        """Make room for more channels, after the others. They are missing until they are read."""
+        self._values = np.append(self._values, np.full(count, np.nan))
+        self._dates = np.append(self._dates, np.full(count, _NEVER))
 
     def get_state(self) -> dict[str, Array]:
         """All that it holds, as plain arrays."""
-        periods = np.array([self._open, self._last])
-        return {"values": self._values.copy(), "read_at": self._read_at.copy(), "periods": periods}
+        periods = np.array([self.clock.open, self.clock.last])
+        return {"values": self._values.copy(), "dates": self._dates.copy(), "periods": periods}
 
     def set_state(self, state: Mapping[str, Array]) -> None:
         """Go on from what `get_state` returned."""
         for name, own in self.get_state().items():
             if state[name].shape != own.shape:
                 raise ValueError(f"the aligner's {name} must have shape {own.shape}")
-        self._values, self._read_at = state["values"].copy(), state["read_at"].copy()
-        self._open, self._last = state["periods"].tolist()
+        self._values, self._dates = state["values"].copy(), state["dates"].copy()
+        self.clock.open, self.clock.last = state["periods"].tolist()
 
-    def _advance(self, rows: Array, times: Array, periods: Array) -> tuple[Array, Array]:
-        """`update` for readings among which the clock is not set back."""
-        # Row i of these tables is the state before reading i, and the last row the state after all.
-        first = periods[0] if np.isnan(self._open) else self._open
-        opened = np.maximum.accumulate(np.append(first, periods))
-        values = np.vstack([self._values, rows])
-        dates = np.vstack([self._read_at, np.where(np.isnan(rows), -np.inf, times[:, None])])
-        read_at = np.maximum.accumulate(dates)
-        latest = np.maximum.accumulate((dates == read_at) * np.arange(len(dates))[:, None])
-        held = np.take_along_axis(values, latest, axis=0)
-
-        steps = np.diff(opened)
-        n_finished = np.where(steps > MAX_GAP, 1, steps).astype(np.intp)
-        before = np.repeat(np.arange(len(rows)), n_finished)
-        place_in_gap = np.arange(len(before)) - (np.cumsum(n_finished) - n_finished)[before]
-        finished = (opened[before] + place_in_gap) * self.period
-
-        self._values, self._read_at = held[-1].copy(), read_at[-1].copy()
-        self._open, self._last = opened[-1], periods[-1]
-        return self._without_expired(held[before], read_at[before], finished), finished
-
-    def _period_of(self, times: Array) -> Array:
-        periods: Array = np.floor((times + _rounding(times)) / self.period)
-        return periods
-
-    def _without_expired(self, values: Array, read_at: Array, times: Array) -> Array:
+    def _samples(self, values: Array, dates: Array, periods: Array) -> tuple[Array, Array]:
+        times = periods * self.clock.period
         max_age = np.inf if self.max_age is None else self.max_age
         oldest = times - max_age - _rounding(times)
-        return np.where(read_at < oldest[:, None], np.nan, values)
+        return np.where(dates.imag < oldest[:, None], np.nan, values), times
 
     def _no_samples(self) -> tuple[Array, Array]:
         return np.empty((0, len(self._values))), np.empty(0)
