@@ -9,7 +9,6 @@ import pytest
 from minortrack_app.journal import open_journal
 from minortrack_app.pipeline import reports
 from minortrack_app.settings import Settings
-from minortrack_app.streams.operations import Operations
 from minortrack_app.streams.registry import Registry
 from minortrack_app.streams.storage.container import FORMAT_VERSION
 from minortrack_client import wire
@@ -27,9 +26,9 @@ async def test_data_folders_and_snapshots_open(tmp_path, version, caplog):
     try:
         for name in ("real", "windowed"):
             expected = json.loads((tmp_path / f"{name}.json").read_bytes())
-            imported = Operations(registry, "imported")
+            imported = registry["imported"]
             await imported.restore((tmp_path / f"{name}.minortrack").read_bytes(), replace=True)
-            for stream in (Operations(registry, name), imported):
+            for stream in (registry[name], imported):
                 state = (await stream.current()).state
                 found = json.loads(wire.dumps(reports.components(state.pipeline)))
                 for key in ("n_samples", "components", "eigenvalues", "mean"):

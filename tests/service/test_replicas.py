@@ -10,7 +10,6 @@ from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.models import Pipeline
 from minortrack_app.settings import Settings
 from minortrack_app.streams.ingest.sender import Sender
-from minortrack_app.streams.operations import Operations
 from minortrack_app.streams.registry import Registry
 from minortrack_app.streams.storage import container
 from minortrack_app.streams.storage.entry import Entry
@@ -28,10 +27,12 @@ class Node:
 
     def __init__(self, journal, **settings):
         self.registry = Registry(journal, Settings(**settings))
-        self.stream = Operations(self.registry, "a")
+        self.stream = self.registry["a"]
 
-    async def push(self, rows, stream_id="a", **sender):
-        (reply,) = await self.registry[stream_id].push(Sender(dim=4, **sender), [rows.tobytes()])
+    async def push(self, rows, stream_id="a", **options):
+        sender = Sender(dim=4, **options)
+        sender.inbox.put(rows.tobytes())
+        (reply,) = await self.registry[stream_id].push(sender)
         return reply
 
     async def models(self):
@@ -108,7 +109,7 @@ async def test_idle_streams_leave_memory_and_come_back(journal, node):
     await node.push(X[:300])
     tending = asyncio.create_task(node.registry.tend())
     async with asyncio.timeout(30):
-        while node.registry.catalog.memory_used:
+        while node.registry.memory.claimed:
             await asyncio.sleep(0.05)
     tending.cancel()
     await node.push(X[300:])
@@ -164,7 +165,7 @@ async def test_an_entry_that_cannot_be_replayed_quarantines_only_its_stream(jour
     snapshot = await node.stream.export()
     assert models_in(snapshot) == expected(X[:300])
     assert container.unpack(snapshot)[1][f"salvage/entry/{sequence}"].tobytes() == bad
-    assert (await Operations(node.registry, "c").restore(snapshot, False))["n_samples"] == 300
+    assert (await node.registry["c"].restore(snapshot, False)).status()["n_samples"] == 300
     await node.stream.reset()
     await node.push(X, producer="p", first=2)
     assert await Node(journal).models() == expected(X)

@@ -23,7 +23,7 @@ from minortrack_app.api.access import Access, authorize, read_only
 from minortrack_app.api.gate import Gate
 from minortrack_app.api.parameters import Streams
 from minortrack_app.settings import MB, Settings
-from minortrack_app.streams.mailbox import Pool
+from minortrack_app.streams.mailbox import Pools
 from minortrack_app.streams.registry import Registry
 
 VERSION = version("minortrack")
@@ -72,7 +72,7 @@ def create_app(registry: Registry, access: Access, settings: Settings) -> FastAP
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.registry = registry
-    app.state.buffers = Pool(settings.max_buffer_mb * MB)
+    app.state.pools = Pools(settings.max_buffer_mb * MB)
     app.state.producers = {}
     for module in (samples, push_socket, subscribe_socket, streams, models, applications):
         app.include_router(module.router, prefix="/v1/streams", responses=_FAILURES)

@@ -102,4 +102,4 @@ async def list_alarms(
 @router.post("/rebaseline", response_model=schemas.Description)
 async def rebaseline(stream: TheStream) -> Response:
     """Accept a new normal: end the open events, and warm the monitor up again."""
-    return JsonResponse(await stream.rebaseline())
+    return JsonResponse((await stream.rebaseline()).describe())

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import HTTPConnection, Request
 
 from minortrack_app.streams.ingest.sender import Frame, Sender
-from minortrack_app.streams.operations import Operations
 from minortrack_app.streams.registry import Registry
+from minortrack_app.streams.stream import Stream
 from minortrack_client import wire
 
 NAME_PATTERN = r"^[A-Za-z0-9_:-][A-Za-z0-9_.:-]{0,127}$"
@@ -52,8 +52,8 @@ async def _registry(connection: HTTPConnection) -> Registry:
     return registry
 
 
-async def _operations(connection: HTTPConnection, stream_id: StreamId) -> Operations:
-    return Operations(connection.app.state.registry, stream_id)
+async def _stream(connection: HTTPConnection, stream_id: StreamId) -> Stream:
+    return (await _registry(connection))[stream_id]
 
 
 async def _frame(request: Request) -> Frame:
@@ -63,7 +63,7 @@ async def _frame(request: Request) -> Frame:
 
 
 Streams = Annotated[Registry, Depends(_registry)]
-TheStream = Annotated[Operations, Depends(_operations)]
+TheStream = Annotated[Stream, Depends(_stream)]
 FrameBody = Annotated[Frame, Depends(_frame)]
 FormatQuery = Annotated[FrameFormat, Query()]
 PushQuery = Annotated[PushOptions, Query()]

@@ -6,11 +6,11 @@ from fastapi import APIRouter, WebSocket
 from starlette.types import Message
 
 from minortrack_app.api.parameters import SocketQuery, StreamId, Streams
+from minortrack_app.api.responses import encode_reply
 from minortrack_app.api.sending import close, send_all
 from minortrack_app.settings import MB
-from minortrack_app.streams.ingest.batch import Reply, refusal
-from minortrack_app.streams.ingest.sender import Sender
-from minortrack_app.streams.mailbox import Mailbox, Pool
+from minortrack_app.streams.ingest.sender import Reply, Sender, refusal
+from minortrack_app.streams.mailbox import Mailbox, Pools
 from minortrack_app.streams.registry import Registry
 from minortrack_client import wire
 from minortrack_client.wire import ServiceError
@@ -28,7 +28,7 @@ async def push(
     websocket: WebSocket, streams: Streams, stream_id: StreamId, options: SocketQuery
 ) -> None:
     await websocket.accept()
-    connection = Connection(websocket, websocket.app.state.buffers, options.sender())
+    connection = Connection(websocket, websocket.app.state.pools, options.sender())
     producers: dict[tuple[str, str], Connection] = websocket.app.state.producers
     key = (stream_id, options.producer or "")
     if options.producer is not None:
@@ -45,17 +45,17 @@ async def push(
 class Connection:
     """socket → inbox → stream → outbox → socket. A full mailbox holds up the step before it."""
 
-    def __init__(self, websocket: WebSocket, buffers: Pool, sender: Sender) -> None:
+    def __init__(self, websocket: WebSocket, pools: Pools, sender: Sender) -> None:
         self._websocket = websocket
         self._sender = sender
-        self._inbox = Mailbox(buffers, _INBOX_BYTES)
-        self._outbox = Mailbox(buffers, _OUTBOX_BYTES)
+        self._inbox = sender.inbox = Mailbox(pools.frames, _INBOX_BYTES)
+        self._outbox = Mailbox(pools.replies, _OUTBOX_BYTES)
         self._is_stopping = False
 
     def displace(self) -> None:
         self._sender.displaced = True
         self._inbox.close()
-        if self._outbox.is_full():  # nobody is reading there any more
+        if self._outbox.is_full():  # Its client has stopped reading.
             self._outbox.discard()
 
     async def serve(self, streams: Registry, stream_id: str, heartbeat: float | None) -> None:
@@ -81,7 +81,7 @@ class Connection:
             if self._inbox.is_full():
                 await self._inbox.wait_for_room()
             elif (count := count + 1) % _FRAMES_PER_TURN == 0:
-                await asyncio.sleep(0)  # `receive` does not yield while frames are queued
+                await asyncio.sleep(0)  # `receive` does not yield while frames are queued.
 
     def _take_in(self, message: Message) -> bool:
         """False once the client is gone."""
@@ -98,14 +98,13 @@ class Connection:
         """Until the client is gone and its frames are applied, or an error ends the connection."""
         while await self._inbox.wait_for_message() and not self._is_stopping:
             try:
-                self._answer(await streams[stream_id].push(self._sender, self._inbox))
+                await self._answer(await streams[stream_id].push(self._sender))
             except ServiceError as error:
-                self._answer([refusal(self._sender.next_frame, error)])
+                await self._answer([refusal(self._sender.next_frame, error)])
                 return error
             await self._outbox.wait_for_room()
         return ServiceError("displaced", "") if self._sender.displaced else None
 
-    def _answer(self, replies: list[Reply]) -> None:
+    async def _answer(self, replies: list[Reply]) -> None:
         for reply in replies:
-            self._inbox.take()
-            self._outbox.put(wire.dumps(reply).decode())
+            self._outbox.put((await encode_reply(reply)).decode())

@@ -16,11 +16,9 @@ from minortrack_app.api.parameters import (
     FrameBody,
     FrameFormat,
     PushQuery,
-    StreamId,
-    Streams,
     TheStream,
 )
-from minortrack_app.api.responses import JsonResponse, answer
+from minortrack_app.api.responses import JsonResponse, answer, encode_reply
 from minortrack_app.pipeline import reports
 from minortrack_app.pipeline.models import Pipeline
 from minortrack_app.streams.ingest.batch import decode_frame
@@ -32,14 +30,14 @@ router = APIRouter(prefix="/{stream_id}", tags=["Samples"])
 
 
 @router.post("/samples", response_model=schemas.Reply, openapi_extra=FRAME_BODY)
-async def push_samples(
-    streams: Streams, stream_id: StreamId, frame: FrameBody, options: PushQuery
-) -> Response:
+async def push_samples(stream: TheStream, frame: FrameBody, options: PushQuery) -> Response:
     """One frame, as on the websocket at `…/ws`. It creates an unknown stream with defaults."""
-    (reply,) = await streams[stream_id].push(options.sender(), [frame])
+    sender = options.sender()
+    sender.inbox.put(frame)
+    (reply,) = await stream.push(sender)
     if "error" in reply:
         return error_response(ServiceError.from_json(reply.pop("error")), **reply)
-    return JsonResponse(reply)
+    return JsonResponse(await encode_reply(reply))
 
 
 @router.get("/producers/{name}", response_model=schemas.Producer)

@@ -38,8 +38,8 @@ async def list_streams(
 )
 async def create_stream(stream: TheStream, config: StreamConfig) -> Response:
     """Repeating the call is harmless. A different configuration is a 409."""
-    description, is_new = await stream.create(config)
-    return JsonResponse(description, 201 if is_new else 200)
+    replica, is_new = await stream.create(config)
+    return JsonResponse(replica.describe(), 201 if is_new else 200)
 
 
 @router.get("/{stream_id}", response_model=schemas.Description)
@@ -56,7 +56,7 @@ async def delete_stream(stream: TheStream) -> None:
 @router.post("/{stream_id}/reset", response_model=schemas.Description)
 async def reset_stream(stream: TheStream) -> Response:
     """Forget everything but the configuration and the producers' marks."""
-    return JsonResponse(await stream.reset())
+    return JsonResponse((await stream.reset()).describe())
 
 
 @router.get(
@@ -75,4 +75,5 @@ async def export_snapshot(stream: TheStream, stream_id: StreamId) -> Response:
     openapi_extra=body_of(BINARY_CONTENT),
 )
 async def import_snapshot(stream: TheStream, request: Request, replace: bool = False) -> Response:
-    return JsonResponse(await stream.restore(await request.body(), replace), 201)
+    replica = await stream.restore(await request.body(), replace)
+    return JsonResponse(replica.describe(), 201)

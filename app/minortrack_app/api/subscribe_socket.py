@@ -21,9 +21,9 @@ _OUTBOX_BYTES = 2 * MB
 async def subscribe(
     websocket: WebSocket, stream: TheStream, results: bool = True, heartbeat: Heartbeat = None
 ) -> None:
-    outbox = Mailbox(websocket.app.state.buffers, _OUTBOX_BYTES)
+    outbox = Mailbox(websocket.app.state.pools.news, _OUTBOX_BYTES)
     subscriber = Subscriber(outbox, wants_results=results)
-    subscribers = await stream.subscribe(subscriber)
+    await stream.subscribe(subscriber)
     try:
         await websocket.accept()
         async with asyncio.TaskGroup() as tasks:
@@ -32,7 +32,7 @@ async def subscribe(
             listening.cancel()
         await close(websocket, 1000)
     finally:
-        subscribers.discard(subscriber)
+        stream.subscribers.discard(subscriber)
         outbox.discard()
 
 

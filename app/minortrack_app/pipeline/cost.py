@@ -52,5 +52,13 @@ def model_bytes(config: StreamConfig) -> int:
     return int(values * item_bytes(config))
 
 
+def decoding_seconds(frame: str | bytes) -> float:
+    return len(frame) * (5e-8 if isinstance(frame, str) else 2e-9)
+
+
+def decoding_bytes(frame: str | bytes) -> int:
+    return len(frame) * (25 if isinstance(frame, str) else 5)
+
+
 def _seconds(config: StreamConfig, products: float) -> float:
     return products * _SECONDS_PER_PRODUCT * (3 if config.is_complex else 1)

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 Message = str | bytes
 
@@ -13,31 +13,38 @@ _ASSURED_BYTES = 16 * 1024
 
 @dataclass
 class Pool:
-    """The bytes that all of a server's mailboxes may still take."""
+    """The bytes that a group of mailboxes may still take."""
 
     free: int
 
 
-class Mailbox:
-    """For one writer and one reader. When the pool is spent, it still holds a little."""
+class Pools:
+    """Each kind of mailbox has its own pool, so that unread replies cannot starve the others."""
 
-    def __init__(self, pool: Pool, capacity: int) -> None:
+    def __init__(self, size: int) -> None:
+        self.frames, self.replies, self.news = Pool(size // 4), Pool(size // 2), Pool(size // 4)
+
+
+class Mailbox:
+    """A queue for one writer and one reader. Even when its pool is spent, it takes a little."""
+
+    def __init__(self, pool: Pool | None = None, capacity: int = 0) -> None:
         self.is_closed = False
-        self._pool = pool
-        self._capacity = capacity
-        self._size = 0
+        self.capacity = capacity
+        self.size = 0
+        self._pool = pool or Pool(0)
         self._messages: deque[Message] = deque()
         self._arrived = asyncio.Event()
         self._left = asyncio.Event()
 
-    def __iter__(self) -> Iterator[Message]:
-        return iter(self._messages)
+    def peek(self, count: int) -> list[Message]:
+        return list(islice(self._messages, count))
 
     def is_empty(self) -> bool:
         return not self._messages
 
-    def is_full(self, stretch: int = 1) -> bool:
-        return self._size >= stretch * (self._capacity if self._pool.free > 0 else _ASSURED_BYTES)
+    def is_full(self) -> bool:
+        return self.size >= (self.capacity if self._pool.free > 0 else _ASSURED_BYTES)
 
     def put(self, message: Message) -> None:
         """Never waits: the writer looks at `is_full`. A closed mailbox drops the message."""
@@ -72,9 +79,9 @@ class Mailbox:
     def discard(self) -> None:
         self.close()
         self._messages.clear()
-        self._resize(-self._size)
+        self._resize(-self.size)
         self._left.set()
 
     def _resize(self, change: int) -> None:
-        self._size += change
+        self.size += change
         self._pool.free -= change

@@ -10,8 +10,7 @@ from minortrack_app.streams.mailbox import Mailbox
 from minortrack_app.streams.state.stream_state import Change
 from minortrack_client import wire
 
-_VALUES_PER_MESSAGE = 4096  # keeps a message under the 1 MB that websocket libraries accept
-_EVENT_STRETCH = 2  # events still fit when results no longer do
+_VALUES_PER_MESSAGE = 4096  # Websocket libraries accept messages of up to 1 MB.
 
 
 @dataclass(eq=False)
@@ -19,6 +18,11 @@ class Subscriber:
     outbox: Mailbox
     wants_results: bool
     dropped: int = 0
+
+    def has_room(self, for_results: bool) -> bool:
+        """Events have room of their own, which neither results nor other clients can take."""
+        outbox = self.outbox
+        return not outbox.is_full() if for_results else outbox.size < 2 * outbox.capacity
 
     def report_drops(self) -> None:
         if self.dropped:
@@ -52,7 +56,7 @@ class Subscribers(set[Subscriber]):
         for subscriber in self:
             if is_results and not subscriber.wants_results:
                 continue
-            if subscriber.outbox.is_full(1 if is_results else _EVENT_STRETCH):
+            if not subscriber.has_room(is_results):
                 subscriber.dropped += 1
             else:
                 text = text or _text(message)

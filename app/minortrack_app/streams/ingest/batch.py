@@ -1,86 +1,73 @@
 """The one ingest path: waiting frames become one journal entry, and its results their replies."""
 
 import asyncio
-import time
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import islice
+from typing import Self, TypeVar
 
 import numpy as np
 
 from minortrack.samples import Array
 from minortrack_app import metrics
+from minortrack_app.pipeline import cost
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.models import Output
-from minortrack_app.streams.ingest.sender import Frame, Sender
-from minortrack_app.streams.limits import Budget
+from minortrack_app.streams import limits
+from minortrack_app.streams.ingest.sender import Frame, Reply, Sender, refusal
+from minortrack_app.streams.limits import BATCH_SECONDS, Budget
+from minortrack_app.streams.memory import Memory
+from minortrack_app.streams.resources import Resources
 from minortrack_app.streams.storage.entry import Entry
 from minortrack_app.streams.storage.replica import Replica
 from minortrack_client.wire import ServiceError
 
-Reply = dict[str, Any]
+T = TypeVar("T")
 
-_MOST_FRAMES = 128  # the event loop decodes them, and does nothing else meanwhile
-
-
-class Push(NamedTuple):
-    """A sender's next frames. `replies` gets those of the first few, or the error that ends it."""
-
-    sender: Sender
-    frames: Iterable[Frame]
-    replies: asyncio.Future[list[Reply]]
-
-    def settle(self, outcome: list[Reply] | ServiceError) -> None:
-        if self.replies.cancelled():
-            return
-        if isinstance(outcome, ServiceError):
-            metrics.REFUSALS.labels(outcome.code).inc()
-            self.replies.set_exception(outcome)
-        else:
-            metrics.count_replies(outcome)
-            self.sender.next_frame += len(outcome)
-            self.replies.set_result(outcome)
+_MOST_FRAMES = 128  # The event loop does nothing else while it decodes small frames.
 
 
 class Batch:
-    """A plan for as many waiting frames as fit. Making one changes nothing."""
+    """As many waiting frames as make a few milliseconds of work. Only `commit` changes anything."""
 
-    def __init__(self, replica: Replica, pushes: Iterable[Push]) -> None:
+    def __init__(self, replica: Replica, memory: Memory) -> None:
+        self.has_refusals = False
         self._replica = replica
+        self._memory = memory
         self._n_samples = self._first_sample = replica.state.pipeline.n_samples
         self._marks: dict[str, int] = {}
         self._rows: list[Array] = []
         self._array_replies: list[Reply] = []
         self._n_frames = 0
-        self.has_refusals = False
-        self._outcomes: list[tuple[Push, list[Reply] | ServiceError]] = []
-        for push in pushes:
+        self._decoding_seconds = 0.0
+        self._outcomes: list[tuple[Sender, list[Reply] | ServiceError]] = []
+
+    @classmethod
+    async def plan(cls, replica: Replica, senders: Iterable[Sender], memory: Memory) -> Self:
+        batch = cls(replica, memory)
+        for sender in list(islice(senders, _MOST_FRAMES)):
             try:
-                self._outcomes.append((push, self._take(push)))
+                batch._outcomes.append((sender, await batch._take(sender)))
             except ServiceError as error:
-                self.has_refusals = True
-                self._outcomes.append((push, error))
-            if self._is_full():
+                batch.has_refusals = True
+                batch._outcomes.append((sender, error))
+            if batch._is_full():
                 break
+        return batch
 
     def __len__(self) -> int:
-        """How many pushes it answers."""
+        """How many senders it answers."""
         return len(self._outcomes)
 
-    def entry(self) -> Entry | None:
-        """None if there is nothing to store."""
-        if not self._rows:
-            return Entry("samples", time.time(), None, self._marks) if self._marks else None
-        rows = self._rows[0] if len(self._rows) == 1 else np.concatenate(self._rows)
-        return Entry("samples", time.time(), rows, self._marks)
-
-    def answer(self, output: Output | None) -> None:
-        """Send the replies, once the entry is stored and applied."""
-        if output is not None:
-            metrics.SAMPLES.inc(self._n_samples - self._first_sample)
-            self._add_results(output)
+    async def commit(self) -> None:
+        """Store the frames, learn them, and reply."""
         replica = self._replica
-        for push, outcome in self._outcomes:
-            sender = push.sender
+        if self._rows or self._marks:
+            output = (await replica.commit(self._entry())).output
+            if output is not None:
+                metrics.SAMPLES.inc(self._n_samples - self._first_sample)
+                self._add_results(output)
+        for sender, outcome in self._outcomes:
             if outcome and isinstance(outcome, list):
                 if sender.producer is not None:
                     if sender.mark is None:
@@ -88,26 +75,35 @@ class Batch:
                     known = replica.state.producers.marks.get(sender.producer, sender.mark or 0)
                     sender.mark = max(known, outcome[-1]["frame"])
                 sender.incarnation = replica.record.incarnation
-            push.settle(outcome)
+            sender.settle(outcome)
 
-    def _take(self, push: Push) -> list[Reply]:
-        sender, replica = push.sender, self._replica
+    def _entry(self) -> Entry:
+        rows = np.concatenate(self._rows) if len(self._rows) > 1 else next(iter(self._rows), None)
+        return Entry("samples", self._replica.clock.now(), rows, self._marks)
+
+    async def _take(self, sender: Sender) -> list[Reply]:
+        replica = self._replica
         mark = sender.admit(replica.record.incarnation, replica.state.producers)
         mark = self._marks.get(sender.producer or "", mark)
         replies = []
-        for number, frame in enumerate(push.frames, sender.next_frame):
-            replies.append(self._take_frame(sender, frame, number, is_duplicate=number <= mark))
-            self._n_frames += 1
+        for number, frame in enumerate(sender.inbox.peek(_MOST_FRAMES), sender.next_frame):
+            replies.append(await self._take_frame(sender, frame, number, number <= mark))
             if self._is_full():
                 break
         if sender.producer is not None and replies and replies[-1]["frame"] > mark:
             self._marks[sender.producer] = replies[-1]["frame"]
         return replies
 
-    def _take_frame(self, sender: Sender, frame: Frame, number: int, is_duplicate: bool) -> Reply:
-        config = self._replica.config
+    async def _take_frame(
+        self, sender: Sender, frame: Frame, number: int, is_duplicate: bool
+    ) -> Reply:
+        config, seconds = self._replica.config, cost.decoding_seconds(frame)
+        self._n_frames += 1
+        self._decoding_seconds += seconds
+        decode = partial(decode_frame, sender, frame, config, self._replica.budget)
         try:
-            rows = decode_frame(sender, frame, config, self._replica.budget)
+            is_brief = seconds < BATCH_SECONDS
+            rows = decode() if is_brief else await _in_thread(decode, frame, self._memory)
         except ServiceError as error:
             self.has_refusals = True
             return refusal(number, error) | ({"duplicate": True} if is_duplicate else {})
@@ -136,8 +132,11 @@ class Batch:
                 reply[name] = values[own]
 
     def _is_full(self) -> bool:
-        n_samples = self._n_samples - self._first_sample
-        return n_samples >= self._replica.budget.batch_samples or self._n_frames >= _MOST_FRAMES
+        return (
+            self._n_samples - self._first_sample >= self._replica.budget.batch_samples
+            or self._n_frames >= _MOST_FRAMES
+            or self._decoding_seconds >= BATCH_SECONDS
+        )
 
 
 def decode_frame(sender: Sender, frame: Frame, config: StreamConfig, budget: Budget) -> Array:
@@ -148,5 +147,21 @@ def decode_frame(sender: Sender, frame: Frame, config: StreamConfig, budget: Bud
     return rows
 
 
-def refusal(number: int, error: ServiceError) -> Reply:
-    return {"frame": number, "error": error.to_json()}
+async def default_config(sender: Sender, resources: Resources) -> StreamConfig:
+    """For the stream that the sender's next frame would create. Raises if it would be refused."""
+    frame, settings = next(iter(sender.inbox.peek(1)), b""), resources.settings
+
+    def derive() -> StreamConfig:
+        dim = sender.decode(frame, sender.dim, sender.is_complex, "error").shape[1]
+        limits.check_width(dim, settings)
+        config = StreamConfig(dim=dim, dtype="complex" if sender.is_complex else "real")
+        config = limits.accept(config, settings)
+        decode_frame(sender, frame, config, limits.budget_for(config, settings))
+        return config
+
+    return await _in_thread(derive, frame, resources.memory)
+
+
+async def _in_thread(decode: Callable[[], T], frame: Frame, memory: Memory) -> T:
+    async with memory.borrow(cost.decoding_bytes(frame)):
+        return await asyncio.to_thread(decode)

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 from minortrack_app import metrics
-from minortrack_app.journal import GoneError, Journal, Stored, StreamRecord, TrimmedError
+from minortrack_app.journal import GoneError, Stored, StreamRecord, TrimmedError
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.cost import model_bytes
-from minortrack_app.settings import MB, Settings
-from minortrack_app.streams.limits import budget_for
+from minortrack_app.settings import MB
+from minortrack_app.streams import limits
+from minortrack_app.streams.clock import Clock
+from minortrack_app.streams.resources import Resources
 from minortrack_app.streams.state.stream_state import Change, StreamState, with_rate
 from minortrack_app.streams.storage import snapshot
 from minortrack_app.streams.storage.checkpoints import CheckpointSchedule, restore
@@ -23,41 +25,76 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_INLINE_SECONDS = 3e-4  # less work than this is not worth a trip to a thread
-_BRIEF_SECONDS = 0.03  # longer work shares the cores by time slices, rather than hold one
+_INLINE_SECONDS = 3e-4  # Less work than this is not worth a trip to a thread.
+_BRIEF_SECONDS = 0.03  # Longer work shares the cores by time slices, and does not reserve one.
 
 
 class Replica:
-    """Await its methods one at a time, except `is_current`, `look`, `query`, `share_summary`.
+    """A stream's state in memory: its newest readable checkpoint, plus the entries after that.
 
-    They raise GoneError if the stream was deleted.
+    `is_current`, `look`, `query` and `save_summary` may be called at any time. The other
+    coroutines are for the stream's own task. All raise GoneError if the stream was deleted.
+
+    Parameters
+    ----------
+    record : StreamRecord
+    resources : Resources
+    on_change : callable
+        Told of each entry that is applied once the replica is open.
     """
 
     state: StreamState
 
     def __init__(
-        self, record: StreamRecord, journal: Journal, settings: Settings, cores: asyncio.Semaphore
+        self,
+        record: StreamRecord,
+        resources: Resources,
+        on_change: Callable[[Change, StreamConfig], None],
     ) -> None:
+        settings = resources.settings
+        try:
+            self.config = StreamConfig.model_validate_json(record.config)
+            self.budget = limits.budget_for(self.config, settings)
+            limits.check_memory(self.budget, settings)
+        except (ValueError, LookupError, TypeError, ServiceError) as error:
+            log.error("Stream %s cannot be loaded: %s", record.id, error)
+            why = error if isinstance(error, ServiceError) else "its configuration is damaged"
+            message = f"stream {record.id} cannot be loaded: {why}"
+            raise ServiceError("quarantined", message) from None
         self.record = record
-        self.config = StreamConfig.model_validate_json(record.config)
-        self.budget = budget_for(self.config, settings)
-        self.on_change: Callable[[Change], None] = lambda change: None
         self.sequence = 0
+        self.clock = Clock(resources.clock.now)
+        """Gives arrival times that are no earlier than any in this stream's journal."""
         self.unlisted_since: float | None = None
         """When this server first made a change that other servers' listings lack."""
-        self._journal = journal
-        self._settings = settings
-        self._cores = cores
-        self._lock = asyncio.Lock()  # over the state, but not while waiting for the journal
+        self.schedule = CheckpointSchedule(settings.checkpoint_mb * MB, model_bytes(self.config))
+        self._resources = resources
+        self._journal = resources.journal
+        self._memory = resources.memory
+        self._on_change = on_change
+        self._lock = asyncio.Lock()  # It guards the state, and is free while an entry is stored.
         self._last_good = 0
         self._own_last = 0
-        self.schedule = CheckpointSchedule(settings.checkpoint_mb * MB, model_bytes(self.config))
+        self._replay_bytes = self.budget.step_memory + limits.frame_bytes(settings)
 
-    async def load(self) -> None:
-        await self._load_checkpoint()
-        await self.catch_up()
+    @property
+    def is_busy(self) -> bool:
+        return self._lock.locked()
 
-    async def catch_up(self) -> None:
+    async def open(self) -> None:
+        """Claim memory, and load the state. `close` gives the memory back."""
+        await self._memory.claim(self.budget.memory, self.budget.job_memory)
+        try:
+            await self._load_checkpoint()
+            await self.catch_up(is_news=False)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._memory.release(self.budget.memory, self.budget.job_memory)
+
+    async def catch_up(self, is_news: bool = True) -> None:
         """Apply the entries that this replica has not seen."""
         while await self._journal.head(self.record) > self.sequence:
             try:
@@ -67,8 +104,8 @@ class Replica:
                 continue
             if not entries:
                 return
-            for change in await self._in_thread(self._replay, entries):
-                self.on_change(change)
+            for change in await self._in_thread(self._replay_bytes, self._replay, entries, is_news):
+                self._on_change(change, self.config)
 
     async def commit(self, entry: Entry) -> Change:
         """Store an entry, then apply it. After a ConflictError, catch up and decide again."""
@@ -81,11 +118,14 @@ class Replica:
         self.unlisted_since = self.unlisted_since or time.monotonic()
         self.check_health()
         assert change is not None
-        self.on_change(change)
+        self._on_change(change, self.config)
         return change
 
     async def is_current(self) -> bool:
-        """Whether it has all that was answered. Its own entry is not, until it is applied."""
+        """Whether the state includes every frame that any server has answered.
+
+        An entry that this replica has stored but not yet applied has not been answered.
+        """
         try:
             return await self._journal.head(self.record) <= max(self.sequence, self._own_last)
         except GoneError:
@@ -96,8 +136,14 @@ class Replica:
         async with self._lock:
             return glance(self)
 
-    async def query(self, question: Callable[[Self], T], is_light: bool = False) -> T:
-        """Work on the models while nothing changes them. `is_light`: quick, if they are small."""
+    async def query(
+        self, question: Callable[[Self], T], is_light: bool = False, memory: int = 0
+    ) -> T:
+        """Work on the models while nothing changes them.
+
+        A light question is quick if the models are small. `memory` is what the question needs
+        beyond a copy of them.
+        """
 
         def ask() -> T:
             self.check_health()
@@ -106,7 +152,8 @@ class Replica:
         if is_light and self.budget.is_small:
             async with self._lock:
                 return ask()
-        return await asyncio.shield(self._in_thread(ask))  # the lock must outlast the thread
+        # A thread cannot be cancelled, so the lock must be held until it is done.
+        return await asyncio.shield(self._in_thread(self.budget.job_memory + memory, ask))
 
     def check_health(self) -> None:
         if self.state.fault:
@@ -115,7 +162,7 @@ class Replica:
             raise ServiceError("quarantined", message)
 
     def status(self) -> dict[str, Any]:
-        return {"id": self.record.id, **with_rate(self.state.summary(), time.time())}
+        return {"id": self.record.id, **with_rate(self.state.summary(), self.clock.now())}
 
     def describe(self) -> dict[str, Any]:
         return self.status() | {
@@ -134,16 +181,17 @@ class Replica:
         if not self.schedule.unsaved_bytes or self.state.fault:
             return
         self.schedule.postpone()
-        checkpoint = Stored(self.sequence, await self._in_thread(snapshot.dump, self.state))
+        checkpoint = Stored(self.sequence, await self.export())
         summary = wire.dumps(self.state.summary())
         try:
-            await self._journal.save_checkpoint(self.record, checkpoint, summary)
+            with self._memory.holding(len(checkpoint.data)):
+                await self._journal.save_checkpoint(self.record, checkpoint, summary)
         except ServiceError as error:
             log.debug("Stream %s has no new checkpoint: %s", self.record.id, error)
         else:
             self.schedule.restart()
 
-    async def share_summary(self) -> None:
+    async def save_summary(self) -> None:
         async with self._lock:
             self.unlisted_since = None
             summary = Stored(self.sequence, wire.dumps(self.state.summary()))
@@ -152,62 +200,89 @@ class Replica:
     async def export(self) -> bytes:
         """A snapshot. A quarantined stream gives its last good state, and the rest as salvage."""
         if not self.state.fault:
-            return await self._in_thread(snapshot.dump, self.state)
-        good = Replica(self.record, self._journal, self._settings, self._cores)
+            return await self._in_thread(self.budget.job_memory, snapshot.dump, self.state)
+        good = Replica(self.record, self._resources, self._on_change)
         damaged = await good._load_checkpoint()
         salvage = {f"checkpoint/{sequence}": data for sequence, data in damaged}
         after = good.sequence
         while entries := await self._journal.read(self.record, after):
             usable = [entry for entry in entries if entry.sequence <= self._last_good]
-            await asyncio.to_thread(good._replay, usable)
+            await good._in_thread(self._replay_bytes, good._replay, usable, False)
             salvage |= {f"entry/{sequence}": data for sequence, data in entries[len(usable) :]}
             after = entries[-1].sequence
-        return await asyncio.to_thread(snapshot.dump, good.state, salvage)
+        return await good._in_thread(self.budget.job_memory, snapshot.dump, good.state, salvage)
 
     async def _load_checkpoint(self) -> list[Stored]:
         """Go to the newest checkpoint that can be read, and return those that cannot."""
-        return await self._in_thread(self._restore, await self._journal.checkpoints(self.record))
+        async with self._lock, self._memory.borrow(self.budget.job_memory):
+            checkpoints = await self._journal.checkpoints(self.record)
+            return await asyncio.to_thread(self._restore, checkpoints)
 
     def _restore(self, checkpoints: list[Stored]) -> list[Stored]:
         self.state, self.sequence, damaged = restore(
-            self.record.id, checkpoints, self.config, self._settings
+            self.record.id, checkpoints, self.config, self._resources.settings
         )
         self._last_good = self.sequence
         self.schedule.restart()
+        self.clock.advance(self.status()["updated"] or 0)
         return damaged
 
-    async def _in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
-        async with self._lock:
+    async def _in_thread(self, memory: int, work: Callable[..., T], *arguments: Any) -> T:
+        async with self._lock, self._memory.borrow(memory):
             return await asyncio.get_running_loop().run_in_executor(None, work, *arguments)
 
-    def _replay(self, entries: list[Stored]) -> list[Change]:
-        return [change for stored in entries if (change := self._apply(stored))]
+    def _replay(self, entries: list[Stored], is_news: bool) -> list[Change]:
+        return [change for stored in entries if (change := self._apply(stored)) and is_news]
 
     def _apply(self, stored: Stored, entry: Entry | None = None) -> Change | None:
         self.sequence = stored.sequence
         try:
             entry = entry or Entry.unpack(stored.data)
+            self.clock.advance(entry.time)
             change = self.state.apply(entry)
         except Exception as error:
             fault = f"journal entry {stored.sequence} cannot be applied: {error}"
             log.exception("Stream %s is quarantined: %s", self.record.id, fault)
             self.state.fault = self.state.fault or fault
             return None
-        seconds = self._seconds_for(entry) + self._journal.seconds_per_read
+        seconds = _count(entry) * self.budget.seconds_per_sample + self._journal.seconds_per_read
         self.schedule.add(len(stored.data), seconds)
         if not self.state.fault:
             self._last_good = stored.sequence
         return change
 
     async def _apply_new(self, stored: Stored, entry: Entry) -> Change | None:
-        seconds = self._seconds_for(entry)
-        if not self.budget.is_small or entry.kind != "samples" or seconds > _BRIEF_SECONDS:
-            return await self._in_thread(self._apply, stored, entry)
-        if seconds > _INLINE_SECONDS:
-            async with self._cores:
-                return await self._in_thread(self._apply, stored, entry)
+        budget = self.budget
+        seconds = _count(entry) * budget.seconds_per_sample
+        memory = budget.step_memory + int(_count(entry) * budget.bytes_per_sample)
+        if not budget.is_small or entry.kind != "samples" or seconds > _BRIEF_SECONDS:
+            return await self._in_thread(memory, self._apply, stored, entry)
         async with self._lock:
-            return self._apply(stored, entry)
+            if seconds <= _INLINE_SECONDS:
+                return self._apply(stored, entry)
+            async with self._resources.cores:
+                loop = asyncio.get_running_loop()
+                return await loop.run_in_executor(None, self._apply, stored, entry)
 
-    def _seconds_for(self, entry: Entry) -> float:
-        return 0 if entry.rows is None else len(entry.rows) * self.budget.seconds_per_sample
+
+async def first_state(
+    config: StreamConfig, saved: bytes | None, resources: Resources
+) -> tuple[bytes, bytes | None]:
+    """A new stream's summary, and its first checkpoint if it comes from a snapshot."""
+    settings, memory = resources.settings, resources.memory
+
+    def make() -> tuple[bytes, bytes | None]:
+        state = StreamState(config, settings) if saved is None else snapshot.load(saved, settings)
+        return wire.dumps(state.summary()), None if saved is None else snapshot.dump(state)
+
+    budget = limits.budget_for(config, settings)
+    await memory.claim(budget.memory, budget.job_memory)
+    try:
+        async with memory.borrow(budget.job_memory):
+            return await asyncio.to_thread(make)
+    finally:
+        memory.release(budget.memory, budget.job_memory)
+
+
+def _count(entry: Entry) -> int:
+    return 0 if entry.rows is None else len(entry.rows)

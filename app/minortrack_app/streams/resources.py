@@ -1,0 +1,23 @@
+"""What all streams of a server share."""
+
+import asyncio
+import os
+import time
+from dataclasses import dataclass, field
+
+from minortrack_app.journal import Journal
+from minortrack_app.settings import Settings
+from minortrack_app.streams.clock import Clock
+from minortrack_app.streams.memory import Memory
+
+
+@dataclass(frozen=True)
+class Resources:
+    settings: Settings
+    journal: Journal
+    memory: Memory
+    clock: Clock = field(default_factory=lambda: Clock(time.time))
+    cores: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(os.cpu_count() or 1))
+    """Brief model calls take one each, since more at once would only lengthen them all."""
+    creating: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held from counting the streams to adding one."""
