@@ -27,6 +27,8 @@ export class Producer {
   /**
    * `dtype` is "real" or "complex". A connection counts as lost after `timeout` seconds of silence,
    * and the producer gives up `retryFor` seconds after that. A busy server is not silent.
+   * With `period` and `maxAge`, objects create a stream of readings. `dedupe` skips an object with
+   * the time and values of a recent one.
    */
   constructor(server, stream, options = {}) {
     const { token, dtype = "real", maxUnanswered = 1000, retryFor = 60 } = options;
@@ -38,13 +40,17 @@ export class Producer {
     this.#address.searchParams.set("producer", random.join("-"));
     this.#address.searchParams.set("dtype", dtype);
     this.#address.searchParams.set("heartbeat", heartbeat);
+    const readings = { period: options.period, max_age: options.maxAge, dedupe: options.dedupe };
+    for (const [name, value] of Object.entries(readings)) {
+      if (value != null) this.#address.searchParams.set(name, value);
+    }
     if (token) this.#address.searchParams.set("token", token); // browsers cannot set headers
     this.#options = { maxUnanswered, retryFor, heartbeat };
   }
 
   /**
-   * Send one sample, `[1, 2]`, or many, `[[1, 2], [3, 4]]`. Resolves to the reply once they are
-   * stored. There is no need to wait for it before sending more.
+   * Send one sample, `[1, 2]` or `{ time: new Date(), flow: 1 }`, or a list of such. Resolves to the
+   * reply once they are stored. There is no need to wait for it before sending more.
    */
   send(samples) {
     return new Promise((resolve, reject) => {
@@ -129,8 +135,11 @@ export class Producer {
   }
 }
 
-// JSON would write a typed array as an object, and infinity as a missing value.
+// JSON would write a typed array as an object, and infinity or an invalid date as a missing value.
 function plain(key, value) {
+  if (key === "time" && (Number.isNaN(value) || (value === null && this[key] !== null))) {
+    throw new ServiceError({ code: "invalid_time", message: "the time is not a valid date" });
+  }
   if (value === Infinity || value === -Infinity) {
     throw new ServiceError({ code: "not_finite", message: "values must be finite" });
   }

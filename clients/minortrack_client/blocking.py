@@ -12,6 +12,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from numpy.typing import ArrayLike
 
+from minortrack_client.chunks import Samples
 from minortrack_client.client import AsyncClient, ProducerOptions
 from minortrack_client.connection import DEFAULT_URL, Verify
 from minortrack_client.documents import Document
@@ -86,6 +87,7 @@ class Client:
 
     push = _blocking(AsyncClient.push)
     create = _blocking(AsyncClient.create)
+    configure = _blocking(AsyncClient.configure)
     describe = _blocking(AsyncClient.describe)
     streams = _blocking(AsyncClient.streams)
     delete = _blocking(AsyncClient.delete)
@@ -145,16 +147,16 @@ class Producer:
         """The number of the first frame that the server has not acknowledged."""
         return self._producer.next_frame
 
-    def send(self, X: ArrayLike) -> Receipt:
+    def send(self, X: Samples, times: ArrayLike | None = None) -> Receipt:
         """Queue a copy of one sample or many, as `AsyncProducer.send` does."""
-        outbox, rows = self._producer._prepare(X)
+        outbox, chunks = self._producer._prepare(X, times)
         while room := outbox.room():
             room.result()
-        return self._producer._add(outbox, rows)
+        return self._producer._add(outbox, chunks)
 
-    def update(self, X: ArrayLike) -> Document:
+    def update(self, X: Samples, times: ArrayLike | None = None) -> Document:
         """Send samples, and wait for their results."""
-        return self.send(X).result()
+        return self.send(X, times).result()
 
     def flush(self, timeout: float | None = None) -> None:
         """Wait until all that was sent is stored, or raise TimeoutError and go on trying."""

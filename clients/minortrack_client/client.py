@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, Self, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from minortrack_client.chunks import Samples
 from minortrack_client.connection import DEFAULT_URL, Connection, Verify, checked_name, stream_path
 from minortrack_client.documents import Document, parse_document
 from minortrack_client.producer import AsyncProducer
@@ -27,6 +28,9 @@ class ProducerOptions(TypedDict, total=False):
     batch_size: int | None
     buffer_bytes: int
     retry_for: float | None
+    period: float | None
+    max_age: float | None
+    dedupe: bool
 
 
 class AsyncClient:
@@ -92,6 +96,10 @@ class AsyncClient:
             `send` waits while this much is unanswered.
         retry_for : float or None, default 60
             Seconds to go on trying after a connection is lost. None never gives up.
+        period, max_age : float, optional
+            Dicts create an unknown stream as one of readings, with these seconds.
+        dedupe : bool, default False
+            Skip a sample with the time and values of a recent one, as a broker may redeliver.
 
         Returns
         -------
@@ -100,15 +108,23 @@ class AsyncClient:
         """
         return AsyncProducer(self.connection, stream, **options)
 
-    async def push(self, stream: str, X: ArrayLike, **options: Unpack[ProducerOptions]) -> Document:
+    async def push(
+        self,
+        stream: str,
+        X: Samples,
+        times: ArrayLike | None = None,
+        **options: Unpack[ProducerOptions],
+    ) -> Document:
         """Check all of X, and store its rows exactly once.
 
         Parameters
         ----------
         stream : str
             The stream's id. An unknown stream is created with the server's defaults.
-        X : array_like of shape (n_samples, dim)
-            A data frame is matched to the stream's channels by its labels.
+        X : array_like of shape (n_samples, dim), dict, or list of dicts
+            A data frame is matched to the stream's channels by its labels, and a dict by its keys.
+        times : array_like, optional
+            Each sample's own time, as for `AsyncProducer.send`. A DatetimeIndex is used by itself.
         **options
             Those of `producer`.
 
@@ -119,7 +135,7 @@ class AsyncClient:
             `sample`, `lost`, and those of the stream's dictionary and monitor.
         """
         async with self.producer(stream, **options) as producer:
-            return await producer.push(X)
+            return await producer.push(X, times)
 
     def subscribe(
         self, stream: str, *, results: bool = True, retry_for: float | None = 60
@@ -161,6 +177,24 @@ class AsyncClient:
         """
         return await self.request("PUT", stream_path(stream), {"dim": dim, **config})
 
+    async def configure(self, /, stream: str, **changes: Any) -> Document:
+        """Change a stream's settings, and keep what it has learned.
+
+        Parameters
+        ----------
+        stream : str
+            The stream's id.
+        **changes
+            Keys of its configuration, such as ``monitor={"false_alarm_rate": 0.001}``.
+            ``monitor={}`` turns a monitor on, and ``monitor=None`` off; so too for `dictionary`.
+
+        Returns
+        -------
+        Document
+            The stream's description.
+        """
+        return await self.request("PATCH", stream_path(stream), changes)
+
     async def describe(self, stream: str) -> Document:
         """A stream's configuration and status."""
         return await self._get(stream, "")
@@ -197,9 +231,17 @@ class AsyncClient:
         """The latest residuals and sparse errors, with summary statistics."""
         return await self._get(stream, "/residuals", limit=limit)
 
-    async def history(self, stream: str, last: int | None = None, points: int = 500) -> Document:
-        """The `last` samples' results, thinned to `points` values that keep the peaks."""
-        return await self._get(stream, "/history", last=last, points=points)
+    async def history(
+        self,
+        stream: str,
+        last: int | None = None,
+        points: int = 500,
+        *,
+        start: int | None = None,
+        end: int | None = None,
+    ) -> Document:
+        """Results of the `last` samples, or of numbers `start` up to `end`, thinned to peaks."""
+        return await self._get(stream, "/history", last=last, points=points, start=start, end=end)
 
     async def dictionary(self, stream: str) -> Document:
         """The dictionary's atoms and their usage."""

@@ -5,19 +5,23 @@ kept until the frame's reply. One thread may add samples while another runs the 
 """
 
 import asyncio
+import logging
 import threading
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from minortrack_client.chunks import Chunk
 from minortrack_client.documents import PER_SAMPLE, Document
 from minortrack_client.samples import Part, StreamShape
-from minortrack_client.wire import DTYPES, ServiceError
+from minortrack_client.wire import DTYPES, STATUS, ServiceError, decode_timed, parse_json
 from minortrack_client.wire.arrays import Array
+
+log = logging.getLogger("minortrack_client")
 
 _RECEIPT_BYTES = 256
 """What a waiting call costs beside its samples."""
@@ -31,13 +35,16 @@ class DeliveryError(ServiceError):
     acknowledged : int
         How many of the producer's samples are stored.
     unacknowledged : ndarray of shape (n_samples, dim)
-        The samples that `send` accepted after those.
+        The samples that `send` accepted after those. A list, if any of them was a dict.
+    times : ndarray or None
+        Their Unix seconds, if any was sent with `times`. It has NaN for the others.
     in_doubt : int
         How many at the start of `unacknowledged` went out unanswered, and may be stored.
     """
 
     acknowledged: int
-    unacknowledged: Array
+    unacknowledged: Any
+    times: Array | None
     in_doubt: int
 
 
@@ -49,7 +56,7 @@ class Receipt:
     def __init__(self, outbox: "Outbox", samples: int) -> None:
         self._outbox, self._waiting = outbox, samples
         self.parts: list[Part] = []
-        self._error: DeliveryError | None = None
+        self._error: ServiceError | None = None
         self._future: Future[None] | None = None
 
     def done(self) -> bool:
@@ -72,6 +79,8 @@ class Receipt:
         if not self.done():
             self.settled().result(timeout)
         if self._error:
+            if self._outbox.refusal is self._error:
+                self._outbox.refusal = None
             raise self._error
         return self._outbox.shape.results(self.parts, self._outbox.wants_results)
 
@@ -98,7 +107,7 @@ class Receipt:
 
 @dataclass(slots=True)
 class _Frame:
-    data: bytes
+    chunk: Chunk
     shares: list[tuple[Receipt, int]]
     """Whose samples these are, in order, and how many each."""
     sends: int = 0
@@ -107,30 +116,38 @@ class _Frame:
 class Outbox:
     """A producer's samples, from `add` until their reply. `capacity` is in bytes."""
 
-    def __init__(self, shape: StreamShape, first: int, wants_results: bool, capacity: int) -> None:
+    def __init__(
+        self, shape: StreamShape, first: int, wants_results: bool, capacity: int, counts_vary: bool
+    ) -> None:
         self.shape, self.wants_results = shape, wants_results
         self.lock = threading.RLock()
         self.first = first
         """The number of the oldest frame without a reply."""
         self.acknowledged = 0
         self.error: DeliveryError | None = None
-        self._row_bytes = shape.dim * DTYPES[shape.dtype].itemsize
+        self.refusal: ServiceError | None = None
+        """The first refusal of a frame of objects that no receipt's `result` has raised."""
+        # Then only the reply can say how many samples a frame made, so calls do not share frames.
+        self._counts_vary = counts_vary
         self._free = capacity
-        self._queue: deque[tuple[Receipt, memoryview]] = deque()
+        self._queue: deque[tuple[Receipt, Chunk]] = deque()
         self._unsent: deque[_Frame] = deque()
         self._unanswered: deque[_Frame] = deque()
         self._receipts: deque[Receipt] = deque()
 
-    def add(self, rows: Array) -> Receipt:
-        """Queue a copy of checked rows."""
-        receipt, data = Receipt(self, len(rows)), memoryview(rows.tobytes())
+    def add(self, chunks: Sequence[Chunk]) -> Receipt:
+        """Queue the samples of one call."""
+        receipt = Receipt(self, 0)
         with self.lock:
             if self.error:
                 raise self.error
-            if len(rows):
-                self._queue.append((receipt, data))
+            for chunk in chunks:
+                self._queue.append((receipt, chunk))
+                self._free -= len(chunk.data)
+                receipt._waiting += chunk.n_rows
+            if chunks:
                 self._receipts.append(receipt)
-                self._free -= len(data) + _RECEIPT_BYTES
+                self._free -= _RECEIPT_BYTES
         return receipt
 
     def room(self) -> Future[None] | None:
@@ -148,32 +165,51 @@ class Outbox:
         self._unsent = self._unanswered + self._unsent
         self._unanswered = deque()
 
-    def next_frame(self) -> bytes | None:
-        """The next frame to send, or None if all have been sent."""
+    def upcoming(self) -> Chunk | None:
+        """The start of the next frame to send, or None if all have been sent."""
         with self.lock:
-            if not self._unsent and not self._queue:
-                return None
+            if self._unsent:
+                return self._unsent[0].chunk
+            return self._queue[0][1] if self._queue else None
+
+    def in_flight(self) -> Future[None] | None:
+        """What to wait for until the calls that have gone out are answered."""
+        return self._unanswered[-1].shares[-1][0].settled() if self._unanswered else None
+
+    def next_frame(self) -> bytes | str:
+        """Take the `upcoming` frame."""
+        with self.lock:
             frame = self._unsent.popleft() if self._unsent else self._cut_frame()
             frame.sends += 1
             self._unanswered.append(frame)
-            return frame.data
+            data = frame.chunk.data
+            return data if isinstance(data, str) else cast(bytes, data.obj)
 
     def _cut_frame(self) -> _Frame:
-        room, pieces, shares = self.shape.frame_samples * self._row_bytes, [], []
-        while room and self._queue:
-            receipt, data = self._queue.popleft()
-            if len(data) > room:
-                self._queue.appendleft((receipt, data[room:]))
-                data = data[:room]
-            room -= len(data)
-            pieces.append(data)
-            shares.append((receipt, len(data) // self._row_bytes))
-        return _Frame(b"".join(pieces), shares)
+        receipt, first = self._queue[0]
+        if isinstance(first.data, str):
+            self._queue.popleft()
+            return _Frame(first, [(receipt, first.n_rows)])
+        room, shares = self.shape.frame_samples, []
+        pieces: list[Any] = []
+        while room and self._queue and first.joins(self._queue[0][1]):
+            receipt, chunk = self._queue.popleft()
+            if chunk.n_rows > room:
+                chunk, rest = chunk.split(room)
+                self._queue.appendleft((receipt, rest))
+            room -= chunk.n_rows
+            pieces.append(chunk.data)
+            shares.append((receipt, chunk.n_rows))
+            if self._counts_vary:
+                break
+        size = self.shape.frame_samples - room
+        return _Frame(Chunk(memoryview(b"".join(pieces)), size, first.is_timed), shares)
 
     def receive(self, reply: dict[str, Any]) -> None:
-        """Take the reply to the oldest frame. A refusal is raised, and the frame is kept."""
-        if "error" in reply:
-            raise ServiceError.from_json(reply["error"])
+        """Take the reply to the oldest frame. An error that ends the producer is raised."""
+        refusal = ServiceError.from_json(reply["error"]) if "error" in reply else None
+        if refusal and not self._concerns_only_its_objects(refusal):
+            raise refusal
         if not self._unanswered or reply["frame"] != self.first:
             raise ServiceError(
                 "bad_response", f"a reply to frame {reply['frame']} came out of turn"
@@ -184,17 +220,31 @@ class Outbox:
             reply[name] = np.array(reply[name], PER_SAMPLE[name])
         with self.lock:
             frame = self._unanswered.popleft()
-            size, start = len(frame.data) // self._row_bytes, 0
+            size, start = frame.chunk.n_rows, 0
             self.first += 1
-            self.acknowledged += size
-            self._free += len(frame.data)
+            self._free += len(frame.chunk.data)
+            if refusal:
+                log.warning("A frame of %d objects was refused: %s", size, refusal)
+                self.refusal = self.refusal or refusal
+            else:
+                self.acknowledged += size
             for receipt, count in frame.shares:
-                receipt.parts.append(Part(reply, size, start, start + count))
+                if refusal:
+                    receipt._error = receipt._error or refusal
+                elif self._counts_vary:
+                    receipt.parts.append(Part(reply, reply["count"], 0, reply["count"]))
+                else:
+                    receipt.parts.append(Part(reply, size, start, start + count))
                 start += count
                 if receipt._waiting == count:
                     self._receipts.popleft()
                     self._free += _RECEIPT_BYTES
                 receipt._settle(count)
+
+    def _concerns_only_its_objects(self, error: ServiceError) -> bool:
+        """Only the server can tell whether a stream still takes a new name, or a long gap."""
+        is_text = bool(self._unanswered) and isinstance(self._unanswered[0].chunk.data, str)
+        return is_text and STATUS.get(error.code) in (413, 422)
 
     def fail(self, cause: ServiceError) -> None:
         """Give up: from now on every call raises a DeliveryError with the samples left."""
@@ -202,15 +252,31 @@ class Outbox:
             if self.error:
                 return
             self.rewind()
-            sent = b"".join(frame.data for frame in self._unsent)
-            left = b"".join([sent, *(data for _, data in self._queue)])
+            sent = [frame.chunk for frame in self._unsent]
             self.error = error = DeliveryError(cause.code, cause.message, cause.retryable)
-            error.acknowledged, error.in_doubt = self.acknowledged, len(sent) // self._row_bytes
-            values = np.frombuffer(left, DTYPES[self.shape.dtype])
-            error.unacknowledged = values.reshape(-1, self.shape.dim)
+            error.acknowledged, error.in_doubt = self.acknowledged, sum(c.n_rows for c in sent)
+            left = [*sent, *(chunk for _, chunk in self._queue)]
+            error.unacknowledged, error.times = _decoded(left, self.shape)
             self._unsent.clear()
             self._queue.clear()
             while self._receipts:
                 receipt = self._receipts.popleft()
                 receipt._error = error
                 receipt._settle(receipt._waiting)
+
+
+def _decoded(chunks: list[Chunk], shape: StreamShape) -> tuple[Any, Array | None]:
+    """The samples that chunks were made from, and their times."""
+    parts: list[Any] = [np.empty((0, shape.dim), DTYPES[shape.dtype])]
+    times = [np.full(chunk.n_rows, np.nan) for chunk in chunks]
+    for i, (data, _, is_timed) in enumerate(chunks):
+        if isinstance(data, str):
+            parts.append(parse_json(data.encode()))
+        elif is_timed:
+            rows, times[i] = decode_timed(bytes(data), shape.dim, shape.dtype)
+            parts.append(rows.astype(DTYPES[shape.dtype]))
+        else:
+            parts.append(np.frombuffer(data, DTYPES[shape.dtype]).reshape(-1, shape.dim))
+    has_objects = any(isinstance(part, list) for part in parts)
+    samples = [row for part in parts for row in part] if has_objects else np.concatenate(parts)
+    return samples, np.concatenate(times) if any(c.is_timed for c in chunks) else None

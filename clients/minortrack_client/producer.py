@@ -4,18 +4,21 @@ import asyncio
 import contextlib
 import secrets
 import threading
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
+from minortrack_client.chunks import Chunk, Samples, as_objects, times_of, to_text
 from minortrack_client.connection import Backoff, Connection, Socket, checked_name, stream_path
 from minortrack_client.documents import Document
 from minortrack_client.outbox import Outbox, Receipt
 from minortrack_client.samples import FRAME_BYTES, StreamShape, as_numbers, labels_of
-from minortrack_client.wire import DTYPES, ServiceError
+from minortrack_client.wire import DTYPES, TIME, Objects, ServiceError, encode_binary
 from minortrack_client.wire.arrays import Array
 
 _INTERRUPTED_FLUSH_SECONDS = 5
+_OBJECTS_PER_FRAME = 1000
 
 
 class AsyncProducer:
@@ -42,6 +45,9 @@ class AsyncProducer:
         batch_size: int | None = None,
         buffer_bytes: int = 1 << 24,
         retry_for: float | None = 60,
+        period: float | None = None,
+        max_age: float | None = None,
+        dedupe: bool = False,
     ) -> None:
         if dtype is not None and dtype not in DTYPES:
             raise ValueError(f"dtype must be one of {', '.join(DTYPES)}; got {dtype!r}")
@@ -51,6 +57,7 @@ class AsyncProducer:
         self.name = checked_name(name or secrets.token_hex(12))
         self._connection, self._resumes, self._results = connection, name is not None, results
         self._dtype, self._batch_size, self._buffer_bytes = dtype, batch_size, buffer_bytes
+        self._options = {"period": period, "max_age": max_age, "dedupe": dedupe or None}
         self._backoff = Backoff(retry_for)
         self._description: Document | None = None
         self._incarnation: str | None = None
@@ -73,13 +80,17 @@ class AsyncProducer:
         """The number of the first frame that the server has not acknowledged."""
         return self._outbox.first if self._outbox else self._first
 
-    async def send(self, X: ArrayLike) -> Receipt:
+    async def send(self, X: Samples, times: ArrayLike | None = None) -> Receipt:
         """Queue a copy of some samples, waiting only while the buffer is full.
 
         Parameters
         ----------
-        X : array_like of shape (dim,) or (n_samples, dim)
-            A data frame or series is matched to the stream's channels by its labels.
+        X : array_like of shape (dim,) or (n_samples, dim), dict, or list of dicts
+            A data frame or series is matched to the stream's channels by its labels, and a dict
+            by its keys. A dict's key "time" is its time.
+        times : array_like, optional
+            Each sample's own time: Unix seconds, datetimes or ISO 8601, in UTC if no zone is given.
+            By default it is that of a DatetimeIndex, or else the time of arrival.
 
         Returns
         -------
@@ -93,34 +104,42 @@ class AsyncProducer:
         DeliveryError
             If the producer has stopped for good.
         """
-        outbox, rows = self._prepare(X)
-        self._since_pause += rows.nbytes
+        outbox, chunks = self._prepare(X, times)
+        self._since_pause += sum(len(chunk.data) for chunk in chunks)
         if self._since_pause >= FRAME_BYTES:  # Let the socket work, even if the buffer has room.
             self._since_pause = 0
             await asyncio.sleep(0)
         while room := outbox.room():
             await asyncio.wrap_future(room)
-        return self._add(outbox, rows)
+        return self._add(outbox, chunks)
 
-    async def update(self, X: ArrayLike) -> Document:
+    async def update(self, X: Samples, times: ArrayLike | None = None) -> Document:
         """Send samples, and wait for their results."""
-        return await (await self.send(X))
+        return await (await self.send(X, times))
 
-    async def push(self, X: ArrayLike) -> Document:
+    async def push(self, X: Samples, times: ArrayLike | None = None) -> Document:
         """Like `update`, but for a large X: it is sent in slices, so no second copy is held."""
-        outbox, rows = self._prepare(X)
+        if as_objects(X):
+            return await self.update(X, times)
+        outbox, rows, seconds = self._checked_rows(X, times)
         step = max(1, 8 * FRAME_BYTES // (rows.itemsize * outbox.shape.dim))
-        receipts = [await self.send(rows[i : i + step]) for i in range(0, len(rows), step)]
+        receipts = [
+            await self.send(rows[i : i + step], None if seconds is None else seconds[i : i + step])
+            for i in range(0, len(rows), step)
+        ]
         await self.flush()
         parts = [part for receipt in receipts for part in receipt.parts]
         return outbox.shape.results(parts, outbox.wants_results)
 
     async def flush(self) -> None:
-        """Wait until all that was sent is stored."""
+        """Wait until all that was sent is stored. It raises a refusal that no receipt has."""
         if self._outbox and (backlog := self._outbox.backlog()):
             await asyncio.wrap_future(backlog)
         if self._outbox and self._outbox.error:
             raise self._outbox.error
+        if self._outbox and (refusal := self._outbox.refusal):
+            self._outbox.refusal = None
+            raise refusal
 
     async def __aenter__(self) -> Self:
         while True:
@@ -162,23 +181,66 @@ class AsyncProducer:
             mark = await self._connection.request("GET", f"{path}/producers/{self.name}")
             self._first = mark.next_frame
 
-    def _prepare(self, X: ArrayLike) -> tuple[Outbox, Array]:
-        """Check samples. This and `_add` may be called from any thread."""
-        if self._task is None:
-            raise RuntimeError("a producer works only inside its `with` block")
+    def _prepare(self, X: Samples, times: ArrayLike | None) -> tuple[Outbox, list[Chunk]]:
+        """Check and encode samples. This and `_add` may be called from any thread."""
+        if objects := as_objects(X):
+            return self._prepare_objects(objects, times)
+        outbox, rows, seconds = self._checked_rows(X, times)
+        data = (
+            rows.tobytes() if seconds is None else encode_binary(rows, outbox.shape.dtype, seconds)
+        )
+        return outbox, [Chunk(memoryview(data), len(rows), seconds is not None)] if data else []
+
+    def _checked_rows(self, X: Any, times: ArrayLike | None) -> tuple[Outbox, Array, Array | None]:
         values = as_numbers(X, self._channels)
         with self._starting:
-            if self._outbox is None:
-                shape = StreamShape.of(self._description, values, self._dtype, self._batch_size)
-                rows = shape.rows(values)  # If this refuses them, no shape is fixed yet.
-                self._outbox = Outbox(shape, self._first, self._results, self._buffer_bytes)
-                if self._description is None:  # Later samples are matched to the first's labels.
-                    self._channels = labels_of(X, shape.dim)
-                return self._outbox, rows
-        return self._outbox, self._outbox.shape.rows(values)
+            outbox = self._outbox or self._new_outbox(
+                dim=values.shape[-1] if values.ndim else 1,
+                dtype="complex" if values.dtype.kind == "c" else "real",
+            )
+            rows = outbox.shape.rows(values)
+            seconds = times_of(X, times, len(rows))
+            if self._outbox is None and self._description is None:
+                self._channels = labels_of(X, outbox.shape.dim)  # Later samples must match these.
+            return self._fix(outbox), rows, seconds
 
-    def _add(self, outbox: Outbox, rows: Array) -> Receipt:
-        receipt = outbox.add(rows)
+    def _prepare_objects(
+        self, objects: Sequence[Mapping[str, Any]], times: ArrayLike | None
+    ) -> tuple[Outbox, list[Chunk]]:
+        if (seconds := times_of(None, times, len(objects))) is not None:
+            objects = [{**item, TIME: time} for item, time in zip(objects, seconds, strict=True)]
+        most = self._description.max_frame_samples if self._description else _OBJECTS_PER_FRAME
+        step = min(self._batch_size or _OBJECTS_PER_FRAME, most)
+        texts = [to_text(objects[i : i + step]) for i in range(0, len(objects), step)]
+        frames = [Objects(text) for text in texts]
+        with self._starting:
+            channels = self._channels or frames[0].names
+            outbox = self._outbox or self._new_outbox(
+                dim=len(channels), dtype="real", missing="impute", period=self._options["period"]
+            )
+            for frame in frames:
+                may_be_new = outbox.shape.config.get("period") is not None
+                outbox.shape.check_objects(frame, frame.names if may_be_new else channels)
+            self._channels = channels
+            chunks = [Chunk(text, len(frame)) for text, frame in zip(texts, frames, strict=True)]
+            return self._fix(outbox), chunks
+
+    def _new_outbox(self, **new: Any) -> Outbox:
+        """`new` is the configuration of the stream that the first samples would create."""
+        new["dictionary"] = {}
+        shape = StreamShape.of(self._description, new, self._dtype, self._batch_size)
+        counts_vary = bool(shape.config.get("period") or any(self._options.values()))
+        return Outbox(shape, self._first, self._results, self._buffer_bytes, counts_vary)
+
+    def _fix(self, outbox: Outbox) -> Outbox:
+        """Only samples that passed their checks may settle what the later ones must be like."""
+        if self._task is None:
+            raise RuntimeError("a producer works only inside its `with` block")
+        self._outbox = outbox
+        return outbox
+
+    def _add(self, outbox: Outbox, chunks: list[Chunk]) -> Receipt:
+        receipt = outbox.add(chunks)
         if not self._woken:  # One wake-up serves all that is added before the writer runs.
             self._woken = True
             self._loop.call_soon_threadsafe(self._work.set)
@@ -209,7 +271,9 @@ class AsyncProducer:
                 self._outbox.fail(cause)
 
     async def _deliver(self, outbox: Outbox) -> None:
-        """Send frames and take replies on one connection, until a ServiceError ends it."""
+        """Use one connection, until a ServiceError ends it or the rows need another kind."""
+        outbox.rewind()
+        is_timed = bool((upcoming := outbox.upcoming()) and upcoming.is_timed)
         query = {
             "producer": self.name,
             "first": outbox.first,
@@ -217,25 +281,41 @@ class AsyncProducer:
             "dim": outbox.shape.dim,
             "dtype": outbox.shape.dtype,
             "reply": "full" if self._results else "count",
+            "timed": is_timed or None,
+            **self._options,
         }
         socket = await self._connection.websocket(stream_path(self.stream, "/ws"), query)
-        outbox.rewind()
-        writer = asyncio.create_task(self._write(socket, outbox))
+        reader = asyncio.create_task(self._read(socket, outbox))
+        writer = asyncio.create_task(self._write(socket, outbox, is_timed, reader))
         try:
-            while True:
-                reply = await socket.receive()
-                self._incarnation = reply.get("incarnation", self._incarnation)
-                outbox.receive(reply)
-                self._backoff.succeed()
+            await asyncio.wait([reader])
+            if not reader.cancelled():
+                reader.result()
         finally:
+            reader.cancel()
             writer.cancel()
-            await socket.close(abort=outbox.backlog() is not None)
+            await socket.close(abort=outbox.in_flight() is not None)
 
-    async def _write(self, socket: Socket, outbox: Outbox) -> None:
+    async def _read(self, socket: Socket, outbox: Outbox) -> None:
+        while True:
+            reply = await socket.receive()
+            self._incarnation = reply.get("incarnation", self._incarnation)
+            outbox.receive(reply)
+            self._backoff.succeed()
+
+    async def _write(
+        self, socket: Socket, outbox: Outbox, is_timed: bool, reader: asyncio.Task[None]
+    ) -> None:
+        """A connection's binary rows all have times or all lack them, so a change ends it."""
         with contextlib.suppress(ServiceError):  # The reader reports the lost connection.
             while True:
-                for written, frame in enumerate(iter(outbox.next_frame, None), 1):
-                    await socket.send(frame)
+                for written, chunk in enumerate(iter(outbox.upcoming, None), 1):
+                    if chunk.is_timed != is_timed and not isinstance(chunk.data, str):
+                        if in_flight := outbox.in_flight():
+                            await asyncio.wrap_future(in_flight)
+                        reader.cancel()
+                        return
+                    await socket.send(outbox.next_frame())
                     if written % 64 == 0:
                         await asyncio.sleep(0)  # Let the reader take some replies.
                 await self._more_work()

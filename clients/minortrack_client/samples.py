@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minortrack_client.documents import PER_SAMPLE, Document
-from minortrack_client.wire import DTYPES, ServiceError
+from minortrack_client.wire import DTYPES, Objects, ServiceError
 from minortrack_client.wire.arrays import Array
 
 MAX_MAGNITUDE = 1e100
 FRAME_BYTES = 1 << 19
 
-_MISSING_TYPES = ("NoneType", "NAType")  # The second is that of pandas.NA.
+MISSING_TYPES = ("NoneType", "NAType")  # The second is that of pandas.NA.
 
 
 def labels_of(X: Any, dim: int) -> list[str]:
@@ -33,7 +33,7 @@ def as_numbers(X: ArrayLike, channels: Sequence[str]) -> Array:
     try:
         values = np.asarray(X)
         if values.dtype == object:  # pandas gives these for its nullable types.
-            plain = [np.nan if type(v).__name__ in _MISSING_TYPES else v for v in values.flat]
+            plain = [np.nan if type(v).__name__ in MISSING_TYPES else v for v in values.flat]
             values = np.reshape(plain, values.shape)
     except ValueError as error:
         raise ServiceError("wrong_width", "the rows differ in length") from error
@@ -63,12 +63,13 @@ class StreamShape:
 
     @classmethod
     def of(
-        cls, stream: Mapping[str, Any] | None, first: Array, dtype: str | None, limit: int | None
+        cls,
+        stream: Mapping[str, Any] | None,
+        new: Mapping[str, Any],
+        dtype: str | None,
+        limit: int | None,
     ) -> Self:
-        """Read a stream's description, or the `first` samples if they will create the stream."""
-        kind = "complex" if first.dtype.kind == "c" else "real"
-        dim = first.shape[-1] if first.ndim else 1
-        new: dict[str, Any] = {"dim": dim, "dtype": kind, "dictionary": {}}
+        """Read a stream's description, or the `new` configuration that its first frame makes."""
         config: Mapping[str, Any] = stream["config"] if stream else new
         dtype = dtype or str(config["dtype"])
         if not config["dim"]:
@@ -76,6 +77,10 @@ class StreamShape:
         fitting = limit or FRAME_BYTES // (config["dim"] * DTYPES[dtype].itemsize) or 1
         frame_samples = min(fitting, stream["max_frame_samples"] if stream else fitting)
         return cls(config["dim"], dtype, frame_samples, config)
+
+    def check_objects(self, objects: Objects, channels: Sequence[str]) -> None:
+        """Refuse what the stream would, if its channels are these."""
+        self._check_each(objects.rows(channels, DTYPES[self.dtype].kind == "c"), channels)
 
     def rows(self, values: Array) -> Array:
         """Checked rows. A flat vector is one sample, or many if samples have one value."""
@@ -95,11 +100,12 @@ class StreamShape:
             self._check_each(values)
         return values
 
-    def _check_each(self, rows: Array) -> None:
+    def _check_each(self, rows: Array, names: Sequence[str] = ()) -> None:
         huge = np.fmax(abs(rows.real), abs(rows.imag), dtype=float) > MAX_MAGNITUDE
         refused = huge if self.config.get("missing") == "impute" else huge | np.isnan(rows)
         for row, column in np.argwhere(refused)[:1]:
-            place, value = f"row {row}, column {column}", rows[row, column]
+            place = f"{names[column]!r} in row {row}" if names else f"row {row}, column {column}"
+            value = rows[row, column]
             if not huge[row, column]:
                 hint = 'only a stream with "missing": "impute" takes that'
                 raise ServiceError("missing_value", f"{place} is missing (NaN); {hint}")
@@ -110,11 +116,13 @@ class StreamShape:
         """Join the replies to some samples into one."""
         result = Document(count=sum(part.stop - part.start for part in parts))
         result["n_samples"] = parts[-1].samples_before + parts[-1].stop if parts else None
+        for name in ("late", "repeated"):
+            if total := sum(part.reply.get(name, 0) for part in parts):
+                result[name] = total
         if not arrays:
             return result
-        monitored = self.config.get("monitor") is not None
-        names = ["residual", *["sparse_error"] * (self.config["dictionary"] is not None)]
-        names += ["score", "baseline_score", "alarm", "off_baseline"] * monitored
+        # The replies know best, since models can be turned on and off.
+        names = [n for n in PER_SAMPLE if any(n in part.reply for part in parts)] or self._series()
         pieces = [self._values(part, names) for part in parts]
         for name, kind in {**{n: PER_SAMPLE[n] for n in names}, "sample": int}.items():
             result[name] = np.concatenate([np.empty(0, kind), *(p[name] for p in pieces)])
@@ -122,19 +130,30 @@ class StreamShape:
         result["lost"] = np.array([part.is_lost for part in parts], bool).repeat(sizes)
         return result
 
+    def _series(self) -> list[str]:
+        monitored = self.config.get("monitor") is not None
+        names = ["residual", *["sparse_error"] * (self.config["dictionary"] is not None)]
+        return names + ["score", "baseline_score", "alarm", "off_baseline"] * monitored
+
     def _values(self, part: "Part", names: list[str]) -> dict[str, Array]:
         window, hop = self.config.get("window", 1), self.config.get("hop", 1)
         if part.is_lost:  # With a window, even the number of results is unknown.
             size = part.stop - part.start if (window, hop) == (1, 1) else 0
-            blanks = {n: np.full(size, np.nan if PER_SAMPLE[n] is float else False) for n in names}
-            return blanks | {"sample": np.full(size, -1)}
+            return {name: _blank(name, size) for name in names} | {"sample": np.full(size, -1)}
         before = part.samples_before
         first = part.reply.get("first_vector", before)
         start, stop = (
             max(0, (before + edge - window) // hop + 1) for edge in (part.start, part.stop)
         )
-        values = {n: part.reply[n][start - first : stop - first] for n in names}
+        own = slice(start - first, stop - first)
+        values = {
+            n: part.reply[n][own] if n in part.reply else _blank(n, stop - start) for n in names
+        }
         return values | {"sample": np.arange(start, stop) * hop + window - 1}
+
+
+def _blank(name: str, size: int) -> Array:
+    return np.full(size, np.nan if PER_SAMPLE[name] is float else False)
 
 
 @dataclass(slots=True)
