@@ -1,5 +1,6 @@
 """Online minor-subspace tracking and sparse dictionaries: arrays in, arrays out."""
 
+from minortrack.covariance import RunningCovariance
 from minortrack.dictionary import KPCADictionary, omp
 from minortrack.embedding import DelayEmbedding
 from minortrack.monitor import Monitor
@@ -12,6 +13,7 @@ __all__ = [
     "KPCADictionary",
     "MinorTracker",
     "Monitor",
+    "RunningCovariance",
     "SampleError",
     "omp",
 ]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from itertools import chain
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -13,6 +14,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from minortrack.samples import Array, Missing, SampleError, as_samples
+
+FORMAT = 2
+"""The version of what `get_state` returns. A state without the array "format" is version 1."""
+
+NEVER = 2**62
+"""A count of samples that no stream reaches."""
 
 
 class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
@@ -39,13 +46,39 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     @abstractmethod
     def _state_arrays(self) -> dict[str, Array]:
-        """Writable views of the whole state. Names and shapes are a stored format."""
+        """Writable views of the model's own state. Names and shapes are a stored format."""
 
     def _check_state(self, state: Mapping[str, Array]) -> None:
         """Raise ValueError for values that would send a kernel out of bounds."""
 
+    def _upgrade_state(self, state: dict[str, Array]) -> dict[str, Array]:
+        """Turn a state of format 1 into today's. It may change the dictionary, but no array.
+
+        The state includes the parts' arrays. Each part upgrades its own afterwards.
+        """
+        return state
+
+    def _rebuild_scratch(self) -> None:
+        """Work out again whatever follows from the state, after that has been replaced."""
+
+    def _parts(self) -> Mapping[str, "StreamingEstimator"]:
+        """The estimators inside this one, by the prefix under which their state is stored."""
+        return {}
+
     def start(self, n_features: int, dtype: DTypeLike = np.float64) -> Self:
-        """Forget everything, and expect real or complex samples of `n_features` values."""
+        """Forget everything, and get ready for samples of a known kind.
+
+        Parameters
+        ----------
+        n_features : int
+            The number of values in a sample.
+        dtype : dtype, default=float64
+            Only whether it is real or complex matters.
+
+        Returns
+        -------
+        self
+        """
         self.params_ = self.resolve_params(check_count("n_features", n_features))
         self.n_features_in_ = int(n_features)
         self.dtype_ = np.dtype(np.complex128 if np.dtype(dtype).kind == "c" else np.float64)
@@ -54,14 +87,36 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         return self
 
     def get_state(self) -> dict[str, Array]:
-        """A copy of all that was learned, as plain arrays that `numpy.savez` can store."""
+        """Copy all that was learned.
+
+        Returns
+        -------
+        dict of str to ndarray
+            Plain arrays that `numpy.savez` can store. "format" holds their version.
+        """
         self._require_started()
-        return {name: array.copy() for name, array in self._state_arrays().items()}
+        copies = {name: array.copy() for name, array in self._all_arrays().items()}
+        return copies | {"format": np.array(FORMAT, np.int64)}
 
     def set_state(self, state: Mapping[str, Array]) -> Self:
-        """Continue, bit for bit, from `get_state` of a model started in the same way."""
+        """Continue, bit for bit, from a saved state. One of an earlier format is upgraded.
+
+        Parameters
+        ----------
+        state : mapping of str to ndarray
+            The `get_state` of a model that was started in the same way.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        ValueError
+            If the state does not fit this model, which is then unchanged.
+        """
         self._require_started()
-        arrays = self._state_arrays()
+        state, arrays = self._in_current_format(dict(state)), self._all_arrays()
         if set(state) != set(arrays):
             odd = sorted(set(state) ^ set(arrays))
             raise ValueError(f"the state has missing or unknown arrays: {', '.join(odd)}")
@@ -74,10 +129,41 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
                 )
             if not np.isfinite(given).all():
                 raise ValueError(f"state array {name} holds NaN or infinity")
-        self._check_state(state)
+        models = self._models()
+        for prefix, model in models:
+            model._check_state(_under(prefix, state))
         for name, array in arrays.items():
             array[...] = state[name]
+        for _, model in reversed(models):
+            model._rebuild_scratch()
         return self
+
+    def _models(self, prefix: str = "") -> list[tuple[str, "StreamingEstimator"]]:
+        """This model and all those inside it, outermost first, each with its whole prefix."""
+        inner = [part._models(prefix + name) for name, part in self._parts().items()]
+        return [(prefix, self), *chain.from_iterable(inner)]
+
+    def _all_arrays(self) -> dict[str, Array]:
+        return {
+            prefix + name: array
+            for prefix, model in self._models()
+            for name, array in model._state_arrays().items()
+        }
+
+    def _in_current_format(self, state: dict[str, Array]) -> dict[str, Array]:
+        version = np.asarray(state.pop("format", 1)).tolist()
+        if version == FORMAT:
+            return state
+        if version != 1:
+            raise ValueError(f"the state has format {version}; this release reads 1 to {FORMAT}")
+        for prefix, model in self._models():
+            try:
+                upgraded = model._upgrade_state(_under(prefix, state))
+            except KeyError as error:
+                raise ValueError(f"the state has no array {prefix}{error.args[0]}") from None
+            state = {name: array for name, array in state.items() if not name.startswith(prefix)}
+            state |= {prefix + name: array for name, array in upgraded.items()}
+        return state
 
     def _rows_to_fit(self, X: ArrayLike, *, streaming: bool = False) -> Array:
         """Check X, then start afresh for samples like it."""
@@ -145,10 +231,14 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         return tags
 
 
-def check_count(name: str, value: Any, low: int = 1, high: int = 2**62) -> int:
+def _under(prefix: str, state: Mapping[str, Array]) -> dict[str, Array]:
+    return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
+
+
+def check_count(name: str, value: Any, low: int = 1, high: int = NEVER) -> int:
     """Return a parameter that must be a whole number from `low` to `high`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        bounds = f"of at least {low}" if high == 2**62 else f"from {low} to {high}"
+        bounds = f"of at least {low}" if high == NEVER else f"from {low} to {high}"
         raise ValueError(f"{name} must be a whole number {bounds}; got {value!r}")
     return int(value)
 

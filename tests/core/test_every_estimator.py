@@ -16,12 +16,21 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from minortrack import DelayEmbedding, KPCADictionary, MinorTracker, Monitor, SampleError
+from minortrack import (
+    DelayEmbedding,
+    KPCADictionary,
+    MinorTracker,
+    Monitor,
+    RunningCovariance,
+    SampleError,
+)
 from minortrack.applications import CircleFit, EllipsoidFit, PlaneFit, TotalLeastSquares
 from tests.core.strategies import wild_streams
 from tests.core.tracker.naive import gaussian
 
 STREAMING = [
+    RunningCovariance(center=False),
+    RunningCovariance(scale=True, missing="impute"),
     MinorTracker(),
     MinorTracker(method="past", center=True, scale=True, missing="impute"),
     MinorTracker(stride=50, center=True, missing="impute"),
@@ -50,6 +59,8 @@ def eventful_stream(estimator, dtype=float):
 def feed(estimator, batches):
     """Every per-sample result of the batches, joined."""
     results = [estimator.update(batch) for batch in batches]
+    if isinstance(estimator, RunningCovariance):  # it gives nothing for each sample
+        return np.vstack([estimator.sample_mean_, estimator.scale_, estimator.covariance_])
     if isinstance(estimator, Monitor):
         results = [np.column_stack(result[:4]) for result in results]
     return np.concatenate(results)
@@ -169,6 +180,7 @@ def expected_failures(estimator):
 
 @parametrize_with_checks(
     [
+        RunningCovariance(),
         MinorTracker(),
         MinorTracker(method="past", solver="gradient", center=True, scale=True, missing="impute"),
         KPCADictionary(max_iter=3),

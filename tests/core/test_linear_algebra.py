@@ -3,9 +3,9 @@ import pytest
 
 from minortrack.numerics.cholesky import invert_factor, square_factor
 from minortrack.numerics.jit import kernel
-from minortrack.numerics.lanes import padded
 from minortrack.numerics.products import multiply
 from minortrack.numerics.rows import add_row, dot, set_row, weigh_row
+from minortrack.numerics.simd import padded
 
 pytestmark = pytest.mark.parametrize("dtype", [float, complex])
 

@@ -9,9 +9,9 @@ from scipy.optimize import brentq
 from minortrack.applications.geometry import as_positions, steering, unit_vectors
 from minortrack.applications.moments import array_covariance
 from minortrack.estimator import check_number
+from minortrack.numerics.eigen import decompose
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
-from minortrack.tracker.exact import decompose
 
 
 def mvdr_weights(

@@ -19,9 +19,9 @@ from minortrack.applications.moments import (
 )
 from minortrack.applications.search import LEAST_FIT, Search
 from minortrack.estimator import check_count
+from minortrack.numerics.eigen import decompose
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
-from minortrack.tracker.exact import decompose
 
 _TOLERANCE = 0.01  # wavelengths by which a sensor may miss its place in a regular array
 

@@ -1,17 +1,13 @@
-"""What the streaming fits share: a tracker inside, and a solution worked out when it is read."""
+"""What the streaming fits share: a running covariance, and a solution worked out on request."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from typing import Any, Generic, Self, TypeVar
 
+from minortrack.covariance import RunningCovariance
 from minortrack.estimator import StreamingEstimator
 from minortrack.samples import Array
-from minortrack.tracker import MinorTracker
 
 Solution = TypeVar("Solution")
-
-ONLY_MOMENTS: dict[str, Any] = {"n_components": 1, "stride": 2**20}
-"""Settings for a tracker of which only the covariance is read."""
 
 
 class TrackedFit(StreamingEstimator, Generic[Solution]):
@@ -25,23 +21,15 @@ class TrackedFit(StreamingEstimator, Generic[Solution]):
     @property
     def n_samples_seen_(self) -> int:
         self._require_started()
-        return self._tracker.n_samples_seen_
+        return self._covariance.n_samples_seen_
 
-    def set_state(self, state: Mapping[str, Array]) -> Self:
-        super().set_state(state)
-        self._solved.clear()
-        return self
-
-    def _resolve_memory(self, n_tracked: int) -> Any:
-        return MinorTracker(memory=self.memory).resolve_params(n_tracked)["memory"]
-
-    def _start_tracker(self, n_tracked: int, **params: Any) -> None:
-        tracker = MinorTracker(memory=self.params_["memory"], **ONLY_MOMENTS, **params)
-        self._tracker = tracker.start(n_tracked, self.dtype_)
+    def _start_covariance(self, n_terms: int, **params: Any) -> None:
+        covariance = RunningCovariance(self.params_["memory"], **params)
+        self._covariance = covariance.start(n_terms, self.dtype_)
         self._solved: list[Solution] = []
 
     def _track(self, rows: Array) -> Self:
-        self._tracker.update(rows)
+        self._covariance.update(rows)
         self._solved.clear()
         return self
 
@@ -52,8 +40,15 @@ class TrackedFit(StreamingEstimator, Generic[Solution]):
             self._solved.append(self._solve())
         return self._solved[0]
 
-    def _state_arrays(self) -> dict[str, Array]:
-        return self._tracker._state_arrays()
+    def _parts(self) -> dict[str, StreamingEstimator]:
+        return {"covariance.": self._covariance}
 
-    def _check_state(self, state: Mapping[str, Array]) -> None:
-        self._tracker._check_state(state)
+    def _state_arrays(self) -> dict[str, Array]:
+        return {}
+
+    def _upgrade_state(self, state: dict[str, Array]) -> dict[str, Array]:
+        own = {name: state.pop(name) for name in self._state_arrays()}
+        return own | {f"covariance.{name}": array for name, array in state.items()}
+
+    def _rebuild_scratch(self) -> None:
+        self._solved.clear()

@@ -7,17 +7,19 @@ no answer.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from minortrack.covariance import BaseCovariance
 from minortrack.samples import Array
-from minortrack.tracker import MinorTracker
 
 
 class NotReadyError(ValueError):
     """The model has learned too few samples to answer."""
 
 
-def require_samples(tracker: MinorTracker, samples_needed: float) -> None:
-    if not isinstance(tracker, MinorTracker):
-        raise TypeError(f"expected a MinorTracker; got {type(tracker).__name__}")
+def require_samples(tracker: BaseCovariance, samples_needed: float) -> None:
+    if not isinstance(tracker, BaseCovariance):
+        raise TypeError(
+            f"expected a MinorTracker or RunningCovariance; got {type(tracker).__name__}"
+        )
     if not tracker.__sklearn_is_fitted__():
         raise NotReadyError("the tracker has seen no samples; call update or fit first")
     needed = max(1, int(np.ceil(samples_needed)) + tracker.params_["center"])
@@ -28,14 +30,14 @@ def require_samples(tracker: MinorTracker, samples_needed: float) -> None:
         )
 
 
-def physical_covariance(tracker: MinorTracker, samples_needed: float) -> Array:
+def physical_covariance(tracker: BaseCovariance, samples_needed: float) -> Array:
     """The second moments about `mean_`, with the tracker's scaling undone."""
     require_samples(tracker, samples_needed)
     covariance: Array = tracker.covariance_ * tracker.scale_ * tracker.scale_[:, np.newaxis]
     return covariance
 
 
-def array_covariance(tracker: MinorTracker, samples_needed: float) -> tuple[Array, Array]:
+def array_covariance(tracker: BaseCovariance, samples_needed: float) -> tuple[Array, Array]:
     """The covariance of a sensor array's live sensors, and a mask of them."""
     covariance = physical_covariance(tracker, samples_needed)
     if covariance.dtype.kind != "c":

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from minortrack.applications.fitting import Solution, TrackedFit
 from minortrack.applications.moments import physical_covariance
 from minortrack.applications.relation import NoUniqueSolutionError, count_exact_relations
+from minortrack.covariance.base import resolve_memory
+from minortrack.numerics.eigen import decompose
 from minortrack.numerics.jit import kernel
 from minortrack.samples import Array, SampleError, as_samples
-from minortrack.tracker.exact import decompose
 
 _MAX_COORDINATE = 1e20  # or beside their squares, the coordinates would pass for dead channels
 
@@ -59,27 +60,27 @@ class QuadricFit(TrackedFit[Solution]):
                 f"points must have 2 to {self._max_dimensions} coordinates, and each point is "
                 f"a row; got n_features={n_features}"
             )
-        return {"memory": self._resolve_memory(n_features + len(self._forms(n_features)))}
+        return {"memory": resolve_memory(self.memory, n_features + len(self._forms(n_features)))}
 
     def _allocate(self) -> None:
         n, forms = self.n_features_in_, self._forms(self.n_features_in_)
         self._origin = np.zeros(n)
         self._entries = np.argwhere(forms).copy(), forms[forms != 0]
-        self._start_tracker(n + len(forms), center=True)
+        self._start_covariance(n + len(forms), center=True)
 
     def _state_arrays(self) -> dict[str, Array]:
-        return super()._state_arrays() | {"first_point": self._origin}
+        return {"first_point": self._origin}
 
     def _learn(self, rows: Array) -> Self:
         if len(rows) and self.n_samples_seen_ == 0:
             self._origin[:] = rows[0]  # squares about a distant origin would drown the shape
-        terms = np.zeros((len(rows), self._tracker.n_features_in_))
+        terms = np.zeros((len(rows), self._covariance.n_features_in_))
         _fill_terms(terms, rows, self._origin, *self._entries)
         return self._track(terms)
 
     def _quadric(self) -> Quadric:
         n, forms = self.n_features_in_, self._forms(self.n_features_in_)
-        covariance = physical_covariance(self._tracker, n + len(forms) - 1)
+        covariance = physical_covariance(self._covariance, n + len(forms) - 1)
         undecided = NoUniqueSolutionError(
             f"the points do not single out one {self._shape}: another fits them nearly as well. "
             "They must spread over more of it, and well beyond their noise"
@@ -88,7 +89,7 @@ class QuadricFit(TrackedFit[Solution]):
             raise undecided
 
         # Restate the terms about the mean, where their slopes 2Bx are unrelated to those of x.
-        mean, scatter = self._tracker.mean_[:n], covariance[:n, :n]
+        mean, scatter = self._covariance.mean_[:n], covariance[:n, :n]
         terms = np.eye(len(covariance))
         terms[n:, :n] = -2 * forms @ mean
         if len(forms):

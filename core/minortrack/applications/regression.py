@@ -9,6 +9,7 @@ from sklearn.utils import column_or_1d
 
 from minortrack.applications.fitting import TrackedFit
 from minortrack.applications.relation import Relation, check_noise_scales, least_squares_relation
+from minortrack.covariance.base import resolve_memory
 from minortrack.estimator import check_choice
 from minortrack.samples import Array, SampleError, as_samples
 
@@ -77,7 +78,7 @@ class TotalLeastSquares(RegressorMixin, TrackedFit[Relation]):  # type: ignore[m
         return {
             "noise_scales": check_noise_scales(self.noise_scales, n_features + 1).tolist(),
             "fit_intercept": check_choice("fit_intercept", self.fit_intercept, False, True),
-            "memory": self._resolve_memory(n_features + 1),
+            "memory": resolve_memory(self.memory, n_features + 1),
         }
 
     def _learn(self, rows: Array, targets: Array) -> Self:
@@ -85,10 +86,10 @@ class TotalLeastSquares(RegressorMixin, TrackedFit[Relation]):  # type: ignore[m
 
     def _allocate(self) -> None:
         center = self.params_["fit_intercept"]
-        self._start_tracker(self.n_features_in_ + 1, center=center, screen=False)
+        self._start_covariance(self.n_features_in_ + 1, center=center, screen=False)
 
     def _solve(self) -> Relation:
-        return least_squares_relation(self._tracker, -1, self.params_["noise_scales"])
+        return least_squares_relation(self._covariance, -1, self.params_["noise_scales"])
 
 
 def _paired(X: ArrayLike, y: ArrayLike, *, streaming: bool) -> tuple[ArrayLike, Array]:

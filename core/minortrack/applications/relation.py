@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minortrack.applications.moments import physical_covariance
+from minortrack.covariance import BaseCovariance
 from minortrack.estimator import check_count
+from minortrack.numerics.eigen import decompose
 from minortrack.samples import Array
-from minortrack.tracker import MinorTracker
-from minortrack.tracker.exact import decompose
 
 
 class NoUniqueSolutionError(ValueError):
@@ -29,7 +29,7 @@ class Relation(NamedTuple):
 
 
 def least_squares_relation(
-    tracker: MinorTracker, target: int = -1, noise_scales: ArrayLike | None = None
+    tracker: BaseCovariance, target: int = -1, noise_scales: ArrayLike | None = None
 ) -> Relation:
     """Explain one channel by the others, allowing for noise in all of them.
 
@@ -37,6 +37,7 @@ def least_squares_relation(
     equal by default, and 0 for an exact channel. A tracker that does not centre keeps no mean,
     so its relation passes through the origin.
 
+    >>> from minortrack import MinorTracker
     >>> x = np.arange(10.0)
     >>> relation = least_squares_relation(MinorTracker(center=True).fit(np.c_[x, 3 * x + 1]))
     >>> relation.coef.round(6), round(relation.intercept, 6)

@@ -12,9 +12,9 @@ from minortrack.applications.moments import (
 )
 from minortrack.applications.search import LEAST_FIT, Search
 from minortrack.estimator import check_count, check_number
+from minortrack.numerics.eigen import decompose
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
-from minortrack.tracker.exact import decompose
 
 
 def tone_frequencies(

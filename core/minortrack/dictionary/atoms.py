@@ -11,8 +11,8 @@ import numpy as np
 
 from minortrack.dictionary.coding import Codes
 from minortrack.numerics.jit import routine, step
-from minortrack.numerics.lanes import add_scaled, lane_count, load, store, zeros
 from minortrack.numerics.rows import add_row, dot, energy, set_row
+from minortrack.numerics.simd import add_scaled, load, store, vector_width, zeros
 from minortrack.samples import Array
 
 TALLY = np.dtype(
@@ -122,7 +122,7 @@ def _project(errors: Array, rows: Array, atoms: Array, k: int, values: Array) ->
 def _add_to_sums(
     sums: Sums, k: int, keep: float, errors: Array, rows: Array, values: Array
 ) -> None:
-    for j in range(0, errors.shape[1], lane_count(errors)):
+    for j in range(0, errors.shape[1], vector_width(errors)):
         total = add_scaled(zeros(errors), keep, load(sums.totals, k, j))
         moment = add_scaled(zeros(errors), keep, load(sums.moments, k, j))
         for u in range(len(rows)):

@@ -15,7 +15,7 @@ from minortrack.dictionary.gate import SILENCE
 from minortrack.dictionary.renewal import renew_atoms
 from minortrack.dictionary.stream import Stream, new_stream, seed_atoms
 from minortrack.numerics.jit import kernel
-from minortrack.numerics.lanes import padded
+from minortrack.numerics.simd import padded
 from minortrack.samples import Array
 
 _SPIKE = 1e3  # times the energy of the loudest ordinary row

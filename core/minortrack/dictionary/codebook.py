@@ -5,8 +5,8 @@ from typing import NamedTuple
 from numpy.typing import DTypeLike
 
 from minortrack.numerics.jit import kernel
-from minortrack.numerics.lanes import padded
 from minortrack.numerics.products import adjoint, multiply
+from minortrack.numerics.simd import padded
 from minortrack.samples import Array
 
 MAX_ATOMS = 16384

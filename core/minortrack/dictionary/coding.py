@@ -14,17 +14,17 @@ from minortrack.dictionary.pursuit import (
     new_pursuit,
 )
 from minortrack.numerics.jit import kernel, large_step, routine, step
-from minortrack.numerics.lanes import (
-    add_product,
-    add_scaled,
-    lane_count,
-    lane_sum,
-    load,
-    store,
-    zeros,
-)
 from minortrack.numerics.products import multiply
 from minortrack.numerics.rows import dot, energy
+from minortrack.numerics.simd import (
+    add_product,
+    add_scaled,
+    horizontal_sum,
+    load,
+    store,
+    vector_width,
+    zeros,
+)
 from minortrack.samples import Array
 
 _TILE = 10  # rows coded together: enough to fill the pipeline, few enough to stay in cache
@@ -86,8 +86,8 @@ def _code_tiles(
 
 @step
 def _pad_rows(rows: Array, out: Array) -> None:
-    whole = rows.shape[1] // lane_count(rows) * lane_count(rows)
-    for j in range(0, whole, lane_count(rows)):
+    whole = rows.shape[1] // vector_width(rows) * vector_width(rows)
+    for j in range(0, whole, vector_width(rows)):
         for i in range(len(rows)):
             store(out, i, j, load(rows, i, j))
     for j in range(whole, rows.shape[1]):
@@ -128,13 +128,13 @@ def add_atoms(
 ) -> float:
     """Add to rows[i] what code i stands for, or take it away. Returns the row's new energy."""
     total = zeros(rows)
-    for j in range(0, rows.shape[1], lane_count(rows)):
+    for j in range(0, rows.shape[1], vector_width(rows)):
         lanes = load(rows, i, j)
         for t in range(indices.shape[1]):
             lanes = add_scaled(lanes, sign * values[i, t], load(atoms, indices[i, t], j))
         store(rows, i, j, lanes)
         total = add_product(total, lanes, lanes)
-    return lane_sum(total).real  # type: ignore[no-any-return]
+    return horizontal_sum(total).real  # type: ignore[no-any-return]
 
 
 @routine

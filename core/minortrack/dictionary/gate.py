@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 
 from minortrack.numerics.jit import large_step, step
-from minortrack.numerics.lanes import (
+from minortrack.numerics.rows import dot, energy, set_row
+from minortrack.numerics.simd import (
     add_product,
     add_scaled,
-    lane_count,
-    lane_sum,
+    horizontal_sum,
     load,
     store,
+    vector_width,
     zeros,
 )
-from minortrack.numerics.rows import dot, energy, set_row
 from minortrack.samples import Array
 
 GATE = np.dtype(
@@ -100,7 +100,7 @@ def admit_block(gate: Any, samples: Array, n_features: int, error: float, floor:
 def _centre(samples: Array) -> float:
     """Take the mean from the samples, and return the mean energy that is left."""
     spread = 0.0
-    for j in range(0, samples.shape[1], lane_count(samples)):
+    for j in range(0, samples.shape[1], vector_width(samples)):
         total = squares = zeros(samples)
         for i in range(len(samples)):
             total = add_scaled(total, 1.0, load(samples, i, j))
@@ -108,7 +108,7 @@ def _centre(samples: Array) -> float:
             centred = add_scaled(load(samples, i, j), -1.0 / len(samples), total)
             squares = add_product(squares, centred, centred)
             store(samples, i, j, centred)
-        spread += lane_sum(squares).real
+        spread += horizontal_sum(squares).real
     return spread / len(samples)
 
 

@@ -4,8 +4,15 @@ import numpy as np
 
 from minortrack.dictionary.coding import Codes
 from minortrack.numerics.jit import step
-from minortrack.numerics.lanes import add_product, add_scaled, lane_count, lane_sum, load, zeros
 from minortrack.numerics.rows import set_row
+from minortrack.numerics.simd import (
+    add_product,
+    add_scaled,
+    horizontal_sum,
+    load,
+    vector_width,
+    zeros,
+)
 from minortrack.samples import Array
 
 OUTLYING = 8.0  # times the typical energy
@@ -37,10 +44,10 @@ def mute_echoes(samples: Array, codes: Codes, level: float) -> None:
     last = 0
     for i in range(1, len(samples)):
         distance = zeros(samples)
-        for j in range(0, samples.shape[1], lane_count(samples)):
+        for j in range(0, samples.shape[1], vector_width(samples)):
             change = add_scaled(load(samples, i, j), -1.0, load(samples, last, j))
             distance = add_product(distance, change, change)
-        if lane_sum(distance).real < _ECHO * level:
+        if horizontal_sum(distance).real < _ECHO * level:
             scale_code(codes, i, 0.0)
         else:
             last = i

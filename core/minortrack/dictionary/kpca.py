@@ -178,11 +178,6 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         self._require_started()
         return int(self._stream.counts[0])
 
-    def set_state(self, state: Mapping[str, Array]) -> Self:
-        super().set_state(state)
-        refresh(self._stream.book)
-        return self
-
     @property
     def _atoms(self) -> Array:
         self._require_started()
@@ -234,6 +229,9 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
             **{f"gate_{name}": gates[name] for name in gates.dtype.names or ()},
             "counts": counts,
         }
+
+    def _rebuild_scratch(self) -> None:
+        refresh(self._stream.book)
 
     def _check_state(self, state: Mapping[str, Array]) -> None:
         check_count("the block's length", int(state["counts"][1]), 0, self.block_size_ - 1)

@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from minortrack.numerics.jit import step
-from minortrack.numerics.lanes import Lanes, add_scaled, lane_count, load, zeros
+from minortrack.numerics.simd import Vector, add_scaled, load, vector_width, zeros
 from minortrack.samples import Array
 
 _COLUMN_BITS = 0xFFFF
@@ -24,7 +24,7 @@ def strongest_column(
     correlations: Array, i: int, gram: Array, rows: Array, values: Array, count: int
 ) -> int:
     """The argmax of |correlations[i] - Σ values[i, s] · gram[rows[i, s]]|, over s < count."""
-    width = lane_count(gram)
+    width = vector_width(gram)
     left_peaks = right_peaks = zeros(gram)
     for j in range(0, gram.shape[1], 2 * width):
         k = min(j + width, gram.shape[1] - width)  # two loads at a time hide the sums' latency
@@ -37,7 +37,7 @@ def strongest_column(
     return min(_peak_column(left_peaks, right_peaks), gram.shape[1] - 1)  # type: ignore[no-any-return]
 
 
-def _define_raise_peaks(_: Any, peaks: Lanes, lanes: Lanes, column: Any) -> Any:
+def _define_raise_peaks(_: Any, peaks: Vector, lanes: Vector, column: Any) -> Any:
     """The larger, lane by lane, of `peaks` and the numbered magnitudes of `lanes`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -56,7 +56,7 @@ def _define_raise_peaks(_: Any, peaks: Lanes, lanes: Lanes, column: Any) -> Any:
     return peaks(peaks, lanes, types.int64), emit
 
 
-def _define_peak_column(_: Any, left: Lanes, right: Lanes) -> Any:
+def _define_peak_column(_: Any, left: Vector, right: Vector) -> Any:
     """The column number that the highest of all peaks carries."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -11,8 +11,8 @@ from minortrack.dictionary.coding import Codes, code_rows, new_codes
 from minortrack.dictionary.gate import GATE, SILENCE
 from minortrack.dictionary.renewal import TWIN, renew_atoms
 from minortrack.numerics.jit import kernel
-from minortrack.numerics.lanes import padded
 from minortrack.numerics.rows import dot, energy, set_row
+from minortrack.numerics.simd import padded
 from minortrack.samples import Array
 
 _RENEWAL_BLOCKS = 2

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minortrack.monitor.misfit import Comparison, eliminate
+from minortrack.monitor.misfit import Comparison
 from minortrack.monitor.model import Model
-from minortrack.numerics.jit import large_step, routine
-from minortrack.numerics.rows import energy
+from minortrack.numerics.jit import large_step, routine, step
+from minortrack.numerics.rows import add_row, energy
 from minortrack.samples import Array
 
 
@@ -59,3 +59,13 @@ def assign_blame(
             blame.readings[channel] = X[i, j]
             blame.estimates[channel] = model.mean[j] + expected / model.inverse_scale[j]
             eliminate(blame.precision, blame.gradient, window, a)
+
+
+@step
+def eliminate(precision: Array, gradient: Array, size: int, j: int) -> None:
+    """Let column j take any value: leave the precision and the gradient of the others."""
+    inverse_pivot = 1 / precision[j, j].real
+    add_row(gradient, 0, -gradient[0, j] * inverse_pivot, precision, j)
+    for k in range(size):
+        if k != j:
+            add_row(precision, k, -precision[k, j] * inverse_pivot, precision, j)

@@ -4,14 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minortrack.covariance import RunningCovariance
+from minortrack.covariance.screening import find_stuck
 from minortrack.embedding import embed
-from minortrack.monitor.glitches import blank_wild_values, breaks_relations, is_frozen
+from minortrack.monitor.glitches import blank_wild_values, breaks_relations
 from minortrack.monitor.limits import observed_limit, predictive_limit
 from minortrack.monitor.misfit import misfits_of
-from minortrack.monitor.model import IGNORED, Model, new_model, new_tracker, take_snapshot
+from minortrack.monitor.model import IGNORED, Model, new_covariance, new_model, take_snapshot
 from minortrack.monitor.parameters import least_vectors
 from minortrack.samples import Array
-from minortrack.tracker import MinorTracker
 
 # How many times its misfit in hindsight a misfit in foresight may count. Without a bound, one
 # change of operating point in the warm-up would set the limit by itself.
@@ -34,7 +35,7 @@ def calibrate(samples: Array, lags: int, gain: float, rate: float) -> Calibratio
     """
     vectors = embed(blank_wild_values(samples), lags + 1)
     vectors = vectors[~np.isnan(vectors).all(axis=1)]
-    vectors = _without(vectors, is_frozen(vectors))
+    vectors = _without(vectors, find_stuck(vectors))
     if _is_too_sparse(vectors).all():
         return None
     baseline = _fit(vectors)
@@ -59,8 +60,8 @@ def calibrate(samples: Array, lags: int, gain: float, rate: float) -> Calibratio
     return Calibration(vectors, baseline, weights, typical, limit, sample_limit)
 
 
-def teach(tracker: MinorTracker, vectors: Array) -> None:
-    """Give a new tracker its first vectors.
+def teach(covariance: RunningCovariance, vectors: Array) -> None:
+    """Give a new covariance its first vectors.
 
     It fills their gaps badly until it knows the relations. So, as in the EM algorithm, it goes
     over them again until its first attempts are forgotten: the more gaps, the more often.
@@ -68,20 +69,20 @@ def teach(tracker: MinorTracker, vectors: Array) -> None:
     missing_share = np.isnan(vectors).mean()
     affordable = max(4, 2**22 // vectors.size)
     for _ in range(min(8 + int(100 * missing_share), affordable) if missing_share else 1):
-        tracker.update(vectors)
+        covariance.update(vectors)
 
 
-def _taught_tracker(vectors: Array) -> MinorTracker:
+def _taught_covariance(vectors: Array) -> RunningCovariance:
     memory = len(vectors) if np.isnan(vectors).any() else None
-    tracker = new_tracker(vectors.shape[1], vectors.dtype, memory)
-    teach(tracker, vectors)
-    return tracker
+    covariance = new_covariance(vectors.shape[1], vectors.dtype, memory)
+    teach(covariance, vectors)
+    return covariance
 
 
 def _fit(vectors: Array) -> Model:
     model = new_model(vectors.shape[1], vectors.dtype)
     least_scale = np.where(_is_too_sparse(vectors), IGNORED, 0)
-    take_snapshot(model, _taught_tracker(vectors), len(vectors), least_scale)
+    take_snapshot(model, _taught_covariance(vectors), len(vectors), least_scale)
     return model
 
 
@@ -90,12 +91,12 @@ def _misfits_ahead(vectors: Array) -> Array:
     n, d = vectors.shape
     half, block = (n + 1) // 2, max(16, n // 32)
     first_judged = _first_judged(vectors)
-    tracker, model = _taught_tracker(vectors[:half]), new_model(d, vectors.dtype)
+    covariance, model = _taught_covariance(vectors[:half]), new_model(d, vectors.dtype)
     misfits = []
     for start in range(half, n, block):
-        take_snapshot(model, tracker, start, np.where(start < first_judged, IGNORED, 0))
+        take_snapshot(model, covariance, start, np.where(start < first_judged, IGNORED, 0))
         misfits.append(misfits_of(model, vectors[start : start + block]))
-        tracker.update(vectors[start : start + block])
+        covariance.update(vectors[start : start + block])
     return np.concatenate(misfits)
 
 

@@ -11,7 +11,7 @@ from minortrack.monitor import parameters
 from minortrack.monitor.backlog import keep_rows, new_backlog
 from minortrack.monitor.calibration import calibrate, teach
 from minortrack.monitor.chart import Chart, new_chart
-from minortrack.monitor.model import new_tracker, noise_floor, take_snapshot
+from minortrack.monitor.model import new_covariance, noise_floor, take_snapshot
 from minortrack.monitor.results import Event, MonitorResult, Signal
 from minortrack.monitor.scoring import COUNTS, HOLD, Watch, watch_rows
 from minortrack.numerics.jit import entry_point
@@ -29,7 +29,7 @@ class Engine:
         params, n, dtype = self.params, self.n_channels, self.dtype
         d = n * (params["lags"] + 1)
         self.counts[["warmup_end", "hold"]] = self.n_seen + params["warmup"], 0
-        self.tracker = new_tracker(d, dtype, params["memory"])
+        self.covariance = new_covariance(d, dtype, params["memory"])
         self.warmup = new_backlog(params["warmup"], n, dtype)
         self.least_scale = np.zeros(d)
         adapting, frozen = new_chart(n, d, dtype), new_chart(n, d, dtype)
@@ -66,7 +66,7 @@ class Engine:
                     elif i == len(rows):
                         events += chart.episode(signal, None, names)
             if is_due and self.watch.backlog.n_kept[0]:
-                self.tracker.update(self.watch.backlog.take())
+                self.covariance.update(self.watch.backlog.take())
                 self._refresh()
         if len(events) > 1:
             events.sort(key=lambda event: (event.start, event.signal))
@@ -115,12 +115,12 @@ class Engine:
         for chart in self.charts.values():
             chart.arm(calibration)
         self.least_scale[...] = noise_floor(calibration.baseline, len(calibration.vectors))
-        teach(self.tracker, calibration.vectors)
+        teach(self.covariance, calibration.vectors)
         self._refresh()
 
     def _refresh(self) -> None:
         n_samples = self.params["warmup"] + self.n_watched
-        take_snapshot(self.watch.adapting.model, self.tracker, n_samples, self.least_scale)
+        take_snapshot(self.watch.adapting.model, self.covariance, n_samples, self.least_scale)
 
 
 @cache

@@ -93,7 +93,9 @@ class Monitor(StreamingEstimator):
         judged = {name: judge_rows(chart, vectors) for name, chart in self._engine.charts.items()}
         _, contributions, estimates = judged[signal]
         if np.isnan(rows).any():
-            np.copyto(estimates, self.tracker_.impute(vectors)[:, -n:], where=np.isnan(rows))
+            np.copyto(
+                estimates, self._engine.covariance.impute(vectors)[:, -n:], where=np.isnan(rows)
+            )
         scores = judged["alarm"][0], judged["off_baseline"][0]
         suspect = contributions.argmax(axis=1)
         return Diagnosis(*scores, contributions, suspect, estimates, self._names())
@@ -138,8 +140,8 @@ class Monitor(StreamingEstimator):
 
     @property
     def tracker_(self) -> MinorTracker:
-        """The tracker behind the adapting model: for reading, not for teaching."""
-        return self._started_engine.tracker
+        """A converged tracker of the adapting model, made on request."""
+        return MinorTracker.from_covariance(self._started_engine.covariance)
 
     @property
     def _started_engine(self) -> Engine:
@@ -166,20 +168,18 @@ class Monitor(StreamingEstimator):
         self._embedding.start(self.n_features_in_, self.dtype_)
 
     def _parts(self) -> dict[str, StreamingEstimator]:
-        return {"tracker.": self.tracker_, "embedding.": self._embedding}
+        return {"covariance.": self._engine.covariance, "embedding.": self._embedding}
 
     def _state_arrays(self) -> dict[str, Array]:
-        arrays = self._engine.state_arrays()
-        for prefix, part in self._parts().items():
-            arrays |= {prefix + name: array for name, array in part._state_arrays().items()}
-        return arrays
+        return self._engine.state_arrays()
+
+    def _upgrade_state(self, state: dict[str, Array]) -> dict[str, Array]:
+        return {name.replace("tracker.", "covariance."): array for name, array in state.items()}
 
     def _check_state(self, state: Mapping[str, Array]) -> None:
         self._engine.check_state(state)
         n_embedded = state["n_seen"].item() if self.params_["lags"] else 0
         check_count("embedding.count", state["embedding.count"].item(), n_embedded, n_embedded)
-        for prefix, part in self._parts().items():
-            part._check_state({name: state[prefix + name] for name in part._state_arrays()})
 
 
 @cache

@@ -8,8 +8,6 @@ import numpy as np
 
 from minortrack.samples import Array
 
-LONGEST_REPEAT = 100  # identical samples in a row; more mean a frozen logger or an idle plant
-
 
 def blank_wild_values(samples: Array) -> Array:
     """A copy in which scattered spikes, or one burst of nonsense, are missing."""
@@ -19,13 +17,6 @@ def blank_wild_values(samples: Array) -> Array:
     span = len(parts) - is_far[::-1].argmax(axis=0) - is_far.argmax(axis=0)
     is_wild = is_spike | (is_far & (span <= len(parts) // 4))
     return np.where(is_wild.reshape(*samples.shape, -1).any(axis=2), np.nan, samples)
-
-
-def is_frozen(vectors: Array) -> Array:
-    """Which vectors belong to a long run of identical ones."""
-    is_same = (vectors[1:] == vectors[:-1]) | (np.isnan(vectors[1:]) & np.isnan(vectors[:-1]))
-    run = np.append(0, np.cumsum(~is_same.all(axis=1)))[: len(vectors)]
-    return np.asarray(np.bincount(run)[run] > LONGEST_REPEAT)
 
 
 def breaks_relations(vectors: Array, misfits: Array) -> Array:

@@ -8,11 +8,13 @@ components decide it.
 from typing import NamedTuple
 
 import numpy as np
+from numba import intp
 
+from minortrack.covariance.conditioning import condition, marginalize
 from minortrack.monitor.model import Model
-from minortrack.numerics.jit import kernel, large_step, routine, step
+from minortrack.numerics.jit import kernel, large_step, routine
 from minortrack.numerics.products import multiply
-from minortrack.numerics.rows import add_row, energy, set_row
+from minortrack.numerics.rows import energy
 from minortrack.samples import Array
 
 FARTHEST = 1e9  # deviations; a wilder value is read as this, so that all results stay finite
@@ -21,23 +23,25 @@ FARTHEST = 1e9  # deviations; a wilder value is read as this, so that all result
 class Comparison(NamedTuple):
     """One sample set against a model."""
 
-    standard: Array  # (1, d) z, with 0 for missing values
+    standard: Array  # (d + 1, d) z, with 0 for missing values; then working space
     gradient: Array  # (1, d) Cz
     misfits: Array  # (d,) NaN where the value is missing
     marginal: Array  # (d, d) the precision of the columns that are present, if some are not
+    gaps: Array  # (d,) the columns that are missing
 
 
 @routine
 def new_comparison(model: Model) -> Comparison:
     d, width = model.precision.shape
-    rows = np.zeros((2, width), model.precision.dtype)
-    return Comparison(rows[:1], rows[1:], np.empty(d), np.empty((d, width), rows.dtype))
+    rows = np.zeros((d + 2, width), model.precision.dtype)
+    marginal = np.empty((d, width), rows.dtype)
+    return Comparison(rows[1:], rows[:1], np.empty(d), marginal, np.empty(d, np.intp))
 
 
 @large_step
 def compare(model: Model, X: Array, i: int, comparison: Comparison) -> int:
     """Fill in `comparison` for row i, and return the number of its missing values."""
-    standard, gradient, misfits, marginal = comparison
+    standard, gradient, misfits, marginal, gaps = comparison
     d = len(misfits)
     n_gaps = 0
     for j in range(d):
@@ -47,29 +51,19 @@ def compare(model: Model, X: Array, i: int, comparison: Comparison) -> int:
             z *= FARTHEST / max(abs(z.real), abs(z.imag))
         standard[0, j] = 0 if is_gap else z
         misfits[j] = np.nan if is_gap else 0.0
+        gaps[n_gaps] = j
         n_gaps += is_gap
-    multiply(gradient, standard, model.precision, 1)
 
     if n_gaps:
-        for j in range(d):
-            set_row(marginal, j, 1.0, model.precision, j)
-        for j in range(d):
-            if np.isnan(misfits[j]):
-                eliminate(marginal, gradient, d, j)
+        condition(model.precision, gaps, n_gaps, standard, intp(0))
+        marginalize(marginal, model.precision, n_gaps, standard, intp(0))
+    multiply(gradient, standard, model.precision, 1)
+    for a in range(n_gaps):
+        standard[0, gaps[a]] = 0
     precision = marginal if n_gaps else model.precision
     for j in range(d):
         misfits[j] += energy(gradient[0, j]) / precision[j, j].real
     return n_gaps
-
-
-@step
-def eliminate(precision: Array, gradient: Array, size: int, j: int) -> None:
-    """Let column j take any value: leave the precision and the gradient of the others."""
-    inverse_pivot = 1 / precision[j, j].real
-    add_row(gradient, 0, -gradient[0, j] * inverse_pivot, precision, j)
-    for k in range(size):
-        if k != j:
-            add_row(precision, k, -precision[k, j] * inverse_pivot, precision, j)
 
 
 @kernel

@@ -1,15 +1,15 @@
-"""A snapshot of a tracker: the picture of normal behaviour that samples are compared with."""
+"""A snapshot of a covariance: the picture of normal behaviour that samples are compared with."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from minortrack.covariance import RunningCovariance
 from minortrack.numerics.cholesky import invert_factor, square_factor
 from minortrack.numerics.jit import kernel
-from minortrack.numerics.lanes import padded
 from minortrack.numerics.rows import set_row
+from minortrack.numerics.simd import padded
 from minortrack.samples import Array
-from minortrack.tracker import MinorTracker
 
 RIDGE = 1e-8  # an exact relation, such as a duplicated channel, is held to 1e-4 deviations
 RESOLUTION = 1e-12  # a constant channel's deviation, relative to its value
@@ -32,22 +32,21 @@ def new_model(n_columns: int, dtype: np.dtype[Any]) -> Model:
     )
 
 
-def new_tracker(n_columns: int, dtype: np.dtype[Any], memory: int | None) -> MinorTracker:
-    """A tracker to take snapshots of. They use its moments, so its basis may lag."""
-    stride = max(256, memory // 2 if memory else 8 * n_columns)
-    tracker = MinorTracker(memory=memory, stride=stride, center=True, scale=True, missing="impute")
-    return tracker.start(n_columns, dtype)
+def new_covariance(n_columns: int, dtype: np.dtype[Any], memory: int | None) -> RunningCovariance:
+    """A covariance to take snapshots of."""
+    return RunningCovariance(memory, scale=True, missing="impute").start(n_columns, dtype)
 
 
-def take_snapshot(model: Model, tracker: MinorTracker, n_samples: int, least_scale: Array) -> None:
-    """Make `model` what the tracker knows now, from at most `n_samples` different samples.
+def take_snapshot(
+    model: Model, covariance: RunningCovariance, n_samples: int, least_scale: Array
+) -> None:
+    """Make `model` what the covariance knows now, from at most `n_samples` different samples.
 
     No column's deviation is taken to be under `least_scale`.
     """
-    model.mean[...] = tracker.mean_
-    covariance = np.ascontiguousarray(tracker.covariance_)
-    worth = float(min(tracker.effective_samples_, n_samples))
-    _invert(model, covariance, tracker.scale_, least_scale, worth)
+    model.mean[...] = covariance.mean_
+    worth = float(min(covariance.effective_samples_, n_samples))
+    _invert(model, covariance.covariance_, covariance.scale_, least_scale, worth)
 
 
 def noise_floor(baseline: Model, n_samples: int) -> Array:

@@ -7,6 +7,8 @@ C-ordered float64 or complex128 arrays, as `minortrack.samples.as_samples` retur
 import contextlib
 import hashlib
 import inspect
+import pickle
+import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -14,6 +16,7 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import caching, serialize
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -66,12 +69,39 @@ def entry_point(compiled: Function, *example: Any) -> Function:
     return cast(Function, cast(Any, compiled).compile(tuple(map(numba.typeof, example))))
 
 
+class _CheckedCode(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """Stores machine code with a checksum, since running damaged code would end the process."""
+
+    def reduce(self, compiled: Any) -> tuple[bytes, int]:
+        data = serialize.dumps(super().reduce(compiled))
+        return data, zlib.crc32(data)
+
+    def rebuild(self, context: Any, payload: tuple[bytes, int]) -> Any:
+        data, checksum = payload
+        return (
+            super().rebuild(context, pickle.loads(data)) if zlib.crc32(data) == checksum else None
+        )
+
+
+class _CheckedCache(caching.FunctionCache):  # type: ignore[misc]
+    """A disk cache that compiles again when a file is damaged, as a power cut can leave it."""
+
+    _impl_class = _CheckedCode
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling damaged bytes can raise nearly anything
+            self.flush()
+            return None
+
+
 def _compile_entry(function: Function, *, allocates: bool) -> Function:
     # numba watches only the function's own file, so an edit to a callee would leave stale code.
     function.__qualname__ += "_" + _source_digest(function.__module__)
     compiled = numba.njit(**_OPTIONS, no_cfunc_wrapper=True, _nrt=allocates)(function)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
-        compiled.enable_caching()
+        compiled._cache = _CheckedCache(function)
     return cast(Function, compiled)
 
 

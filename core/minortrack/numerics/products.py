@@ -9,7 +9,7 @@ from typing import Any
 from numba import intp
 
 from minortrack.numerics.jit import large_step, step
-from minortrack.numerics.lanes import add_scaled, element, lane_count, load, store, zeros
+from minortrack.numerics.simd import add_scaled, element, load, store, vector_width, zeros
 from minortrack.samples import Array
 
 Span = tuple[int, int]
@@ -33,8 +33,8 @@ def multiply(out: Array, A: Array, B: Array, n_rows: int) -> None:
 def multiply_part(
     out: Array, keep: float, A: Array, B: Array, rows: Span, inner: Span, columns: Span
 ) -> None:
-    """out = keep · out + A @ B, over spans of the indices. Columns widen to whole lanes."""
-    lanes = lane_count(B)
+    """out = keep · out + A @ B, over spans of the indices. Columns widen to whole vectors."""
+    lanes = vector_width(B)
     widened = (columns[0] // lanes * lanes, columns[1])
     i, end = rows
     while i < end:
@@ -70,7 +70,7 @@ def _multiply_strip(
     # Rows past the tile's height stand in as its first, and the compiler drops their work.
     i1, i2 = i + (height > 1), i + 2 * (height > 2)
     i3, i4 = i + 3 * (height > 3), i + 4 * (height > 4)
-    for j in range(columns[0], columns[1], lane_count(B)):
+    for j in range(columns[0], columns[1], vector_width(B)):
         s0, s1, s2 = _kept(out, keep, i, j), _kept(out, keep, i1, j), _kept(out, keep, i2, j)
         s3, s4 = _kept(out, keep, i3, j), _kept(out, keep, i4, j)
         for k in range(inner[0], inner[1]):

@@ -3,13 +3,13 @@
 from typing import Any
 
 from minortrack.numerics.jit import step
-from minortrack.numerics.lanes import (
+from minortrack.numerics.simd import (
     add_product,
     add_scaled,
-    lane_columns,
-    lane_sum,
+    horizontal_sum,
     load,
     store,
+    vector_columns,
     zeros,
 )
 from minortrack.samples import Array
@@ -25,27 +25,27 @@ def energy(value: Any) -> float:
 def dot(A: Array, i: int, B: Array, k: int) -> Any:
     """Σ A[i] · conj(B[k])."""
     total = zeros(A)
-    for j in lane_columns(A):
+    for j in vector_columns(A):
         total = add_product(total, load(A, i, j), load(B, k, j))
-    return lane_sum(total)
+    return horizontal_sum(total)
 
 
 @step
 def add_row(A: Array, i: int, factor: Any, B: Array, k: int) -> None:
     """A[i] += factor · B[k]."""
-    for j in lane_columns(A):
+    for j in vector_columns(A):
         store(A, i, j, add_scaled(load(A, i, j), factor, load(B, k, j)))
 
 
 @step
 def set_row(A: Array, i: int, factor: Any, B: Array, k: int) -> None:
     """A[i] = factor · B[k]."""
-    for j in lane_columns(A):
+    for j in vector_columns(A):
         store(A, i, j, add_scaled(zeros(A), factor, load(B, k, j)))
 
 
 @step
 def weigh_row(A: Array, i: int, B: Array, k: int, weights: Array, w: int) -> None:
     """A[i] = B[k] ∘ conj(weights[w])."""
-    for j in lane_columns(A):
+    for j in vector_columns(A):
         store(A, i, j, add_product(zeros(A), load(B, k, j), load(weights, w, j)))

@@ -47,7 +47,7 @@ def find_ties(eigenvalues: Array, vectors: Array, R: Array, effective_samples: f
     # Sampling splits two equal eigenvalues by more than 6/√N of their size once in 100 times.
     sampling = 6 / np.sqrt(max(effective_samples, 1)) * eigenvalues
     rounding = 1e-12 * np.abs(vectors) ** 2 @ R.diagonal().real
-    doubt = sampling + rounding
-    is_close = np.diff(eigenvalues) <= (doubt[:-1] + doubt[1:]) / 2
+    tolerance = sampling + rounding
+    is_close = np.diff(eigenvalues) <= (tolerance[:-1] + tolerance[1:]) / 2
     tied: Array = np.append(is_close, False) | np.append(False, is_close)
     return tied

@@ -1,31 +1,43 @@
 """The direct solver: the criterion's minimum in two closed-form steps, with no learning rate."""
 
-from minortrack.numerics.jit import step
+import math
+
+import numpy as np
+
+from minortrack.covariance.state import GAIN, Settings, State
+from minortrack.numerics.jit import large_step, routine, step
 from minortrack.numerics.rows import add_row, dot, energy
 from minortrack.samples import Array
-from minortrack.tracker.inverse import apply_inverse, finish_scaling
+from minortrack.tracker.inverse import apply_inverse, finish_scaling, trace_of_inverse
 from minortrack.tracker.orthonormal import gram_schmidt
 from minortrack.tracker.rotation import jacobi_sweep
-from minortrack.tracker.state import Scratch, Settings, State
+from minortrack.tracker.state import Solver
 
 MOST_STEPS = 16
+TRIAL_STEPS = 6
+TOLERATED_LAG = math.radians(0.25)
+CONVERGED_TURN = math.radians(0.015)  # in one step; leaves 0.5° if eigenvalues are 3% apart
+TIED_CONTRACTION = 0.85  # any slower, and sampling error far outweighs the lag
+TIGHT = 1e-3  # an eigenvalue of the scaled R
+SHIFT_CYCLE = (0.0, 1.6, 1.0)  # roughly Chebyshev's nodes: each clears what another overshoots
+LARGEST_SHIFT = 0.4  # from 0.5 on, the shifted iteration would turn to principal components
 
 
 @step
 def direct_step(
-    state: State, settings: Settings, scratch: Scratch, shift: float
+    state: State, settings: Settings, solver: Solver, shift: float
 ) -> tuple[float, float]:
     """Turn the PAST step Z = CQ into the new basis. Returns the squared drift and turn."""
-    Z, H, last = scratch.image, scratch.square, len(state.basis) - 1
-    finish_scaling(state, settings, scratch)
+    Z, H, last = solver.image, solver.square, len(solver.basis) - 1
+    finish_scaling(state, settings, solver)
     for i in range(last + 1):
         for j in range(i, last + 1):
-            H[i, j] = dot(Z, i, state.basis, j)
+            H[i, j] = dot(Z, i, solver.basis, j)
     drift = _drift(Z, H)
     jacobi_sweep(Z, H)
     # The last component lags most, being nearest those outside. C - sI widens that gap.
-    add_row(Z, last, -shift * H[last, last].real, state.basis, last)
-    return drift, gram_schmidt(state.basis, Z, H, len(state.inverse))
+    add_row(Z, last, -shift * H[last, last].real, solver.basis, last)
+    return drift, gram_schmidt(solver.basis, Z, H, len(state.inverse))
 
 
 @step
@@ -39,11 +51,82 @@ def _drift(Z: Array, H: Array) -> float:
 
 
 @step
-def follow(state: State, settings: Settings, scratch: Scratch) -> None:
+def follow(state: State, settings: Settings, solver: Solver) -> None:
     """Follow one sample: one step, and more only if the sample moved the subspace far."""
-    tally = state.tally[0]
+    tally, control = state.tally[0], solver.control[0]
     for steps_left in range(MOST_STEPS - 1, -1, -1):
-        drift, _ = direct_step(state, settings, scratch, 0.0 if tally.is_shaken else tally.shift)
-        if drift < tally.drift_limit or tally.is_shaken or not steps_left:
+        shift = 0.0 if tally.needs_rebuild else control.shift
+        drift, _ = direct_step(state, settings, solver, shift)
+        if drift < control.drift_limit or tally.needs_rebuild or not steps_left:
             return
-        apply_inverse(state, settings, scratch, len(state.basis))
+        apply_inverse(state, solver, len(solver.basis))
+
+
+@large_step
+def converge(state: State, settings: Settings, solver: Solver) -> None:
+    """On a rebuilt C, iterate to convergence after a stride, or else measure the rate of it."""
+    tally, control = state.tally[0], solver.control[0]
+    r, n = len(solver.basis), len(state.inverse)
+    # Iteration cannot find a direction that Q lacks exactly, as it may a dead channel's.
+    add_row(solver.basis, r - 1, 1e-12, solver.start, r - 1)
+    is_trial = solver.stride == 1
+    n_steps = TRIAL_STEPS if is_trial else min(max(8 * n // r, 4), 64)  # then LAPACK is cheaper
+    trace, drift = trace_of_inverse(state), 0.0
+    unit = tally.total_weight if settings.scale else 0.0
+    for i in range(n_steps):
+        shift = 0.0 if is_trial else control.shift * SHIFT_CYCLE[i % len(SHIFT_CYCLE)]
+        apply_inverse(state, solver, r)
+        earlier_drift = drift
+        drift, turn = direct_step(state, settings, solver, shift)
+        if not shift:
+            control.shift = _choose_shift(solver.square, trace, n, unit)
+        if turn < CONVERGED_TURN**2 and not is_trial:
+            return
+    if is_trial:
+        control.drift_limit = _choose_drift_limit(earlier_drift, drift, control.shift) ** 2
+    elif tally.n_learned > n:  # before that, the null space ties them all
+        _top_eigenvectors(solver.image, state.inverse, state.channels, r)
+        gram_schmidt(solver.basis, solver.image, solver.square, n)
+
+
+@step
+def _choose_drift_limit(earlier_drift: float, drift: float, shift: float) -> float:
+    """The drift in one step that leaves the tolerated lag, at the observed rate of convergence."""
+    contraction = math.sqrt(drift / earlier_drift) if earlier_drift > 1e-13 else 0.0
+    if not shift < contraction < TIED_CONTRACTION:
+        return TOLERATED_LAG
+    left_per_drift = (contraction - shift) / (1 - shift) / (1 - contraction)
+    # Squared, since a few steps show an average rate and the slowest direction lags most.
+    return max(TOLERATED_LAG / max(left_per_drift, 1.0) ** 2, TOLERATED_LAG / 3)
+
+
+@step
+def _choose_shift(square: Array, trace: float, n: int, unit: float) -> float:
+    """Twice the mean of C's untracked eigenvalues, as a share of the last tracked one.
+
+    A shift overshoots the far directions, and each change of scale turns a relation along
+    those. So a tight relation gets none; `unit` brings scaled eigenvalues to C's own units.
+    """
+    for k in range(len(square)):
+        eigenvalue = 1 / math.sqrt(square[k, k].real)
+        trace -= eigenvalue
+    shift = 2 * trace / (max(n - len(square), 1) * eigenvalue)
+    return min(shift, LARGEST_SHIFT) if shift > 0 and eigenvalue * unit < 1 / TIGHT else 0.0
+
+
+@routine
+def _top_eigenvectors(out: Array, inverse: Array, channels: Array, r: int) -> None:
+    n, gain = len(inverse), channels[GAIN]
+    places = np.zeros(n, np.intp)  # LAPACK keeps its accuracy on a diagonal sorted by size
+    for i in range(n):
+        size = energy(gain[i]) * inverse[i, i].real
+        for j in range(i):
+            places[j if size > energy(gain[j]) * inverse[j, j].real else i] += 1
+    C = np.empty((n, n), inverse.dtype)
+    for i in range(n):
+        for j in range(n):
+            C[places[j], places[i]] = gain[i] * inverse[i, j] * gain[j]
+    vectors = np.linalg.eigh(C)[1]
+    for k in range(r):
+        for j in range(n):
+            out[k, j] = vectors[places[j], n - 1 - k]

@@ -8,33 +8,61 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from minortrack.estimator import check_count
+from minortrack.covariance import BaseCovariance
+from minortrack.covariance.state import new_sample
+from minortrack.estimator import NEVER, check_count
+from minortrack.numerics.eigen import decompose
 from minortrack.numerics.jit import entry_point
 from minortrack.samples import Array, Missing
 from minortrack.tracker import parameters
+from minortrack.tracker.alignment import Alignment, align, find_ties
 from minortrack.tracker.kernel import run
-from minortrack.tracker.model import TrackerModel
-from minortrack.tracker.screening import OPENING_ROWS, opening_spikes
-from minortrack.tracker.state import PENDING_ROWS, named_arrays, new_scratch, new_state
+from minortrack.tracker.state import Solver, new_solver
+
+_NO_RESIDUALS = np.empty(0)
 
 
-class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrackerModel):  # type: ignore[misc]
+class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovariance):  # type: ignore[misc]
     """Follow the minor components of a stream: the linear relations that its channels obey.
 
     Parameters
     ----------
-    n_components : how many to follow; by default min(4, n // 2), and at least 1.
-    method : "wpast" finds each eigenvector; "past" finds only the subspace that they span.
-    solver : "direct" needs no tuning; "gradient" is the paper's descent, at `learning_rate`.
-    memory : a sample's weight falls by 1 - 1/memory with each later one. "auto" is
+    n_components : int, optional
+        How many to follow, r. By default min(4, n // 2), and at least 1.
+    method : {"wpast", "past"}, default="wpast"
+        WPAST finds each eigenvector; PAST finds only the subspace that they span.
+    solver : {"direct", "gradient"}, default="direct"
+        "direct" needs no tuning; "gradient" is the paper's descent, at `learning_rate`.
+    memory : float, "auto" or None, default="auto"
+        A sample's weight falls by 1 - 1/memory with each later one. "auto" is
         max(1000, 20 n), and None never forgets.
-    stride : solve once in this many samples. Every sample is still scored and learned.
-    center, scale : remove each channel's running mean, and divide by its running deviation.
-    weights : WPAST's D, positive and distinct; by default 1, 2, ... r.
-    learning_rate : the gradient solver's η. "auto" is 0.2, or less for widely spread weights.
-    screen : keep lone spikes and a stuck input out of the model. False learns every sample.
-    missing : "impute" fills NaN from the other channels; "error" refuses it.
-    random_state : seeds the starting basis.
+    stride : int, default=1
+        Solve once in this many samples. Every sample is still scored and learned.
+    center, scale : bool, default=False
+        Remove each channel's running mean, and divide by its running deviation.
+    weights : array-like of shape (r,), optional
+        WPAST's D, positive and distinct. By default 1, 2, ... r.
+    learning_rate : float or "auto", default="auto"
+        The gradient solver's η. "auto" is 0.2, or less for widely spread weights.
+    screen : bool, default=True
+        Keep lone spikes and a stuck input out of the model. False learns every sample.
+    missing : {"error", "impute"}, default="error"
+        Refuse NaN, or fill it from the other channels.
+    random_state : int, default=0
+        Seeds the starting basis.
+
+    Attributes
+    ----------
+    components_, relations_ : ndarray of shape (r, n)
+        The components as unit rows, for standardised samples and in physical units.
+    eigenvalues_ : ndarray of shape (r,)
+        The r smallest eigenvalues of `covariance_`, smallest first.
+    state_matrix_ : ndarray of shape (n, r)
+        The paper's W.
+    is_ready_ : bool
+        Whether the components rest on more samples than there are channels.
+    mean_, sample_mean_, scale_, covariance_, precision_, effective_samples_
+        As in `RunningCovariance`, whose counts it has too.
 
     Examples
     --------
@@ -82,113 +110,223 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TrackerMod
         self.missing = missing
         self.random_state = random_state
 
+    @classmethod
+    def from_covariance(cls, covariance: BaseCovariance, n_components: int | None = None) -> Self:
+        """Make a tracker that has converged on a copy of a covariance, and can learn on from it.
+
+        Parameters
+        ----------
+        covariance : RunningCovariance or MinorTracker
+            It gives `memory`, `center`, `scale`, `screen` and `missing`, and is not changed.
+        n_components : int, optional
+
+        Returns
+        -------
+        MinorTracker
+        """
+        state, n = covariance._refreshed_state(), covariance.n_features_in_
+        names = ("memory", "center", "scale", "screen", "missing")
+        tracker = cls(n_components, **{name: covariance.params_[name] for name in names})
+        tracker.start(n, covariance.dtype_)
+        if hasattr(covariance, "feature_names_in_"):
+            tracker.feature_names_in_ = covariance.feature_names_in_
+        state.tally["next_rebuild"] = 0  # the solver measures its rate of convergence at a rebuild
+        tracker._state = state
+        tracker._opening[...] = covariance._opening
+        tracker._opening_gaps[...] = covariance._opening_gaps
+        basis = tracker._solver.basis
+        basis[:, :n] = tracker.exact_decomposition()[1][: len(basis)]
+        return tracker
+
     def update(self, X: ArrayLike) -> Array:
-        """Score each row, then learn it. Returns the residuals ‖Qᴴx‖², shape (N,)."""
-        return self._learn(self._rows_to_learn(X))[0]
+        """Score each row, then learn it.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+
+        Returns
+        -------
+        ndarray of shape (N,)
+            The residuals ‖Qᴴz‖², where z is the standardised row.
+        """
+        rows = self._rows_to_learn(X)
+        residuals = np.empty(len(rows))
+        self._learn(rows, rows[:0], residuals)
+        return residuals
 
     def update_and_standardize(self, X: ArrayLike) -> tuple[Array, Array]:
-        """As `update`, and also return the rows as they were scored: filled, centred and scaled."""
-        return self._learn(self._rows_to_learn(X), keep_rows=True)
+        """As `update`, and also return the rows as they were scored.
 
-    def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
-        """As `update`, but return the tracker."""
-        self.update(X)
-        return self
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Forget everything, then learn the rows of X in order."""
-        self._learn(self._rows_to_fit(X))
-        return self
+        Returns
+        -------
+        residuals : ndarray of shape (N,)
+        standardized : ndarray of shape (N, n)
+            The rows filled, centred and scaled, as `standardize` gives them.
+        """
+        rows = self._rows_to_learn(X)
+        residuals, standardized = np.empty(len(rows)), np.empty_like(rows)
+        self._learn(rows, standardized, residuals)
+        return residuals, standardized
 
     def residuals(self, X: ArrayLike) -> Array:
-        """Score rows without learning them."""
-        return self._run(self._rows_to_score(X, streaming=True), learn=False)[0]
+        """Score rows without learning them.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+
+        Returns
+        -------
+        ndarray of shape (N,)
+        """
+        rows = self._rows_to_score(X, streaming=True)
+        residuals = np.empty(len(rows))
+        self._run(rows, False, rows[:0], residuals)
+        return residuals
 
     def transform(self, X: ArrayLike) -> Array:
-        """Each row's coordinates along the components, shape (N, r)."""
+        """Project standardised rows on the components.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n)
+
+        Returns
+        -------
+        ndarray of shape (N, r)
+        """
         coordinates: Array = self._standardize(self._rows_to_score(X)) @ self.components_.conj().T
         return coordinates
 
-    def standardize(self, X: ArrayLike) -> Array:
-        """Fill, centre and scale rows as the tracker now would."""
-        return self._standardize(self._rows_to_score(X, streaming=True))
+    def exact_decomposition(self) -> tuple[Array, Array]:
+        """Decompose `covariance_` in full.
 
-    def unstandardize(self, Z: ArrayLike) -> Array:
-        """Bring standardised rows back to physical units."""
-        rows: Array = np.asarray(Z) * self.scale_ + self.mean_
-        return rows
+        Returns
+        -------
+        eigenvalues : ndarray of shape (n,)
+            Smallest first.
+        eigenvectors : ndarray of shape (n, n)
+            As rows.
+        """
+        return decompose(self.covariance_)
 
-    def impute(self, X: ArrayLike) -> Array:
-        """Fill each NaN with its expected value, given the rest of its row."""
-        rows = self._rows_to_score(X, streaming=True)
-        return np.where(np.isnan(rows), self.unstandardize(self._standardize(rows)), rows)
+    def direction_cosines(self, reference: ArrayLike | None = None) -> Array:
+        """Measure each component's cosine to its reference direction.
+
+        Parameters
+        ----------
+        reference : array-like of shape (r, n), optional
+            One direction for each component. By default, the exact eigenvectors.
+
+        Returns
+        -------
+        ndarray of shape (r,)
+        """
+        return self.alignment(reference).cosines
+
+    def alignment(self, reference: ArrayLike | None = None) -> Alignment:
+        """Compare the components with reference directions.
+
+        Parameters
+        ----------
+        reference : array-like of shape (r, n), optional
+            One direction for each component. By default, the exact eigenvectors.
+
+        Returns
+        -------
+        Alignment
+            The direction cosines, their angles, the subspace angle and the tied components.
+        """
+        R, r = self.covariance_, self.params_["n_components"]
+        eigenvalues, vectors = decompose(R)
+        tied = find_ties(eigenvalues, vectors, R, self.effective_samples_)[:r]
+        return align(self.components_, vectors[:r] if reference is None else reference, tied)
+
+    @property
+    def components_(self) -> Array:
+        """(r, n) orthonormal rows. WPAST's are the eigenvectors, smallest eigenvalue first."""
+        solver = self._started_solver
+        is_unsorted = self.params_["method"] == "past" and self.params_["solver"] == "direct"
+        return self._unpadded(solver.state_rows if is_unsorted else solver.basis)
+
+    @property
+    def relations_(self) -> Array:
+        """The components in physical units, as unit rows: (x - mean_) @ relations_ᴴ ≈ 0."""
+        relations = self.components_ / self.scale_
+        relations /= np.abs(relations).max(axis=1, keepdims=True)  # or the norm may overflow
+        unit_rows: Array = relations / np.linalg.norm(relations, axis=1, keepdims=True)
+        return unit_rows
+
+    @property
+    def eigenvalues_(self) -> Array:
+        """The r smallest eigenvalues of `covariance_`, as the tracked subspace gives them."""
+        basis = self._unpadded(self._started_solver.basis)
+        projected = basis.conj() @ self.covariance_ @ basis.T
+        is_unsorted = self.params_["method"] == "past" and self.params_["solver"] == "gradient"
+        values = np.linalg.eigvalsh(projected) if is_unsorted else projected.diagonal().real
+        return np.sort(np.maximum(values, 0))
+
+    @property
+    def state_matrix_(self) -> Array:
+        """The paper's W, (n, r). Column k has weight `weights[k]` and norm `weights[k] ** -0.5`."""
+        solver = self._started_solver
+        rows = self.components_ / np.sqrt(solver.weights)[:, np.newaxis]
+        if self.params_["solver"] == "gradient":
+            rows = self._unpadded(solver.state_rows)
+        ranks = np.argsort(np.argsort(self.params_["weights"] or solver.weights, stable=True))
+        return rows[ranks].T
+
+    @property
+    def is_ready_(self) -> bool:
+        """Whether the components rest on more samples than there are channels."""
+        unsolved = self._tally("since_rebuild") if self.params_["stride"] > 1 else 0
+        return bool(self._tally("n_learned") - unsolved > self.n_features_in_)
 
     def resolve_params(self, n_features: int) -> dict[str, Any]:
-        return parameters.resolve(self.get_params(), n_features)
+        own = parameters.resolve(self.get_params(), n_features)
+        return own | super().resolve_params(n_features)
 
-    def _standardize(self, rows: Array) -> Array:
-        return self._run(rows, learn=False, keep_rows=True)[1]
+    @property
+    def _started_solver(self) -> Solver:
+        self._require_started()
+        return self._solver
 
-    def _run(self, rows: Array, *, learn: bool, keep_rows: bool = False) -> tuple[Array, Array]:
-        residuals = np.empty(len(rows))
-        standardized = np.empty_like(rows) if keep_rows else rows[:0]
-        # With scratch of their own, calls that only score can run side by side.
-        scratch = self._scratch if learn else new_scratch(self._state, self._settings)
-        _run_for(rows.dtype)(
-            self._state, self._settings, scratch, rows, learn, residuals, standardized
-        )
-        return residuals, standardized
+    def _rebuild_period(self) -> int:
+        # Rounding in C grows as fast as the past is forgotten, so a short memory rebuilds sooner.
+        usual = min(max(256, 8 * self.n_features_in_), self.params_["memory"] or NEVER)
+        return int(self.params_["stride"] if self.params_["stride"] > 1 else usual)
 
-    def _learn(self, rows: Array, *, keep_rows: bool = False) -> tuple[Array, Array]:
-        n_seen = self._state.tally[0][0]
-        if n_seen >= OPENING_ROWS or not self._settings.screen:
-            return self._run(rows, learn=True, keep_rows=keep_rows)
-        head, rest = rows[: OPENING_ROWS - n_seen], rows[OPENING_ROWS - n_seen :]
-        self._opening[n_seen : n_seen + len(head)] = np.nan_to_num(head)
-        self._opening_gaps[n_seen : n_seen + len(head)] = np.isnan(head)
-        first = self._run(head, learn=True, keep_rows=keep_rows)
-        if n_seen + len(head) == OPENING_ROWS:
-            self._unlearn_opening_spikes()
-        second = self._run(rest, learn=True, keep_rows=keep_rows)
-        return np.concatenate([first[0], second[0]]), np.concatenate([first[1], second[1]])
-
-    def _unlearn_opening_spikes(self) -> None:
-        """Sensors often power up with nonsense, so start again without any that came."""
-        rows = np.where(self._opening_gaps, np.nan, self._opening)
-        spikes = opening_spikes(rows, self.params_["center"])
-        if not spikes.any():
-            return
-        before = self.get_state()
-        self._allocate()
-        self._run(rows[~spikes], learn=True)
-        after = self._state_arrays()
-        after["n_spikes"] += spikes.sum()
-        for name in ("n_seen", "n_imputed"):
-            after[name][...] = before[name]
+    def _run(self, rows: Array, learn: bool, *outputs: Array) -> None:
+        state, settings = self._state, self._settings
+        # With working space of their own, calls that only score can run side by side.
+        sample = self._sample if learn else new_sample(state, settings)
+        if len(outputs) < 2:
+            outputs = outputs[0] if outputs else rows[:0], _NO_RESIDUALS
+        _run_for(rows.dtype)(state, settings, self._solver, sample, rows, learn, *outputs)
 
     def _allocate(self) -> None:
-        n, r = self.n_features_in_, self.params_["n_components"]
-        weights = np.sort(self.params_["weights"] or np.ones(r))
-        self._settings = parameters.kernel_settings(self.params_, n)
-        self._state = new_state(n, weights, self.dtype_, self.params_["random_state"])
-        self._scratch = new_scratch(self._state, self._settings)
-        self._opening = np.zeros((OPENING_ROWS, n), self.dtype_)
-        self._opening_gaps = np.zeros((OPENING_ROWS, n), bool)
-        self._n_features_out = r
+        super()._allocate()
+        self._solver = new_solver(self.params_, self.n_features_in_, self.dtype_)
+        self._n_features_out = self.params_["n_components"]
 
     def _state_arrays(self) -> dict[str, Array]:
-        opening = {"opening": self._opening, "opening_gaps": self._opening_gaps}
-        return named_arrays(self._state) | opening
+        solver, n = self._solver, self.n_features_in_
+        rows = {"basis": solver.basis[:, :n], "state_rows": solver.state_rows[:, :n]}
+        control = {name: solver.control[name] for name in solver.control.dtype.names}
+        return super()._state_arrays() | rows | control
 
     def _check_state(self, state: Mapping[str, Array]) -> None:
-        check_count("n_pending", state["n_pending"][0], low=0, high=PENDING_ROWS)
-        check_count("n_seen", state["n_seen"][0], low=0)
+        super()._check_state(state)
         check_count("since_rebuild", state["since_rebuild"][0], 0, self._settings.rebuild_period)
 
 
 @cache
 def _run_for(dtype: np.dtype[Any]) -> Callable[..., None]:
     like, rows = MinorTracker().start(1, dtype), np.empty((1, 1), dtype)
-    return entry_point(
-        run, like._state, like._settings, like._scratch, rows, True, np.empty(1), rows
-    )
+    model = like._state, like._settings, like._solver, like._sample
+    return entry_point(run, *model, rows, True, rows, _NO_RESIDUALS)

@@ -1,13 +1,10 @@
-"""The tracker's parameters: their limits, their defaults, and the settings they come to."""
+"""The solver's parameters: their limits and their defaults."""
 
 from typing import Any
 
 import numpy as np
 
 from minortrack.estimator import check_choice, check_count, check_number
-from minortrack.tracker.state import Settings
-
-_NEVER = 2**62
 
 
 def resolve(given: dict[str, Any], n: int) -> dict[str, Any]:
@@ -22,50 +19,11 @@ def resolve(given: dict[str, Any], n: int) -> dict[str, Any]:
         "n_components": r,
         "method": method,
         "solver": check_choice("solver", given["solver"], "direct", "gradient"),
-        "memory": _resolve_memory(given["memory"], n),
         "stride": check_count("stride", given["stride"]),
-        "center": check_choice("center", given["center"], False, True),
-        "scale": check_choice("scale", given["scale"], False, True),
         "weights": weights,
         "learning_rate": _resolve_learning_rate(given["learning_rate"], weights or [1.0]),
-        "screen": check_choice("screen", given["screen"], False, True),
-        "missing": check_choice("missing", given["missing"], "error", "impute"),
         "random_state": check_count("random_state", given["random_state"], low=0),
     }
-
-
-def kernel_settings(params: dict[str, Any], n: int) -> Settings:
-    """Resolved parameters, as the kernels use them."""
-    memory, stride = params["memory"], params["stride"]
-    # Rounding in C grows as fast as the past is forgotten, so a short memory rebuilds sooner.
-    rebuild_period = stride if stride > 1 else int(min(max(256, 8 * n), memory or _NEVER))
-    return Settings(
-        growth=memory / (memory - 1) if memory else 1.0,
-        stride=stride,
-        rebuild_period=rebuild_period,
-        longest_repeat=int(max(100, memory / 10)) if memory else _NEVER,
-        center=params["center"],
-        scale=params["scale"],
-        screen=params["screen"],
-        impute=params["missing"] == "impute",
-        is_weighted=params["method"] == "wpast",
-        learning_rate=params["learning_rate"] if params["solver"] == "gradient" else 0.0,
-    )
-
-
-def _resolve_memory(memory: Any, n: int) -> float | None:
-    if memory is None:
-        return None
-    if memory == "auto":
-        return max(1000, 20 * n)
-    try:
-        samples = check_number("memory", memory, 1.99, _NEVER)
-    except ValueError:
-        raise ValueError(
-            'memory must be a number of samples of at least 2, "auto", or None to never forget '
-            f"(a forgetting factor β is a memory of 1 / (1 - β)); got {memory!r}"
-        ) from None
-    return int(samples) if samples.is_integer() else samples
 
 
 def _resolve_weights(weights: Any, method: str, r: int) -> list[float] | None:

@@ -8,8 +8,8 @@ a 2x2 block of H, whatever the weights are.
 import math
 
 from minortrack.numerics.jit import large_step, step
-from minortrack.numerics.lanes import add_scaled, lane_columns, load, store, zeros
 from minortrack.numerics.rows import add_row, energy
+from minortrack.numerics.simd import add_scaled, load, store, vector_columns, zeros
 from minortrack.samples import Array
 
 SMALL_TANGENT = 0.03
@@ -50,7 +50,7 @@ def _rotate(Z: Array, H: Array, i: int, j: int) -> None:
     for k in range(j + 1, len(H)):
         p, q = H[i, k], H[j, k]
         H[i, k], H[j, k] = c * p + sine * q, c * q + counter_sine * p
-    for k in lane_columns(Z):
+    for k in vector_columns(Z):
         first, second = load(Z, i, k), load(Z, j, k)
         store(Z, i, k, add_scaled(add_scaled(zeros(Z), c, first), sine, second))
         store(Z, j, k, add_scaled(add_scaled(zeros(Z), c, second), counter_sine, first))

@@ -4,20 +4,7 @@ import math
 
 import numpy as np
 
-from minortrack.numerics.jit import kernel, large_step, routine, step
-from minortrack.numerics.lanes import (
-    add_product,
-    add_scaled,
-    lane_columns,
-    load,
-    load_clipped,
-    store,
-    zeros,
-)
-from minortrack.numerics.products import multiply_part, span
-from minortrack.numerics.rows import add_row, set_row, weigh_row
-from minortrack.samples import Array
-from minortrack.tracker.state import (
+from minortrack.covariance.state import (
     DEVIATION,
     GAIN,
     INVERSE_SCALE,
@@ -28,10 +15,23 @@ from minortrack.tracker.state import (
     POWER,
     PREVIOUS,
     RAW,
-    Scratch,
+    SUM,
     Settings,
     State,
 )
+from minortrack.numerics.jit import kernel, large_step, routine, step
+from minortrack.numerics.products import multiply_part, span
+from minortrack.numerics.rows import add_row, set_row, weigh_row
+from minortrack.numerics.simd import (
+    add_product,
+    add_scaled,
+    load,
+    load_clipped,
+    store,
+    vector_columns,
+    zeros,
+)
+from minortrack.samples import Array
 
 _BLOCK = 8
 
@@ -42,7 +42,7 @@ def read_sample(
 ) -> int:
     """Find X[i]'s deviation from the mean, and return how many of its values are missing."""
     channels, n_gaps = state.channels, 0
-    for j in lane_columns(sample):
+    for j in vector_columns(sample):
         store(sample, RAW, j, load_clipped(X, i, j))
     if settings.impute:
         for j in range(X.shape[1]):
@@ -51,7 +51,7 @@ def read_sample(
                 n_gaps += 1
     if state.tally[0].n_unobserved and settings.center and learn:
         _adopt_first_values(channels, state.tally, X[i])
-    for j in lane_columns(sample):
+    for j in vector_columns(sample):
         from_origin = add_scaled(load(sample, RAW, j), -1.0, load(channels, ORIGIN, j))
         store(sample, DEVIATION, j, add_scaled(from_origin, -1.0, load(channels, OFFSET, j)))
     return n_gaps
@@ -77,22 +77,22 @@ def age_and_centre(state: State, settings: Settings, sample: Array) -> float:
     tally.total_weight += tally.weight
     tally.total_square_weight += tally.weight * tally.weight
     if not settings.center:
+        add_row(state.channels, SUM, tally.weight, sample, DEVIATION)
         return 1.0
     add_row(state.channels, OFFSET, tally.weight / tally.total_weight, sample, DEVIATION)
     return earlier_weight / tally.total_weight  # type: ignore[no-any-return]
 
 
 @step
-def accumulate(state: State, scratch: Scratch, row: int, share: float) -> None:
-    """Queue a weighted row of `scratch.sample` for the moments; it is also the last probe."""
+def accumulate(state: State, sample: Array, row: int, share: float) -> None:
+    """Queue a weighted row of `sample` for the moments."""
     tally, channels = state.tally[0], state.channels
     if tally.n_pending == PENDING_ROWS:
         flush_pending(state)
     factor = math.sqrt(share * tally.weight)
-    for j in lane_columns(channels):
-        x = add_scaled(zeros(channels), factor, load(scratch.sample, row, j))
+    for j in vector_columns(channels):
+        x = add_scaled(zeros(channels), factor, load(sample, row, j))
         store(state.pending, tally.n_pending, j, x)
-        store(scratch.probe, len(state.basis), j, x)
         store(channels, POWER, j, add_product(load(channels, POWER, j), x, x))
     tally.n_pending += 1
 
@@ -115,6 +115,8 @@ def flush_pending(state: State) -> None:
         origin = channels[ORIGIN, j] + channels[OFFSET, j]
         channels[OFFSET, j] -= origin - channels[ORIGIN, j]
         channels[ORIGIN, j] = origin
+    set_row(channels, SUM, decay, channels, SUM)
+    tally.unsummed_weight *= decay
     tally.n_pending = 0
     tally.weight = 1.0
     tally.total_weight *= decay

@@ -1,8 +1,8 @@
 """Vector registers for kernels: one cache line of reals or of complex numbers at a time.
 
 LLVM vectorises simple loops by itself, but will not hold a tile of sums in registers.
-A `Lanes` value is 8 float64 or 4 complex128, which LLVM lowers to whatever the CPU has.
-Arrays that are read this way need rows that are a whole number of lanes: see `padded`.
+A `Vector` is 8 float64 or 4 complex128, which LLVM lowers to whatever the CPU has.
+Arrays that are read this way need rows that are a whole number of vectors: see `padded`.
 """
 
 from typing import Any
@@ -22,7 +22,7 @@ _INDEX = ir.IntType(32)
 
 
 def padded(n_rows: int, n_columns: int, dtype: DTypeLike) -> np.ndarray[Any, Any]:
-    """Zeros with rows widened to whole lanes, each starting on a cache line."""
+    """Zeros with rows widened to whole vectors, each starting on a cache line."""
     itemsize = np.dtype(dtype).itemsize
     n_lines = -(-n_columns * itemsize // _BYTES)
     # Long rows of an even number of lines would crowd each column into a few cache sets.
@@ -33,14 +33,14 @@ def padded(n_rows: int, n_columns: int, dtype: DTypeLike) -> np.ndarray[Any, Any
     return rows.view(dtype).reshape(n_rows, row_bytes // itemsize)
 
 
-class Lanes(types.Type):  # type: ignore[misc]
+class Vector(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         self.is_complex = isinstance(dtype, types.Complex)
-        super().__init__(f"Lanes({dtype})")
+        super().__init__(f"Vector({dtype})")
 
 
-register_model(Lanes)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _VECTOR))
+register_model(Vector)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _VECTOR))
 
 
 def _operation(define: Any) -> Any:
@@ -48,26 +48,26 @@ def _operation(define: Any) -> Any:
 
 
 @_operation
-def lane_count(_: Any, matrix: Any) -> Any:
+def vector_width(_: Any, matrix: Any) -> Any:
     """How many of the matrix's elements one load takes."""
     count = _BYTES * 8 // matrix.dtype.bitwidth
     return types.intp(matrix), lambda context, *_: context.get_constant(types.intp, count)
 
 
-class _LaneColumns(types.SimpleIteratorType):  # type: ignore[misc]
+class _VectorColumns(types.SimpleIteratorType):  # type: ignore[misc]
     def __init__(self) -> None:
-        super().__init__("LaneColumns", types.intp)
+        super().__init__("VectorColumns", types.intp)
 
 
 _FIELDS = [("next", types.EphemeralPointer(types.intp)), ("stop", types.intp), ("step", types.intp)]
-register_model(_LaneColumns)(lambda manager, kind: models.StructModel(manager, kind, _FIELDS))
+register_model(_VectorColumns)(lambda manager, kind: models.StructModel(manager, kind, _FIELDS))
 
 
 @_operation
-def lane_columns(_: Any, matrix: Any) -> Any:
-    """Iterate over the columns at which a row's lanes start.
+def vector_columns(_: Any, matrix: Any) -> Any:
+    """Iterate over the columns at which a row's vectors start.
 
-    Unlike a `range`, it is never unrolled: on rows of a few lanes that costs more than the work.
+    Unlike a `range`, it is never unrolled: on rows of a few vectors that costs more than the work.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -78,7 +78,7 @@ def lane_columns(_: Any, matrix: Any) -> Any:
         count = width.type(_BYTES * 8 // matrix.dtype.bitwidth)
         return cgutils.make_anonymous_struct(builder, [first, width, count])
 
-    return _LaneColumns()(matrix), emit
+    return _VectorColumns()(matrix), emit
 
 
 def _next_column(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
@@ -91,23 +91,23 @@ def _next_column(context: Any, builder: Any, signature: Any, args: Any, result: 
     builder.store(builder.asm(unchanged, "", "=r,0", [builder.add(column, step)], False), pointer)
 
 
-lower_builtin("iternext", _LaneColumns)(iternext_impl(RefType.UNTRACKED)(_next_column))
+lower_builtin("iternext", _VectorColumns)(iternext_impl(RefType.UNTRACKED)(_next_column))
 
 
 @_operation
 def zeros(_: Any, matrix: Any) -> Any:
-    """Lanes of zero, of the matrix's number type: -0, which LLVM may drop from a sum."""
-    return Lanes(matrix.dtype)(matrix), lambda *_: _VECTOR([-0.0] * _DOUBLES)
+    """A vector of zeros, of the matrix's number type: -0, which LLVM may drop from a sum."""
+    return Vector(matrix.dtype)(matrix), lambda *_: _VECTOR([-0.0] * _DOUBLES)
 
 
 @_operation
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """The lanes that start at matrix[row, column]."""
+    """The vector that starts at matrix[row, column]."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_address(context, builder, matrix, args), align=8)
 
-    return Lanes(matrix.dtype)(matrix, types.intp, types.intp), emit
+    return Vector(matrix.dtype)(matrix, types.intp, types.intp), emit
 
 
 @_operation
@@ -125,7 +125,7 @@ def load_clipped(_: Any, matrix: Any, row: Any, column: Any) -> Any:
         name = "llvm.masked.load.v8f64.p0"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
-    return Lanes(matrix.dtype)(matrix, types.intp, types.intp), emit
+    return Vector(matrix.dtype)(matrix, types.intp, types.intp), emit
 
 
 @_operation
@@ -140,7 +140,7 @@ def element(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 @_operation
 def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
-    """Write lanes to where `load` reads them."""
+    """Write a vector to where `load` reads it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[3], _address(context, builder, matrix, args), align=8)
@@ -192,7 +192,7 @@ def any_above(_: Any, left: Any, right: Any) -> Any:
 
 
 @_operation
-def lane_sum(_: Any, lanes: Any) -> Any:
+def horizontal_sum(_: Any, lanes: Any) -> Any:
     """The sum of all lanes, always added in the same order."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -1,0 +1,6 @@
+"""A stream's running mean and covariance: forgetting, centring, scaling, spikes and gaps."""
+
+from minortrack.covariance.base import BaseCovariance
+from minortrack.covariance.estimator import RunningCovariance
+
+__all__ = ["BaseCovariance", "RunningCovariance"]
