@@ -3,7 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO, Self, TypedDict, Unpack
+from typing import Any, BinaryIO, Literal, Self, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -258,11 +258,33 @@ class AsyncClient:
         return await self.request("POST", stream_path(stream, "/encode"), body, axes=axes)
 
     async def alarms(
-        self, stream: str, signal: str | None = None, limit: int | None = None
+        self,
+        stream: str,
+        signal: str | None = None,
+        limit: int | None = None,
+        *,
+        order: Literal["newest", "strongest"] = "newest",
+        pending: bool = False,
     ) -> list[Document]:
-        """Alarm events, newest first."""
-        path = stream_path(stream, "/alarms")
-        return await self._pages(path, "events", "before", limit, signal=signal)
+        """Alarm events. With `pending`, only open or persisted ones that nobody acknowledged."""
+        path, query = stream_path(stream, "/alarms"), {"order": order, "pending": pending}
+        return await self._pages(path, "events", "before", limit, signal=signal, **query)
+
+    async def alarm(self, stream: str, event: int) -> Document:
+        """One event, by its id."""
+        return await self._get(stream, f"/alarms/{event:d}")
+
+    async def alarm_changes(self, stream: str, after: int = 0) -> list[Document]:
+        """Each event as it began, ended or was acknowledged since a cursor, oldest first.
+
+        Each has its kind of `change`, and the `cursor` to go on from once it is dealt with.
+        """
+        return await self._pages(stream_path(stream, "/alarms"), "events", "after", after=after)
+
+    async def acknowledge(self, stream: str, event: int | None = None) -> Document:
+        """Mark one event as seen and return it, or all of them and return the stream."""
+        which = "" if event is None else f"/{event:d}"
+        return await self.request("POST", stream_path(stream, f"/alarms{which}/acknowledge"))
 
     async def directions(self, /, stream: str, positions: ArrayLike, **options: Any) -> Document:
         """The directions of the sources that an array sees. Positions are in wavelengths."""

@@ -35,7 +35,7 @@ def test_the_alarm_is_placed_in_the_file_and_blames_the_sensor(run, plant):
     text = run("analyze", plant.path).out
     for words in ("1,600 rows", "time (time); shift (text)", "centred, scaled", "flow_b (", "≈"):
         assert words in text
-    assert "A fault that began in the warm-up counts as normal" in text
+    assert "inside the warm-up" not in text
 
 
 def test_constant_columns_do_not_crowd_out_the_relations(run, plant):
@@ -76,15 +76,49 @@ def test_formats_chunks_and_standard_input_agree(run, plant, tmp_path, monkeypat
     assert run("analyze", plant.path, "--json").json == whole
 
 
-def test_the_longest_events_are_kept(run, plant, monkeypatch):
-    arguments = ("analyze", plant.path, "--json", "--false-alarm-rate", 0.2)
+def test_the_strongest_events_are_kept(run, plant, monkeypatch):
+    lines = plant.lines[:1501]
+    for size, row in zip([9, 2, 7, 3, 4, 5], range(600, 1500, 150), strict=True):
+        for number in range(row, row + 30):
+            cells = lines[number].split(",")
+            cells[3] = str(float(cells[3]) + size)
+            lines[number] = ",".join(cells)
+    arguments = ("analyze", plant.save(lines), "--json", "--fail-on-alarm")
     every = run(*arguments).json
-    monkeypatch.setattr(analysis, "KEPT_EVENTS", 3)
+    monkeypatch.setattr(analysis, "KEPT_EVENTS", 4)
     monkeypatch.setattr(source, "CHUNK_BYTES", 3000)
     few = run(*arguments).json
-    assert few["monitor"]["events"] == len(every["alarms"]) > 6
-    lengths = [sorted((e["end"] or 9999) - e["start"] for e in r["alarms"]) for r in (every, few)]
-    assert lengths[1] == lengths[0][-3:]
+    assert few["monitor"]["events"] == len(every["alarms"]) >= 6
+    assert len(few["alarms"]) == 4
+    for event in sorted(every["alarms"], key=lambda event: -event["peak"])[:2]:
+        assert event in few["alarms"]
+
+
+def test_a_normal_file_is_the_baseline_with_its_columns_matched_by_name(run, plant):
+    turned = [",".join(line.split(",")[::-1]) for line in plant.lines[:1401]]
+    normal = plant.save(turned, "normal.csv")
+    today = plant.save(plant.lines[:1] + plant.lines[1481:])
+    assert run("analyze", today, "--json").json["monitor"]["watched"] == 0
+    arguments = ("analyze", today, "--baseline", normal)
+    report = run(*arguments, "--json", "--fail-on-alarm", status=5).json
+    assert (report["n_samples"], report["monitor"]["watched"]) == (120, 120)
+    assert report["config"]["monitor"]["warmup"] == 1400
+    assert report["alarms"]
+    for event in report["alarms"]:
+        assert 20 <= event["start"] <= 23
+        assert (event["from"], event["suspect"]) == (event["start"] + 2, "flow_b")
+    assert "against normal.csv" in run(*arguments).out
+    healthy = plant.save(plant.lines[:1] + plant.lines[1401:1501], "healthy.csv")
+    run("analyze", healthy, "--baseline", normal, "--fail-on-alarm")
+
+
+def test_a_baseline_that_does_not_fit_is_refused(run, plant):
+    renamed = plant.save([plant.lines[0].replace("flow_a", "other"), *plant.lines[1:]])
+    assert "no column 'flow_a'" in run("analyze", plant.path, "--baseline", renamed, status=3).err
+    short = plant.save(plant.lines[:20], "short.csv")
+    assert "19 rows of" in run("analyze", plant.path, "--baseline", short, status=2).err
+    options = ("--baseline", short, "--warmup", 100)
+    assert "--warmup" in run("analyze", plant.path, *options, status=2).err
 
 
 def test_results_and_plot(run, plant, tmp_path):

@@ -153,8 +153,6 @@ def test_a_large_dictionary_waits_to_be_asked_for(page, server, client):
 def test_the_demo_opens_on_its_plant_with_one_event_for_each_fault(page, server, client):
     with connected_sensors(client, pace=0) as sensors:
         sensors.run(70)
-    flickers = len(client.alarms(plant.STREAM, signal="alarm")) - 3
     page.goto(server.url)
-    events = panel(page, "Events")
-    expect(events.locator("strong")).to_have_text(["flow_in", "valve", "flow_in"])
-    assert sum(map(int, re.findall(r"(\d+) flicker", events.inner_text()))) == flickers > 0
+    alarms = panel(page, "Events").locator("li.bad strong")
+    expect(alarms).to_have_count(len(client.alarms(plant.STREAM, signal="alarm")))

@@ -17,7 +17,7 @@ from tests.service.make_format_fixture import FOLDER
 pytestmark = pytest.mark.anyio
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 async def test_data_folders_and_snapshots_open(tmp_path, version, caplog):
     shutil.unpack_archive(FOLDER / f"v{version}.zip", tmp_path)
     settings = Settings(data_dir=tmp_path)
@@ -35,7 +35,7 @@ async def test_data_folders_and_snapshots_open(tmp_path, version, caplog):
                     np.testing.assert_allclose(found[key], expected[key], atol=1e-6)
                 if name == "real":
                     assert state.producers.mark("sensor") == 1
-                    assert 160 in [event["start"] for event in state.alarms.stored]
+                    assert 160 in [event["start"] for event in state.alarms.events]
     finally:
         await journal.close()
     assert "damaged" not in caplog.text

@@ -177,8 +177,8 @@ async def test_replay_does_not_rewrite_a_stored_event(journal, node):
     await node.push(faulty)
     replica = await node.stream.current()
     # As a machine that rounds differently might have stored them:
-    events = [event | {"peak": 1.25} for event in replica.state.alarms.ended]
+    events = [r | {"event": r["event"] | {"peak": 1.25}} for r in replica.state.alarms.unsaved]
     entry = Entry("samples", 0.0, events=events).pack()
     await journal.append(replica.record, replica.sequence, entry)
-    page = await Node(journal).stream.look(lambda r: r.state.alarms.page(100, None, None))
+    page = await Node(journal).stream.look(lambda r: r.state.alarms.page(100))
     assert {event["peak"] for event in page["events"] if event["end"]} == {1.25}

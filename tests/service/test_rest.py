@@ -168,7 +168,7 @@ def test_a_snapshot_carries_on_bit_for_bit(stream, new_stream):
 
 def test_a_bad_snapshot_replaces_nothing(stream):
     saved, before = stream.call("GET", "/snapshot").content, stream.models()
-    header, arrays = container.unpack(saved)
+    header, arrays, _ = container.unpack(saved)
     for bad in (
         b"",
         saved[:-100],

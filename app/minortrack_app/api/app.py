@@ -12,6 +12,7 @@ from minortrack_app import dashboard, metrics
 from minortrack_app.api import (
     applications,
     errors,
+    events,
     models,
     push_socket,
     samples,
@@ -74,7 +75,7 @@ def create_app(registry: Registry, access: Access, settings: Settings) -> FastAP
     app.state.registry = registry
     app.state.pools = Pools(settings.max_buffer_mb * MB)
     app.state.producers = {}
-    for module in (samples, push_socket, subscribe_socket, streams, models, applications):
+    for module in (samples, push_socket, subscribe_socket, streams, models, events, applications):
         app.include_router(module.router, prefix="/v1/streams", responses=_FAILURES)
     app.include_router(router)
     dashboard.install(app)

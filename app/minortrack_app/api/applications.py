@@ -1,7 +1,7 @@
 """The library's applications, asked of a live stream's model."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 from pydantic import ConfigDict, Field
@@ -12,13 +12,24 @@ from minortrack_app.api.access import read_only
 from minortrack_app.api.parameters import FRAME_BODY, FormatQuery, FrameBody, TheStream
 from minortrack_app.api.responses import answer
 from minortrack_app.api.samples import of_frame
-from minortrack_app.api.schemas import Body, Counted, Matrix, Number, Values, example
+from minortrack_app.api.schemas import Body
 from minortrack_app.pipeline.models import Pipeline
-from minortrack_app.pipeline.reports import Report, ready_dictionary, ready_tracker
+from minortrack_app.pipeline.reports import ready_dictionary, ready_tracker
+from minortrack_app.pipeline.results import (
+    Counted,
+    Matrix,
+    Number,
+    Numbers,
+    ValueRows,
+    Values,
+    example,
+)
 from minortrack_app.streams.storage.replica import Replica
 from minortrack_client.wire import ServiceError
 
 router = APIRouter(prefix="/{stream_id}", tags=["Applications"])
+
+Report = dict[str, Any]
 
 _CANNOT_FIT = {
     True: 'an intercept needs a stream made with "tracker": {"center": true}; '
@@ -32,7 +43,7 @@ class Question(Body):
 
 
 class ArrayQuestion(Question):
-    positions: list[Values] = Field(
+    positions: list[list[float]] = Field(
         description="Each sensor's 2 or 3 coordinates, in wavelengths.",
         examples=[[[0, 0], [0.5, 0], [1, 0]]],
     )
@@ -52,41 +63,41 @@ class BeamformerQuestion(ArrayQuestion):
 
 class RegressionQuestion(Question):
     target: str | int = Field(-1, description="A channel's name or index.")
-    noise_scales: Values | None = None
+    noise_scales: list[float] | None = None
     fit_intercept: bool = Field(True, description="Must equal the tracker's `center`.")
 
 
 class Directions(Counted):
-    azimuth_deg: Values = example([63.2])
+    azimuth_deg: Annotated[Values, example([63.2])]
     elevation_deg: Values | None
     strength: Values
-    mirror_azimuth_deg: Values | None = example([296.8])
+    mirror_azimuth_deg: Annotated[Values | None, example([296.8])]
     mirror_elevation_deg: Values | None
     ambiguity: str | None
-    spectrum: Values | list[Values]
+    spectrum: Values | ValueRows
     grid_azimuth_deg: Values
     grid_elevation_deg: Values | None
 
 
 class Beamformer(Counted):
-    weights: list[Number] = example([[0.33, 0.0], [0.0, 0.33], [-0.33, 0.0]])
+    weights: Annotated[Numbers, example([[0.33, 0.0], [0.0, 0.33], [-0.33, 0.0]])]
 
 
 class Tones(Counted):
-    frequencies: Values = example([50.0, 57.3])
+    frequencies: Annotated[Values, example([50.0, 57.3])]
 
 
 class Regression(Counted):
-    target: str = example("flow_out")
-    channels: list[str] = example(["flow_in", "level"])
-    coef: list[Number] = example([1.01, 0.0])
-    intercept: Number = example(0.02)
-    standard_errors: Values = example([0.001, 0.003])
-    noise_variance: float = example(0.0004)
+    target: Annotated[str, example("flow_out")]
+    channels: Annotated[list[str], example(["flow_in", "level"])]
+    coef: Annotated[Numbers, example([1.01, 0.0])]
+    intercept: Annotated[Number, example(0.02)]
+    standard_errors: Annotated[Values, example([0.001, 0.003])]
+    noise_variance: Annotated[float, example(0.0004)]
 
 
 class Denoised(Counted):
-    signal: Matrix = example([[0.98], [0.71]])
+    signal: Annotated[Matrix, example([[0.98], [0.71]])]
 
 
 @router.post("/directions", response_model=Directions)

@@ -1,7 +1,7 @@
 """Samples over HTTP: to learn, to score, or to encode."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Path, Response
 
@@ -28,6 +28,8 @@ from minortrack_client.wire import ServiceError
 
 router = APIRouter(prefix="/{stream_id}", tags=["Samples"])
 
+R = TypeVar("R")
+
 
 @router.post("/samples", response_model=schemas.Reply, openapi_extra=FRAME_BODY)
 async def push_samples(stream: TheStream, frame: FrameBody, options: PushQuery) -> Response:
@@ -47,7 +49,7 @@ async def get_producer(
 ) -> Response:
     """Where a restarted producer should go on from."""
 
-    def describe(replica: Replica) -> dict[str, Any]:
+    def describe(replica: Replica) -> schemas.Producer:
         mark = replica.state.producers.mark(name)
         return {
             "producer": name,
@@ -59,14 +61,14 @@ async def get_producer(
     return JsonResponse(await stream.look(describe))
 
 
-@router.post("/score", response_model=schemas.Scores, openapi_extra=FRAME_BODY)
+@router.post("/score", response_model=reports.Scores, openapi_extra=FRAME_BODY)
 @read_only
 async def score_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
     """Score a frame without learning it."""
     return await answer(stream, of_frame(reports.scores, frame, options))
 
 
-@router.post("/encode", response_model=schemas.Codes, openapi_extra=FRAME_BODY)
+@router.post("/encode", response_model=reports.Codes, openapi_extra=FRAME_BODY)
 @read_only
 async def encode_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
     """Sparse codes of a frame, and what they stand for in physical units."""
@@ -74,9 +76,9 @@ async def encode_samples(stream: TheStream, frame: FrameBody, options: FormatQue
 
 
 def of_frame(
-    report: Callable[[Pipeline, Array], reports.Report], frame: Frame, options: FrameFormat
-) -> Callable[[Replica], reports.Report]:
-    def question(replica: Replica) -> reports.Report:
+    report: Callable[[Pipeline, Array], R], frame: Frame, options: FrameFormat
+) -> Callable[[Replica], R]:
+    def question(replica: Replica) -> R:
         rows = decode_frame(options.sender(), frame, replica.config, replica.budget)
         return report(replica.state.pipeline, rows)
 

@@ -16,6 +16,7 @@ from minortrack_app.api.parameters import (
 )
 from minortrack_app.api.responses import JsonResponse
 from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.pipeline.status import Description
 from minortrack_app.streams.storage.replica import Replica
 
 router = APIRouter(tags=["Streams"])
@@ -33,8 +34,8 @@ async def list_streams(
 
 @router.put(
     "/{stream_id}",
-    response_model=schemas.Description,
-    responses={201: {"model": schemas.Description, "description": "Created"}},
+    response_model=Description,
+    responses={201: {"model": Description, "description": "Created"}},
 )
 async def create_stream(stream: TheStream, config: StreamConfig) -> Response:
     """Repeating the call is harmless. A different configuration is a 409."""
@@ -42,7 +43,7 @@ async def create_stream(stream: TheStream, config: StreamConfig) -> Response:
     return JsonResponse(replica.describe(), 201 if is_new else 200)
 
 
-@router.get("/{stream_id}", response_model=schemas.Description)
+@router.get("/{stream_id}", response_model=Description)
 @read_only
 async def get_stream(stream: TheStream) -> Response:
     return JsonResponse(await stream.look(Replica.describe))
@@ -53,7 +54,7 @@ async def delete_stream(stream: TheStream) -> None:
     await stream.delete()
 
 
-@router.post("/{stream_id}/reset", response_model=schemas.Description)
+@router.post("/{stream_id}/reset", response_model=Description)
 async def reset_stream(stream: TheStream) -> Response:
     """Forget everything but the configuration and the producers' marks."""
     return JsonResponse((await stream.reset()).describe())
@@ -71,7 +72,7 @@ async def export_snapshot(stream: TheStream, stream_id: StreamId) -> Response:
 @router.put(
     "/{stream_id}/snapshot",
     status_code=201,
-    response_model=schemas.Description,
+    response_model=Description,
     openapi_extra=body_of(BINARY_CONTENT),
 )
 async def import_snapshot(stream: TheStream, request: Request, replace: bool = False) -> Response:

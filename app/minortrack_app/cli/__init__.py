@@ -20,6 +20,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Manage streams": [
         manage.export,
         manage.import_,
+        manage.acknowledge,
         manage.rebaseline,
         manage.reset,
         manage.delete,

@@ -1,25 +1,26 @@
 """A pipeline fed from a file, with its results placed at the file's lines and times."""
 
-import heapq
 import math
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
+from minortrack.monitor import LOOKBACK
 from minortrack_app.cli.command import CommandError
 from minortrack_app.pipeline import reports
 from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.pipeline.event_log import EventLog
+from minortrack_app.pipeline.events import AlarmEvent, Episode
 from minortrack_app.pipeline.models import FLAGS, Pipeline
 from minortrack_app.readers import Batch
 from minortrack_app.readers.table import Array, block_rows
 from minortrack_app.settings import Settings
 from minortrack_client.wire import ServiceError
-
-Event = dict[str, Any]
 
 KEPT_EVENTS = 1000
 
@@ -35,6 +36,31 @@ class Results:
     values: dict[str, Array]
 
 
+class Lookback:
+    """The batches in which the monitor may yet place an event: the warm-up's, and the latest."""
+
+    def __init__(self) -> None:
+        self._batches: list[tuple[int, Batch]] = []
+
+    def add(self, batch: Batch, first: int, forget: range) -> None:
+        """Keep a batch that begins with sample `first`, and drop those that lie within `forget`."""
+        self._batches = [
+            (start, kept)
+            for start, kept in self._batches
+            if start not in forget or start + len(kept.rows) not in forget
+        ]
+        self._batches.append((first, batch))
+
+    def find(self, sample: int) -> tuple[Batch, Array]:
+        """A sample's batch, and an index of its row. A forgotten one gets the nearest before it."""
+        start, batch = self._batches[bisect_right(self._batches, sample, key=lambda b: b[0]) - 1]
+        return batch, np.array([min(sample - start, len(batch.rows) - 1)])
+
+    def time_of(self, sample: int) -> float:
+        batch, row = self.find(sample)
+        return math.nan if (times := batch.times) is None else float(times[row].item())
+
+
 class Analysis:
     def __init__(self, config: dict[str, Any]) -> None:
         if (width := config["dim"] * config.get("window", 1)) > Settings.max_dim:
@@ -48,55 +74,61 @@ class Analysis:
             raise CommandError(f"{problem['loc'][0]}: {problem['msg']}") from error
         except ServiceError as error:
             raise CommandError(str(error), code=error.code) from error
-        self._events: dict[tuple[str, int], Event] = {}
-        self._counts: Counter[str] = Counter()
+        self._events = EventLog(KEPT_EVENTS)
+        self._places: dict[int, dict[str, Any]] = {}
+        self._lookback = Lookback()
+        self._flagged: Counter[str] = Counter()
+        self._warmup = 0
+        """How many of the file's vectors go into the monitor's warm-up."""
+
+    def learn_baseline(self, rows: Array) -> list[Episode]:
+        return self._pipeline.learn_baseline(rows)
 
     def update(self, batch: Batch) -> Iterator[Results]:
         pipeline, config = self._pipeline, self._pipeline.config
         before, step = pipeline.n_samples, block_rows(config.width) * config.hop
+        settled = range(config.last_sample_of(self._warmup) + 1, before - LOOKBACK * config.hop)
+        self._lookback.add(batch, before, settled)
         for start in range(0, len(batch.rows), step):
+            if pipeline.monitor is not None and pipeline.monitor.warmup_remaining_:
+                self._warmup = pipeline.n_vectors + pipeline.monitor.warmup_remaining_
             output = pipeline.update(batch.rows[start : start + step])
             samples = config.last_sample_of(output.first_vector + np.arange(output.n_vectors))
             for flag in output.values.keys() & FLAGS:
-                self._counts[flag] += int(output.values[flag].sum())
-            self._keep(output.events, batch, before)
+                self._flagged[flag] += int(output.values[flag].sum())
+            for event in self._events.follow(output.events, self._lookback.time_of):
+                self._place(event)
             yield Results(batch, samples - before, samples, output.values)
+        if len(self._places) > len(kept := self._events.events):
+            self._places = {event["id"]: self._places[event["id"]] for event in kept}
 
-    def _keep(self, events: list[Event], batch: Batch, before: int) -> None:
-        """Note where each event lies in the file, while its rows are at hand."""
-        begun = [event for event in events if (event["signal"], event["start"]) not in self._events]
-        rows = np.array([event["start"] - before for event in begun], int)
-        times: Sequence[str | None] = batch.stamps(rows) or [None] * len(begun)
-        for event, place, time in zip(begun, batch.places[rows].tolist(), times, strict=True):
-            event |= {"from": place, "when": time}
-        for event in events:
-            end = None if event["end"] is None else int(batch.places[event["end"] - before])
-            self._events.setdefault((event["signal"], event["start"]), {}).update(event, to=end)
-        self._counts["events"] += len(begun)
-        if len(self._events) > 2 * KEPT_EVENTS:
-            self._events = {(e["signal"], e["start"]): e for e in self.longest_events(KEPT_EVENTS)}
-
-    def longest_events(self, count: int) -> list[Event]:
-        """In the order of their starts. One that is still open counts as the longest."""
-
-        def length(event: Event) -> float:
-            return math.inf if event["end"] is None else float(event["end"] - event["start"])
-
-        longest = heapq.nlargest(count, self._events.values(), key=length)
-        return sorted(longest, key=lambda event: (event["start"], event["signal"]))
-
-    def monitor_summary(self) -> dict[str, int] | None:
-        if (monitor := self._pipeline.config.monitor) is None:
-            return None
-        watched = max(0, self._pipeline.n_vectors - monitor["warmup"])
-        return {"watched": watched} | {key: self._counts[key] for key in (*FLAGS, "events")}
+    def _place(self, event: AlarmEvent) -> None:
+        """Note where in the file an event began or ended, while its rows are at hand."""
+        batch, row = self._lookback.find(event["start"] if event["end"] is None else event["end"])
+        place = batch.places[row].item()
+        if event["end"] is None:
+            when = next(iter(batch.stamps(row)), None)
+            self._places[event["id"]] = {"from": place, "to": None, "when": when}
+        else:
+            self._places[event["id"]]["to"] = place
 
     def report(self) -> dict[str, Any]:
-        pipeline = self._pipeline
+        pipeline, log = self._pipeline, self._events
+        first_watched = pipeline.config.last_sample_of(self._warmup)
+        alarms = [
+            {**event, **self._places[event["id"]], "in_warmup": event["start"] < first_watched}
+            for event in sorted(log.events, key=lambda event: (event["start"], event["signal"]))
+        ]
+        counts = {
+            "watched": max(0, pipeline.n_vectors - self._warmup),
+            **{flag: self._flagged[flag] for flag in FLAGS},
+            "events": log.next_id,
+            "pending": log.n_pending,
+        }
         return {
             **reports.components(pipeline),
             **reports.direction_cosines(pipeline),
             "config": pipeline.config.model_dump(),
-            "monitor": self.monitor_summary(),
-            "alarms": self.longest_events(KEPT_EVENTS),
+            "monitor": None if pipeline.monitor is None else counts,
+            "alarms": alarms,
         }

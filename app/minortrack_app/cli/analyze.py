@@ -1,6 +1,8 @@
 """`minortrack analyze`: the service's pipeline on a file, with no server."""
 
+import heapq
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,7 +22,6 @@ from minortrack_app.cli.server_options import AsJson
 from minortrack_app.cli.terminal import counted, heading, print_json, progress, say
 
 if TYPE_CHECKING:
-    from minortrack_app.cli.analysis import Analysis
     from minortrack_app.readers import Recording
 
 
@@ -28,19 +29,35 @@ def analyze(
     file: File,
     reading: Reading,
     model: Model,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(
+            help="A file of normal operation, to be the warm-up.",
+            metavar="NORMAL_FILE",
+            readable=False,
+        ),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="Write each sample's results: .csv or .parquet."),
     ] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the results: .png, .svg or .pdf.")] = None,
     fail_on_alarm: Annotated[
-        bool, typer.Option("--fail-on-alarm", help="Exit with 5 if a signal is on at the end.")
+        bool,
+        typer.Option("--fail-on-alarm", help="Exit with 5 if an event is ongoing, or persisted."),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Find the relations and the alarms in a file."""
-    _check_target("--output", output, file, ".csv", ".parquet")
-    _check_target("--plot", plot, file, ".png", ".svg", ".pdf")
+    for source in filter(None, [file, baseline]):
+        _check_target("--output", output, source, ".csv", ".parquet")
+        _check_target("--plot", plot, source, ".png", ".svg", ".pdf")
+    if baseline:
+        if model.warmup or model.monitor is False:
+            raise CommandError(
+                "--baseline is the warm-up, so it cannot go with --warmup or --no-monitor"
+            )
+        model = replace(model, monitor=True)
     if plot:
         from minortrack_app.cli.plot import Plot
     with reading.open_whole(file) as recording, ExitStack() as stack:
@@ -49,8 +66,12 @@ def analyze(
         _check_size(recording, model)
         advance = stack.enter_context(progress("Analysing (the very first run also compiles)"))
         from minortrack_app.cli.analysis import Analysis
+        from minortrack_app.cli.baseline import analysis_against
 
-        analysis = Analysis(model.config(recording))
+        config = model.config(recording)
+        analysis = (
+            analysis_against(baseline, reading, recording, config) if baseline else Analysis(config)
+        )
         sinks = []
         if output:
             from minortrack_app.cli.results_file import results_file
@@ -70,12 +91,12 @@ def analyze(
     if as_json:
         print_json({**report, "input": summarize(recording)})
     else:
-        print_summary(file, recording, *findings.describe_model(report["config"]))
+        print_summary(file, recording, *findings.describe_model(report["config"], baseline))
         findings.print_relations(report, report, report["config"])
-        _print_alarms(analysis, recording.place)
+        _print_alarms(report, recording.place, baseline)
         for path in filter(None, [output, plot]):
             say(f"Wrote {path}")
-    if fail_on_alarm and any(event["end"] is None for event in report["alarms"]):
+    if fail_on_alarm and report["monitor"] and report["monitor"]["pending"]:
         raise typer.Exit(Exit.ALARM)
 
 
@@ -103,18 +124,26 @@ def _check_size(recording: "Recording", model: Model) -> None:
         )
 
 
-def _print_alarms(analysis: "Analysis", place: str) -> None:
-    if (summary := analysis.monitor_summary()) is None:
+def _print_alarms(report: findings.Report, place: str, baseline: Path | None) -> None:
+    from minortrack_app.pipeline.events import importance
+
+    if (counts := report["monitor"]) is None:
         return
-    if not (watched := summary["watched"]):
+    events, watched = report["alarms"], counts["watched"]
+    since = f"against {baseline.name}" if baseline else "after the warm-up"
+    if watched:
+        heading(f"{counted(counts['events'], 'event')} in {counted(watched, 'sample')} {since}")
+    else:
         heading("No samples were watched for alarms")
-        say("  They all went into the warm-up; a smaller --warmup shortens it.")
-        return
-    heading(f"Alarms in the {counted(watched, 'sample')} after the warm-up")
-    alarm, off = (f"{summary[signal] / watched:.1%}" for signal in findings.SIGNALS)
-    say(f"  {alarm} were in alarm (a sudden change), and {off} off baseline (unlike the warm-up).")
-    say("  A fault that began in the warm-up counts as normal; --warmup N ends it sooner.")
-    if events := analysis.longest_events(findings.SHOWN_EVENTS):
-        if len(events) < summary["events"]:
-            say(f"  The longest {len(events)} of {summary['events']:,} events:")
-        findings.print_events(events, place)
+        say("  They all went into the warm-up. --warmup N shortens it, and --baseline replaces it.")
+    if early := [event for event in events if event["in_warmup"]]:
+        say(f"  A change began inside the warm-up, at {place} {early[0]['from']:,}.")
+        say("  --warmup N ends the warm-up before it, and --baseline names a file that is normal.")
+    elif watched:
+        alarm, off = counted(counts["alarm"], "sample"), f"{counts['off_baseline']:,}"
+        say(f"  {alarm} in alarm (a sudden change), and {off} off baseline (unlike the warm-up).")
+    if len(events) > findings.SHOWN_EVENTS:
+        say(f"  The {findings.SHOWN_EVENTS} that matter most; --json has the rest:")
+    if events:
+        foremost = heapq.nlargest(findings.SHOWN_EVENTS, events, key=importance)
+        findings.print_events([event for event in events if event in foremost], place)

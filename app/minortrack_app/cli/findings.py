@@ -3,19 +3,18 @@
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from minortrack_app.cli.file_summary import listed
 from minortrack_app.cli.terminal import counted, heading, print_table, say
 
 Report = Mapping[str, Any]
 
 SHOWN_EVENTS = 10
-LOOSE = 0.25
-"""Of scaled channels: past this, a relation misses by half of a channel's own deviation."""
-SIGNALS = {"alarm": "alarm", "off_baseline": "off baseline"}
 
 
-def describe_model(config: Report) -> Iterator[tuple[str, str]]:
+def describe_model(config: Report, baseline: Path | None = None) -> Iterator[tuple[str, str]]:
     """A resolved configuration in words."""
     tracker, dictionary, monitor = config["tracker"], config["dictionary"], config["monitor"]
     if (config["window"], config["hop"]) != (1, 1):
@@ -39,7 +38,9 @@ def describe_model(config: Report) -> Iterator[tuple[str, str]]:
     else:
         lags = f", {counted(monitor['lags'], 'lag')}" * bool(monitor["lags"])
         rate = f"{100 * monitor['false_alarm_rate']:g}% false alarms"
-        yield "monitor", f"the first {monitor['warmup']:,} samples count as normal, {rate}{lags}"
+        source = f" of {baseline.name}" if baseline else ""
+        normal = f"the first {monitor['warmup']:,} samples{source} count as normal"
+        yield "monitor", f"{normal}, {rate}{lags}"
 
 
 def print_relations(components: Report, cosines: Report, config: Report) -> None:
@@ -48,7 +49,7 @@ def print_relations(components: Report, cosines: Report, config: Report) -> None
     recent = f" in about the last {memory:,.0f} samples" * (components["n_samples"] > memory)
     heading(f"Relations{recent}, tightest first")
     values = components["eigenvalues"]
-    loose = ["?" * bool(tracker["scale"] and value > LOOSE) for value in values]
+    loose = ["?" * bool(is_loose) for is_loose in components["loose"]]
     tied = ["*" * bool(is_tied) for is_tied in cosines["tied"]]
     print_table(
         ["eigenvalue", "cosine", "relation"],
@@ -67,15 +68,26 @@ def print_relations(components: Report, cosines: Report, config: Report) -> None
 
 def print_events(events: Sequence[Report], place: str = "sample") -> None:
     """Events, with their places under `from` and `to` and, if known, their time under `when`."""
-    dated = any(event.get("when") for event in events)
+    dated = any(event["when"] for event in events)
     print_table(
-        ["signal", f">from {place}", ">to", *["began"] * dated, ">peak", "suspect"],
+        [
+            ">event",
+            "signal",
+            f">from {place}",
+            ">to",
+            *["began"] * dated,
+            "outcome",
+            ">peak",
+            "suspects",
+        ],
         [
             [
-                SIGNALS[event["signal"]],
+                event["id"],
+                in_words(event["signal"]),
                 f"{event['from']:,}",
-                "ongoing" if event["to"] is None else f"{event['to']:,}",
-                *[event.get("when") or ""] * dated,
+                "" if event["to"] is None else f"{event['to']:,}",
+                *[event["when"] or ""] * dated,
+                outcome(event),
                 f"{event['peak']:.3g}",
                 blame(event),
             ]
@@ -84,16 +96,26 @@ def print_events(events: Sequence[Report], place: str = "sample") -> None:
     )
 
 
+def outcome(event: Report) -> str:
+    return str(event["outcome"] or "ongoing") + ", acknowledged" * bool(event["acknowledged"])
+
+
 def blame(event: Report) -> str:
-    """The channels behind an event, with their shares."""
-    top = [top for i, top in enumerate(event["top_channels"][:3]) if not i or top["share"] >= 0.1]
-    return ", ".join(f"{one['channel']} ({one['share']:.0%})" for one in top)
+    """The suspects of an event: with their shares, or with what a faulty sensor gave."""
+    if event["signal"] == "sensor":
+        reading = event["reading"]
+        fault = "no values" if reading is None else f"frozen at {_number(reading):.6g}"
+        return f"{listed(event['suspects'])}: {fault}"
+    shares = {top["channel"]: f" ({top['share']:.0%})" for top in event["top_channels"]}
+    return " or ".join(name + shares.get(name, "") for name in event["suspects"])
 
 
-def status(stream: Report) -> str:
-    """A stream's state in a word or two."""
-    signals = [words for signal, words in SIGNALS.items() if stream.get(signal)]
-    return ", ".join(signals).upper() or str(stream["state"]).replace("_", " ")
+def in_words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _number(value: Any) -> complex:
+    return value if isinstance(value, int | float) else complex(*value)
 
 
 def clock(seconds: float | None) -> str:

@@ -1,4 +1,4 @@
-"""`export`, `import`, `rebaseline`, `reset` and `delete`."""
+"""`export`, `import`, `acknowledge`, `rebaseline`, `reset` and `delete`."""
 
 import sys
 from pathlib import Path
@@ -50,6 +50,21 @@ def import_(
     with server.connect() as client, progress(f"Importing {file.name}"):
         result = client.import_snapshot(stream, file, replace=replace)
     _done(f"Imported {stream}, with {counted(result.n_samples, 'sample')}", result, as_json)
+
+
+def acknowledge(
+    stream: Stream,
+    server: Server,
+    event: Annotated[
+        int | None, typer.Argument(help="Its number, as in `show`.", show_default="all", min=0)
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Mark an event as seen, or all of a stream's events."""
+    with server.connect() as client:
+        result = client.acknowledge(stream, event)
+    which = "every event" if event is None else f"event {event}"
+    _done(f"Acknowledged {which} of {stream}", result, as_json)
 
 
 def rebaseline(stream: Stream, server: Server, as_json: AsJson = False) -> None:

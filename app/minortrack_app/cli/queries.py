@@ -14,7 +14,7 @@ from minortrack_app.cli.server_options import AsJson, Server, Stream
 from minortrack_app.cli.terminal import counted, heading, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from minortrack_client import Document, Subscription
+    from minortrack_client import Client, Document, Subscription
 
 
 def streams(server: Server, as_json: AsJson = False) -> None:
@@ -33,11 +33,16 @@ def streams(server: Server, as_json: AsJson = False) -> None:
                 f"{s.n_samples:,}",
                 f"{s.rate:,.1f}",
                 findings.clock(s.updated),
-                findings.status(s),
+                findings.in_words(s.condition),
+                s.n_pending or "",
             )
             for s in found
         ]
-        print_table(["stream", ">channels", ">samples", ">a second", "updated", "state"], rows, 0)
+        print_table(
+            ["stream", ">channels", ">samples", ">a second", "updated", "condition", ">pending"],
+            rows,
+            0,
+        )
 
 
 def show(stream: Stream, server: Server, as_json: AsJson = False) -> None:
@@ -47,19 +52,19 @@ def show(stream: Stream, server: Server, as_json: AsJson = False) -> None:
         components = _if_available(lambda: client.components(stream))
         cosines = _if_available(lambda: client.direction_cosines(stream))
         residuals = _if_available(lambda: client.residuals(stream, limit=1000))
-        events = _if_available(lambda: client.alarms(stream, limit=findings.SHOWN_EVENTS))
+        events = _if_available(lambda: _pending_and_latest(client, stream))
     summary = residuals and residuals.summary
     if as_json:
         models = {**(components or {}), **(cosines or {})}
         print_json({**description, **models, "summary": summary, "alarms": events or []})
         return
     samples = counted(description.n_samples, "sample")
-    say(f"{stream}: {findings.status(description)}, {samples}", "bold")
+    say(f"{stream}: {findings.in_words(description.condition)}, {samples}", "bold")
     print_table(["", ""], [*_describe(description, summary)])
     if components and cosines:
         findings.print_relations(components, cosines, description.config)
     if description.config.monitor is not None:
-        heading("Latest alarms" if events else "No alarms")
+        heading("Pending and latest events" if events else "No events")
     if events:
         findings.print_events(
             [
@@ -67,6 +72,15 @@ def show(stream: Stream, server: Server, as_json: AsJson = False) -> None:
                 for e in events
             ]
         )
+    if description.n_pending:
+        pending = counted(description.n_pending, "event")
+        say(f"  `minortrack acknowledge {stream} [EVENT]` clears what is pending: {pending}.")
+
+
+def _pending_and_latest(client: "Client", stream: str) -> list["Document"]:
+    pending = client.alarms(stream, limit=findings.SHOWN_EVENTS, pending=True)
+    latest = client.alarms(stream, limit=findings.SHOWN_EVENTS)
+    return list({event.id: event for event in [*pending, *latest]}.values())
 
 
 def _if_available(query: Callable[[], Any]) -> Any:
@@ -85,7 +99,7 @@ def _describe(stream: "Document", summary: "Document | None") -> Iterator[tuple[
     names = config.channels or ["x0", "…", f"x{config.dim - 1}"][: 3 if config.dim > 1 else 1]
     yield counted(config.dim, f"{config.dtype} channel"), listed(names)
     yield from findings.describe_model(config)
-    yield "updated", findings.clock(stream.updated)
+    yield "updated", findings.clock(stream.updated) + ", and silent since" * stream.silent
     if stream.n_imputed:
         yield "missing", f"{counted(stream.n_imputed, 'value')}, filled from the other channels"
     if remaining := (stream.warmup or {}).get("monitor_remaining"):
@@ -95,7 +109,7 @@ def _describe(stream: "Document", summary: "Document | None") -> Iterator[tuple[
     for name, figures in (summary or {}).items():
         if figures:
             spread = ", ".join(f"{key} {figures[key]:.3g}" for key in ("median", "p95", "max"))
-            yield name.replace("_", " "), f"lately {spread}"
+            yield findings.in_words(name), f"lately {spread}"
 
 
 def watch(
@@ -155,7 +169,7 @@ class _Digest:
 
     def print(self) -> None:
         if self._count:
-            peaks = [f"{name.replace('_', ' ')} ≤ {v:<8.3g}" for name, v in self._peaks.items()]
+            peaks = [f"{findings.in_words(name)} ≤ {v:<8.3g}" for name, v in self._peaks.items()]
             samples = f"{self._total:,} samples (+{self._count:,})"
             say("  ".join([time.strftime("%X"), samples, *peaks]).rstrip())
             self._peaks, self._count, self._due = {}, 0, time.monotonic() + 1
@@ -165,13 +179,15 @@ def _in_words(message: "Document") -> str:
     if message.type == "event":
         event = message.event
         change = f"began at sample {event.start:,}"
-        change = change if event.end is None else f"ended at sample {event.end:,} ({change})"
-        signal = findings.SIGNALS[event.signal].upper()
-        return f"{signal} {change}, peak {event.peak:.3g}: {findings.blame(event)}"
+        if event.end is not None:
+            change = f"ended at sample {event.end:,}, {event.outcome} ({change})"
+        signal, blame = findings.in_words(event.signal).upper(), findings.blame(event)
+        return f"{signal} {change}, event {event.id}, peak {event.peak:.3g}: {blame}"
     return {
         "dropped": f"{message.get('messages')} messages came too fast to be shown",
         "reconnected": "reconnected; `minortrack show` has any alarms from the gap",
         "rebaseline": "the present was accepted as normal",
+        "acknowledge": "events were acknowledged",
         "reset": "the stream was reset",
         "deleted": "the stream was deleted",
     }.get(message.type, str(message.type))

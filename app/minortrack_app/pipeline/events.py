@@ -1,48 +1,95 @@
-"""The monitor's episodes in a stream's terms: sample numbers and channel names."""
+"""The monitor's events in a stream's terms: sample numbers and channel names."""
 
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
-from typing_extensions import TypedDict
 
 from minortrack.monitor import Event
 from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.pipeline.results import Result
+
+Signal = Literal["alarm", "off_baseline", "sensor"]
+Key = tuple[Signal, int, str | None]
 
 _TOP_CHANNELS = 5
 
 
-class ChannelShare(TypedDict):
+class ChannelShare(Result):
     channel: str
     share: float
 
 
-class AlarmEvent(TypedDict):
-    id: int
-    signal: Literal["alarm", "off_baseline"]
+class Episode(Result):
+    """All of an event that follows from the samples alone."""
+
+    signal: Signal
     start: int
     end: int | None
-    start_time: float
-    end_time: float | None
+    outcome: Literal["recovered", "persisted"] | None
     peak: float
     peak_sample: int
     suspect: str
+    suspects: list[str]
     reading: float | list[float] | None
     estimate: float | list[float] | None
     top_channels: list[ChannelShare]
 
 
-def describe(event: Event, config: StreamConfig) -> dict[str, Any]:
-    """An `AlarmEvent` without the id and the times, which only a server can give."""
+class AlarmEvent(Episode):
+    """What a person is told about."""
+
+    id: int
+    start_time: float
+    end_time: float | None
+    acknowledged: float | None
+
+
+def key_of(episode: Episode) -> Key:
+    """What stays the same in every report of one event."""
+    signal = episode["signal"]
+    return signal, episode["start"], episode["suspect"] if signal == "sensor" else None
+
+
+def is_pending(event: AlarmEvent) -> bool:
+    """Whether it waits for an operator: it is open or it persisted, and is not acknowledged."""
+    return event["outcome"] != "recovered" and event["acknowledged"] is None
+
+
+def importance(event: AlarmEvent) -> tuple[bool, float]:
+    """A key that ranks pending events above the others, and then by strength."""
+    return is_pending(event), event["peak"]
+
+
+def describe(events: Iterable[Event], config: StreamConfig, skipped: int = 0) -> list[Episode]:
+    """A monitor's events, whose first `skipped` vectors came before the stream's own."""
+    # A window holds a channel many times, and each copy freezes in turn. The newest tells of it.
+    newest = config.width - config.dim
+    return [
+        _episode(event, config, skipped)
+        for event in events
+        if event.signal != "sensor" or max(event.suspects) >= newest
+        if event.end is None or event.end > skipped
+    ]
+
+
+def _episode(event: Event, config: StreamConfig, skipped: int) -> Episode:
+    def sample(vector: int) -> int:
+        return int(config.last_sample_of(max(vector - skipped, 0)))
+
     names = config.channel_names
     by_channel = event.contributions.reshape(config.window, config.dim).sum(axis=0)
     shares = by_channel / (by_channel.sum() or 1.0)
+    suspects = list(dict.fromkeys(names[feature % config.dim] for feature in event.suspects))
     return {
         "signal": event.signal,
-        "start": config.last_sample_of(event.start),
-        "end": None if event.end is None else config.last_sample_of(event.end),
+        "start": sample(event.start),
+        "end": None if event.end is None else sample(event.end),
+        "outcome": event.outcome,
         "peak": float(event.peak),
-        "peak_sample": config.last_sample_of(event.peak_sample),
-        "suspect": names[event.suspect % config.dim],
+        "peak_sample": sample(event.peak_sample),
+        "suspect": suspects[0],
+        "suspects": suspects,
         "reading": _number(event.reading),
         "estimate": _number(event.estimate),
         "top_channels": [
@@ -52,5 +99,7 @@ def describe(event: Event, config: StreamConfig) -> dict[str, Any]:
     }
 
 
-def _number(value: complex) -> float | list[float]:
-    return [value.real, value.imag] if isinstance(value, complex) else float(value)
+def _number(value: complex) -> float | list[float] | None:
+    if np.isnan(value):
+        return None
+    return [float(value.real), float(value.imag)] if isinstance(value, complex) else float(value)

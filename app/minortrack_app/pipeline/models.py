@@ -12,6 +12,7 @@ from minortrack.samples import Array, SampleError
 from minortrack.tracker import MinorTracker
 from minortrack_app.pipeline import estimators, events
 from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.pipeline.events import Episode
 from minortrack_client.wire import ServiceError
 
 FLAGS = ("alarm", "off_baseline")
@@ -24,16 +25,16 @@ class Output(NamedTuple):
     n_vectors: int
     values: dict[str, Array]
     """For each of the pipeline's `series`, a value for each vector."""
-    events: list[dict[str, Any]]
-    """The episodes that the samples began, continued or ended."""
+    events: list[Episode]
+    """The monitor's reports of the events that began, went on or ended."""
 
 
 def join(outputs: list[Output]) -> Output:
     """Consecutive outputs as one."""
     first = outputs[0]
     values = {name: np.concatenate([out.values[name] for out in outputs]) for name in first.values}
-    latest = {(event["signal"], event["start"]): event for out in outputs for event in out.events}
-    return Output(first.first_vector, len(values["residual"]), values, list(latest.values()))
+    reports = [episode for out in outputs for episode in out.events]
+    return Output(first.first_vector, len(values["residual"]), values, reports)
 
 
 class Pipeline:
@@ -59,6 +60,7 @@ class Pipeline:
         self.series += _MONITOR_SERIES if self.monitor is not None else []
         self.n_samples = 0
         self.n_imputed = 0
+        self._n_baseline = 0
 
     @property
     def n_vectors(self) -> int:
@@ -77,16 +79,24 @@ class Pipeline:
         if self.monitor is not None:
             result = self.monitor.update(vectors)
             output.values.update({name: getattr(result, name) for name in _MONITOR_SERIES})
-            output.events.extend(events.describe(event, self.config) for event in result.events)
+            output.events.extend(events.describe(result.events, self.config, self._n_baseline))
         self.n_samples += len(rows)
         if self.config.missing == "impute":
             self.n_imputed += int(np.isnan(rows).sum())
         return output
 
-    def rebaseline(self) -> list[dict[str, Any]]:
-        """Accept a new normal. Returns the episodes that this ends."""
-        ended = self.require("monitor").rebaseline()
-        return [events.describe(event, self.config) for event in ended]
+    def rebaseline(self) -> list[Episode]:
+        """Accept a new normal. Returns the events that this ends."""
+        return events.describe(self.require("monitor").rebaseline(), self.config)
+
+    def learn_baseline(self, rows: Array) -> list[Episode]:
+        """Warm the monitor up on samples that are no part of the stream, before its first one.
+
+        Returns the events among those samples. The state of such a pipeline cannot be stored.
+        """
+        vectors = self.vectors_of(rows)
+        self._n_baseline = len(vectors)
+        return events.describe(self.require("monitor").update(vectors).events, self.config)
 
     def vectors_of(self, rows: Array) -> Array:
         """The vectors of a run of samples that is no part of the stream."""
@@ -101,14 +111,6 @@ class Pipeline:
         if getattr(self, part) is None:
             raise ServiceError("not_enabled", f'this stream was made with "{part}": null')
         return getattr(self, part)
-
-    def warmup(self) -> dict[str, Any]:
-        dictionary, monitor = self.dictionary, self.monitor
-        return {
-            "tracker_ready": self.tracker.is_ready_,
-            "dictionary_ready": None if dictionary is None else dictionary.is_ready_,
-            "monitor_remaining": None if monitor is None else monitor.warmup_remaining_,
-        }
 
     def get_state(self) -> dict[str, Array]:
         counts = np.array([self.n_samples, self.n_imputed], np.int64)

@@ -1,15 +1,66 @@
 """What a pipeline has learned, as the bodies of the REST calls. They hold numpy arrays."""
 
-from typing import Any
+from typing import Annotated, cast
 
 from minortrack.dictionary import KPCADictionary
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
 from minortrack_app.pipeline.equations import describe_relations
 from minortrack_app.pipeline.models import Pipeline
+from minortrack_app.pipeline.results import (
+    Counted,
+    Flags,
+    IntegerRows,
+    Matrix,
+    Numbers,
+    Values,
+    example,
+)
 from minortrack_client.wire import ServiceError
 
-Report = dict[str, Any]
+_LOOSE = 0.25
+"""Past this eigenvalue, a relation of scaled channels misses by half of a channel's deviation."""
+
+
+class Components(Counted):
+    channels: Annotated[list[str], example(["flow_in", "flow_out", "level"])]
+    components: Annotated[Matrix, example([[0.707, -0.707, 0.0]])]
+    relations: Annotated[Matrix, example([[0.71, -0.704, 0.0]])]
+    constants: Annotated[Numbers, example([0.0])]
+    deviations: Annotated[Values, example([0.02])]
+    equations: Annotated[list[str], example(["0.71·flow_in − 0.704·flow_out ≈ 0"])]
+    eigenvalues: Annotated[Values, example([0.0004])]
+    loose: Annotated[Flags, example([False])]
+    state_matrix: Annotated[Matrix, example([[0.707], [-0.707], [0.0]])]
+    mean: Annotated[Numbers, example([12.0, 12.1, 4.2])]
+    scale: Annotated[Values, example([1.0, 1.01, 0.3])]
+
+
+class Cosines(Counted):
+    cosines: Annotated[Values, example([0.9999996])]
+    angles_deg: Annotated[Values, example([0.05])]
+    subspace_angle_deg: Annotated[float, example(0.05)]
+    tied: Annotated[Flags, example([False])]
+
+
+class Dictionary(Counted):
+    channels: Annotated[list[str], example(["x0", "x1"])]
+    atoms: Annotated[Matrix, example([[0.6, 0.8], [1.0, 0.0]])]
+    usage: Annotated[Values, example([0.7, 0.3])]
+
+
+class Scores(Counted):
+    residual: Annotated[Values, example([0.0012])]
+    sparse_error: Annotated[Values | None, example([0.31])]
+    score: Annotated[Values | None, example([0.2])]
+    baseline_score: Annotated[Values | None, example([0.3])]
+
+
+class Codes(Counted):
+    indices: Annotated[IntegerRows, example([[4]])]
+    values: Annotated[Matrix, example([[1.7]])]
+    reconstruction: Annotated[Matrix, example([[1.0, 0.9, 4.2]])]
+    sparse_error: Annotated[Values, example([0.31])]
 
 
 def ready_tracker(pipeline: Pipeline) -> MinorTracker:
@@ -26,9 +77,9 @@ def ready_dictionary(pipeline: Pipeline) -> KPCADictionary:
     return dictionary
 
 
-def components(pipeline: Pipeline) -> Report:
+def components(pipeline: Pipeline) -> Components:
     tracker, names = ready_tracker(pipeline), pipeline.config.feature_names
-    return {
+    report = {
         "n_samples": pipeline.n_samples,
         "channels": names,
         "components": tracker.components_,
@@ -36,20 +87,21 @@ def components(pipeline: Pipeline) -> Report:
         "state_matrix": tracker.state_matrix_,
         "mean": tracker.mean_,
         "scale": tracker.scale_,
-        **describe_relations(tracker, names),
+        "loose": (tracker.eigenvalues_ > _LOOSE) & pipeline.config.tracker["scale"],
     }
+    return cast(Components, report | describe_relations(tracker, names))
 
 
-def direction_cosines(pipeline: Pipeline, reference: Array | None = None) -> Report:
+def direction_cosines(pipeline: Pipeline, reference: Array | None = None) -> Cosines:
     tracker = ready_tracker(pipeline)
     try:
         alignment = tracker.alignment(reference)
     except ValueError as error:
         raise ServiceError("invalid_request", str(error)) from None
-    return {"n_samples": pipeline.n_samples, **alignment._asdict()}
+    return cast(Cosines, {"n_samples": pipeline.n_samples, **alignment._asdict()})
 
 
-def dictionary(pipeline: Pipeline) -> Report:
+def dictionary(pipeline: Pipeline) -> Dictionary:
     model = ready_dictionary(pipeline)
     return {
         "n_samples": pipeline.n_samples,
@@ -59,22 +111,27 @@ def dictionary(pipeline: Pipeline) -> Report:
     }
 
 
-def scores(pipeline: Pipeline, rows: Array) -> Report:
+def scores(pipeline: Pipeline, rows: Array) -> Scores:
     """Score samples without learning them. A model that is off or not ready gives None."""
     tracker, vectors = ready_tracker(pipeline), pipeline.vectors_of(rows)
-    report: Report = {"n_samples": pipeline.n_samples, "residual": tracker.residuals(vectors)}
-    report |= dict.fromkeys(["sparse_error", "score", "baseline_score"])
+    report: Scores = {
+        "n_samples": pipeline.n_samples,
+        "residual": tracker.residuals(vectors),
+        "sparse_error": None,
+        "score": None,
+        "baseline_score": None,
+    }
     if pipeline.dictionary is not None and pipeline.dictionary.is_ready_:
         report["sparse_error"] = pipeline.dictionary.sparse_errors(
             pipeline.tracker.standardize(vectors)
         )
     if pipeline.monitor is not None and pipeline.monitor.is_ready_:
         diagnosis = pipeline.monitor.diagnose(vectors)
-        report |= {"score": diagnosis.score, "baseline_score": diagnosis.baseline_score}
+        report["score"], report["baseline_score"] = diagnosis.score, diagnosis.baseline_score
     return report
 
 
-def codes(pipeline: Pipeline, rows: Array) -> Report:
+def codes(pipeline: Pipeline, rows: Array) -> Codes:
     model = ready_dictionary(pipeline)
     standardized = pipeline.tracker.standardize(pipeline.vectors_of(rows))
     indices, values = model.encode(standardized)

@@ -10,10 +10,11 @@ from weakref import WeakValueDictionary
 
 from minortrack_app import metrics
 from minortrack_app.journal import Journal
+from minortrack_app.pipeline.status import Status
 from minortrack_app.settings import Settings
 from minortrack_app.streams.memory import Memory
 from minortrack_app.streams.resources import Resources
-from minortrack_app.streams.state.stream_state import with_rate
+from minortrack_app.streams.storage import records
 from minortrack_app.streams.stream import Stream
 from minortrack_client import wire
 
@@ -46,7 +47,7 @@ class Registry:
         stream.last_used = time.monotonic()
         return stream
 
-    def statuses(self) -> list[dict[str, Any]]:
+    def statuses(self) -> list[Status]:
         """Those of the streams in memory."""
         return [stream.replica.status() for stream in self._streams.values() if stream.replica]
 
@@ -59,7 +60,7 @@ class Registry:
             if replica and replica.record == record and replica.sequence >= sequence:
                 statuses.append(replica.status())
             else:
-                statuses.append({"id": record.id, **with_rate(wire.loads(summary), now)})
+                statuses.append(records.status(record, wire.loads(summary), now))
         return {"streams": statuses, "next": statuses[-1]["id"] if listings[limit:] else None}
 
     async def restore(self) -> int:

@@ -16,11 +16,10 @@ from minortrack_app.streams.ingest.batch import Batch, default_config
 from minortrack_app.streams.ingest.sender import Reply, Sender, refusal
 from minortrack_app.streams.resources import Resources
 from minortrack_app.streams.state.producers import Producers
-from minortrack_app.streams.storage import snapshot
+from minortrack_app.streams.storage import records, snapshot
 from minortrack_app.streams.storage.entry import Entry
 from minortrack_app.streams.storage.replica import Replica, first_state
 from minortrack_app.streams.subscribers import Subscriber, Subscribers
-from minortrack_client import wire
 from minortrack_client.wire import ServiceError
 
 log = logging.getLogger(__name__)
@@ -291,7 +290,7 @@ class Stream:
         """Store a new stream, blank or from a snapshot. False if the id was taken."""
         resources, journal = self._resources, self._resources.journal
         summary, checkpoint = await first_state(config, saved, resources)
-        stored_config = wire.dumps(config.model_dump())
+        stored_config = records.dump_config(config)
         record = StreamRecord(self.id, secrets.token_hex(8), resources.clock.now(), stored_config)
         with resources.memory.holding(len(checkpoint or b"")):
             async with resources.creating:

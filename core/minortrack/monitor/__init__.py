@@ -1,6 +1,6 @@
 """Calibrated alarms that name the faulty sensor. docs/monitoring.md describes the method."""
 
 from minortrack.monitor.estimator import Monitor
-from minortrack.monitor.results import Diagnosis, Event, MonitorResult
+from minortrack.monitor.results import LOOKBACK, Diagnosis, Event, MonitorResult
 
-__all__ = ["Diagnosis", "Event", "Monitor", "MonitorResult"]
+__all__ = ["LOOKBACK", "Diagnosis", "Event", "Monitor", "MonitorResult"]

@@ -52,7 +52,8 @@ class Chart(NamedTuple):
             self.tally["start"] = CLOSED
         reading, estimate = self.suspect_values.tolist()
         blame = self.contributions.copy(), suspect, reading, estimate
-        return [Event(signal, start, end, peak, peak_sample, *blame, names)]
+        outcome: Any = None if end is None else "recovered"
+        return [Event(signal, start, end, peak, peak_sample, *blame, names, outcome, (suspect,))]
 
     def state_arrays(self) -> dict[str, Array]:
         arrays = self.model._asdict() | self._asdict()

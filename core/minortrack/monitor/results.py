@@ -9,6 +9,9 @@ from minortrack.samples import Array
 
 Signal = Literal["alarm", "off_baseline"]
 
+LOOKBACK = 2000
+"""How far before the batch that reports it an event may begin, peak or end."""
+
 
 class Event(NamedTuple):
     """One episode: an unbroken run of samples on which a signal was raised.
@@ -18,7 +21,7 @@ class Event(NamedTuple):
     with the largest one, what it read, and what the other channels say it should have read.
     """
 
-    signal: Signal
+    signal: Signal | Literal["sensor"]
     start: int
     end: int | None
     peak: float
@@ -28,6 +31,8 @@ class Event(NamedTuple):
     reading: float | complex
     estimate: float | complex
     channels: tuple[str, ...]
+    outcome: Literal["recovered", "persisted"] | None
+    suspects: tuple[int, ...]
 
     @property
     def suspect_name(self) -> str:

@@ -40,11 +40,16 @@ export function clock(seconds) {
   });
 }
 
-/** A stream's most pressing state: its words, and the class that colours them. */
-export function status(stream) {
-  if (stream.state === "quarantined") return ["Quarantined", "bad"];
-  if (stream.alarm) return ["Alarm", "bad"];
-  if (stream.off_baseline) return ["Off baseline", "warn"];
-  if (stream.state !== "ready" || stream.warmup.monitor_remaining) return ["Warming up", "busy"];
-  return [stream.alarm === null ? "Tracking" : "Normal", "good"];
-}
+const CONDITIONS = {
+  quarantined: ["Quarantined", "bad"],
+  alarm: ["Alarm", "bad"],
+  changed: ["Changed", "warn"],
+  silent: ["Silent", "warn"],
+  off_baseline: ["Off baseline", "warn"],
+  warming_up: ["Warming up", "busy"],
+  normal: ["Normal", "good"],
+  tracking: ["Tracking", "good"],
+};
+
+/** A stream's condition in words, and the class that colours them. */
+export const status = (stream) => CONDITIONS[stream.condition];

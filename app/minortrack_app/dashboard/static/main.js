@@ -29,7 +29,9 @@ async function poll() {
 function showStreams(listing) {
   answeredAt = Date.now() / 1000;
   const { streams } = listing;
-  const watched = streams.find((stream) => stream.alarm) ?? streams.find((s) => s.alarm !== null);
+  const watched =
+    streams.find((stream) => stream.condition === "alarm") ??
+    streams.find((stream) => stream.alarm !== null);
   const id = location.hash.slice(1) || (watched ?? streams[0])?.id;
   if (id && !location.hash) history.replaceState(null, "", `#${id}`);
   show(streams.length ? "workspace" : "empty");

@@ -49,7 +49,7 @@ export class Feed {
     const reason = this.obstacle(stream);
     if (reason) return this.#say(reason);
     const request = JSON.stringify(this.request());
-    const version = JSON.stringify([stream.n_samples, stream.updated, stream.warmup]);
+    const version = JSON.stringify([stream.n_samples, stream.updated, stream.cursor]);
     const isDue = version !== this.#drawn.version && performance.now() >= this.#restUntil;
     if (this.#isBusy || !(isDue || request !== this.#drawn.request)) return;
 

@@ -90,7 +90,7 @@ export class StreamPage {
     this.#parts = [
       historyPanels(stream, this.#view),
       relationPanels(stream),
-      monitor && alarmsPanel(stream),
+      monitor && alarmsPanel(),
       mayBeAnArray && directionsPanel(stream),
       dictionary && atomsPanel(stream),
     ].filter(Boolean);
@@ -121,11 +121,16 @@ function facts({ config, n_samples, n_imputed, updated, ...stream }) {
   return html("p.note", items.filter(Boolean).join(" · "));
 }
 
-function notice({ id, config, fault, warmup }) {
+function notice({ id, config, fault, warmup, changed, silent, updated }) {
   if (fault) {
     const remedy = `Save it with "minortrack export ${id}", then reset or delete it.`;
     return html("p.banner.bad", `${sentence(fault)} ${remedy}`);
   }
+  const warnings = [
+    silent && `No data since ${clock(updated)}.`,
+    changed && `A change has persisted. "minortrack acknowledge ${id}" marks it as seen.`,
+  ].filter(Boolean);
+  if (warnings.length) return html("p.banner.warn", warnings.join(" "));
   if (!warmup.monitor_remaining) return null;
   const [max, left] = [config.monitor.warmup, warmup.monitor_remaining];
   return html(

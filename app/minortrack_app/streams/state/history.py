@@ -1,22 +1,75 @@
 """What a stream's results and direction cosines have been."""
 
-from typing import Any
+from typing import Annotated, cast
 
 import numpy as np
 
 from minortrack.samples import Array
 from minortrack_app.pipeline.cost import longest_step_seconds
 from minortrack_app.pipeline.models import FLAGS, SERIES, Output, Pipeline
+from minortrack_app.pipeline.results import (
+    Counted,
+    Flags,
+    Integers,
+    Result,
+    ValueRows,
+    Values,
+    example,
+)
 from minortrack_app.streams.state.peaks import Peaks
 
 KEPT_RESULTS = 5000
+"""It is more than the monitor looks back, so an event that is reported late has exact times."""
 
 _KEPT_COSINES = 512
 _SECONDS_BETWEEN_COSINES = 0.25
 
 
+class Statistics(Result):
+    mean: float
+    std: float
+    min: float
+    median: float
+    p95: float
+    max: float
+
+
+class ResidualStatistics(Result):
+    residual: Statistics | None
+    sparse_error: Statistics | None
+
+
+class Residuals(Counted):
+    sample: Annotated[Integers, example([1024, 1025])]
+    residual: Annotated[Values, example([0.0012, 0.0004])]
+    sparse_error: Annotated[Values | None, example([0.31, 0.08])]
+    summary: ResidualStatistics
+
+
+class Series(Result):
+    sample: Annotated[Integers, example([1025])]
+    time: Annotated[Values, example([1798868400.2])]
+    residual: Annotated[Values, example([0.0012])]
+    sparse_error: Values | None
+    score: Values | None
+    baseline_score: Values | None
+    alarm: Flags | None
+    off_baseline: Flags | None
+
+
+class CosineHistory(Result):
+    sample: Annotated[Integers, example([511, 1023])]
+    time: Annotated[Values, example([1798868349.0, 1798868400.0])]
+    values: Annotated[ValueRows, example([[0.998, 0.9999]])]
+
+
+class ThinnedHistory(Counted, Series):
+    limit: Annotated[float | None, example(1.0)]
+    cosines: CosineHistory
+
+
 class History:
-    """Both tables' records begin with a sample number and a time."""
+    """A table of results and one of angles. Each record begins with a sample and its time."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
@@ -26,31 +79,46 @@ class History:
         self.measured = (0, 0.0)
         """The vector count and the time at the last measurement of the angles."""
 
-    def record(self, output: Output, time: float) -> None:
+    def record(self, output: Output, times: Array) -> None:
+        """Add the pipeline's latest output. `times` has one for each sample that went into it."""
         pipeline = self._pipeline
         end = output.first_vector + output.n_vectors
+        samples = pipeline.config.last_sample_of(np.arange(output.first_vector, end))
         records = np.empty((2 + len(output.values), output.n_vectors))
-        records[0] = pipeline.config.last_sample_of(np.arange(output.first_vector, end))
-        records[1] = time
+        records[0] = samples
+        records[1] = times if len(times) == len(samples) else times[samples - pipeline.n_samples]
         for field, name in enumerate(pipeline.series, 2):
             records[field] = output.values[name]
         self.results.extend(records)
+        time = float(times[-1])
         if self._angles_are_due(end, time) and pipeline.tracker.is_ready_:
             self.measured = (end, time)
             angles = pipeline.tracker.alignment().angles_deg
             self.angles.extend(np.r_[pipeline.n_samples - 1, time, angles][:, np.newaxis])
 
-    def residuals(self, limit: int) -> dict[str, Any]:
+    def time_of(self, sample: int) -> float:
+        """A sample's time: exact for the latest results, and that of its run's end before them.
+
+        A sample that has yet to come gets the latest time.
+        """
+        latest = self.results.latest(1)
+        return float(self.results.covering(min(sample, latest[0, 0]))[1, 0])
+
+    def residuals(self, limit: int) -> Residuals:
         latest = self._named(self.results.latest(limit))
-        values = {name: latest[name] for name in ("residual", "sparse_error")}
+        residual, sparse_error = latest["residual"], latest["sparse_error"]
         return {
             "n_samples": self._pipeline.n_samples,
             "sample": latest["sample"],
-            **values,
-            "summary": {name: _summarise(series) for name, series in values.items()},
+            "residual": residual,
+            "sparse_error": sparse_error,
+            "summary": {
+                "residual": _statistics(residual),
+                "sparse_error": _statistics(sparse_error),
+            },
         }
 
-    def thinned(self, last: int | None, points: int) -> dict[str, Any]:
+    def thinned(self, last: int | None, points: int) -> ThinnedHistory:
         n_samples = self._pipeline.n_samples
         since = n_samples - last if last else 0
         angles = self.angles.thinned(since, points)
@@ -66,25 +134,25 @@ class History:
         }
 
     def samples_between_angles(self) -> int:
-        """After this many more, a measurement is due however little time has passed."""
+        """How many more samples make a measurement due, however little time has passed."""
         config = self._pipeline.config
         return max(4 * config.width, self._pipeline.n_vectors // 4 + 1) * config.hop
 
     def _angles_are_due(self, n_vectors: int, time: float) -> bool:
-        """An exact decomposition costs as much as many updates, so it waits for many."""
+        """An exact decomposition costs as much as many updates, so it is done seldom."""
         then_vectors, then_time = self.measured
         if n_vectors - then_vectors < 4 * self._pipeline.config.width:
             return False
         return time - then_time >= self._pause or n_vectors >= 1.25 * then_vectors
 
-    def _named(self, records: Array) -> dict[str, Any]:
+    def _named(self, records: Array) -> Series:
         named = {"sample": records[0].astype(np.int64), "time": records[1], **dict.fromkeys(SERIES)}
         for name, values in zip(self._pipeline.series, records[2:], strict=True):
             named[name] = values > 0 if name in FLAGS else values
-        return named
+        return cast(Series, named)
 
 
-def _summarise(values: Array | None) -> dict[str, float] | None:
+def _statistics(values: Array | None) -> Statistics | None:
     if values is None or len(values) == 0:
         return None
     low, median, p95, high = np.percentile(values, [0, 50, 95, 100])

@@ -43,8 +43,8 @@ class Peaks:
     def latest(self, count: int) -> Array:
         return self._levels[0].latest(count)
 
-    def thinned(self, since: float, points: int) -> Array:
-        """At most `points` maxima that cover every record whose first field is `since` or more."""
+    def covering(self, since: float) -> Array:
+        """The finest maxima that cover every record whose first field is `since` or more."""
         newer: list[Array] = []
         for level in self._levels:
             records = level.latest(level.count)
@@ -52,7 +52,11 @@ class Peaks:
                 break
             newer.insert(0, level.latest(level.count % _RUN))
         records = np.hstack([records, *newer])
-        records = records[:, records[0] >= since]
+        return records[:, records[0] >= since]
+
+    def thinned(self, since: float, points: int) -> Array:
+        """The same in at most `points` maxima."""
+        records = self.covering(since)
         if records.shape[1] <= points:
             return records
         return np.maximum.reduceat(records, np.arange(points) * records.shape[1] // points, axis=1)

@@ -9,18 +9,24 @@ import math
 import struct
 import zlib
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from minortrack.samples import Array
+from minortrack_app.streams.storage.upgrade import FORMAT_VERSION, check_version
 from minortrack_client import wire
-
-FORMAT_VERSION = 1
 
 _MAGIC = b"minortrack"
 _PREFIX = struct.Struct(f"<{len(_MAGIC)}sHI")
 _CHECKSUM = struct.Struct("<I")
+
+
+class Contents(NamedTuple):
+    header: dict[str, Any]
+    arrays: dict[str, Array]
+    """They are read-only views of the data."""
+    version: int
 
 
 def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
@@ -34,13 +40,12 @@ def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
     return b"".join([*parts, _CHECKSUM.pack(checksum)])
 
 
-def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
-    """The header, and read-only views of the arrays. Raises ValueError that says what is wrong."""
+def unpack(data: bytes) -> Contents:
+    """Raises a ValueError that says what is wrong."""
     if len(data) < _PREFIX.size + _CHECKSUM.size or not data.startswith(_MAGIC):
         raise ValueError("it does not begin as minortrack's data does")
     _, version, length = _PREFIX.unpack_from(data)
-    if version > FORMAT_VERSION:
-        raise ValueError(f"it has format {version}, and this release reads up to {FORMAT_VERSION}")
+    check_version(version)
     body = memoryview(data)[: -_CHECKSUM.size]
     if _CHECKSUM.pack(zlib.crc32(body)) != data[len(body) :]:
         raise ValueError("its checksum is wrong, so it is damaged or cut short")
@@ -50,4 +55,4 @@ def unpack(data: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
     for name, dtype, shape in header.pop("arrays"):
         arrays[name] = np.frombuffer(body, dtype, math.prod(shape), offset).reshape(shape)
         offset += arrays[name].nbytes
-    return header, arrays
+    return Contents(header, arrays, version)

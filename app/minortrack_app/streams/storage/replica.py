@@ -10,12 +10,13 @@ from minortrack_app import metrics
 from minortrack_app.journal import GoneError, Stored, StreamRecord, TrimmedError
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.cost import model_bytes
+from minortrack_app.pipeline.status import Description, Status
 from minortrack_app.settings import MB
 from minortrack_app.streams import limits
 from minortrack_app.streams.clock import Clock
 from minortrack_app.streams.resources import Resources
-from minortrack_app.streams.state.stream_state import Change, StreamState, with_rate
-from minortrack_app.streams.storage import snapshot
+from minortrack_app.streams.state.stream_state import Change, StreamState
+from minortrack_app.streams.storage import records, snapshot
 from minortrack_app.streams.storage.checkpoints import CheckpointSchedule, restore
 from minortrack_app.streams.storage.entry import Entry
 from minortrack_client import wire
@@ -53,7 +54,7 @@ class Replica:
     ) -> None:
         settings = resources.settings
         try:
-            self.config = StreamConfig.model_validate_json(record.config)
+            self.config = records.load_config(record.config)
             self.budget = limits.budget_for(self.config, settings)
             limits.check_memory(self.budget, settings)
         except (ValueError, LookupError, TypeError, ServiceError) as error:
@@ -109,7 +110,7 @@ class Replica:
 
     async def commit(self, entry: Entry) -> Change:
         """Store an entry, then apply it. After a ConflictError, catch up and decide again."""
-        entry.events = list(self.state.alarms.ended)
+        entry.events = self.state.alarms.unsaved
         data = entry.pack()
         with metrics.APPEND_SECONDS.time():
             stored = Stored(await self._journal.append(self.record, self.sequence, data), data)
@@ -161,12 +162,12 @@ class Replica:
             message = f"stream {self.record.id} is quarantined: {self.state.fault}; {remedy}"
             raise ServiceError("quarantined", message)
 
-    def status(self) -> dict[str, Any]:
-        return {"id": self.record.id, **with_rate(self.state.summary(), self.clock.now())}
+    def status(self) -> Status:
+        return records.status(self.record, self.state.summary(), self.clock.now())
 
-    def describe(self) -> dict[str, Any]:
-        return self.status() | {
-            "incarnation": self.record.incarnation,
+    def describe(self) -> Description:
+        return {
+            **self.status(),
             "created": self.record.created,
             "config": self.config.model_dump(),
             "max_frame_samples": self.budget.frame_samples,

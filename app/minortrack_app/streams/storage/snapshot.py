@@ -2,47 +2,38 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeFloat
+from pydantic import BaseModel
 
+from minortrack_app.pipeline.activity import Activity
 from minortrack_app.pipeline.config import StreamConfig
-from minortrack_app.pipeline.events import AlarmEvent
+from minortrack_app.pipeline.event_log import EventLogState, Serial
 from minortrack_app.pipeline.models import gather_states, scatter_states
 from minortrack_app.settings import Settings
-from minortrack_app.streams.state.activity import Activity
 from minortrack_app.streams.state.stream_state import StreamState
-from minortrack_app.streams.storage import container
+from minortrack_app.streams.storage import container, upgrade
 from minortrack_client.wire import ServiceError
-
-Number = Annotated[int, Field(ge=0, le=2**62)]
 
 
 class _Header(BaseModel):
     config: StreamConfig
-    marks: dict[str, Number]
+    marks: dict[str, Serial]
     expired: list[str]
-    open_events: list[AlarmEvent]
-    ended_events: list[AlarmEvent]
-    stored_events: list[AlarmEvent]
-    next_event: Number
-    activity: tuple[NonNegativeFloat, float, float | None]
-    angles_measured: tuple[Number, float]
+    events: EventLogState
+    activity: Activity
+    angles_measured: tuple[Serial, float]
 
 
 def dump(state: StreamState, salvage: Mapping[str, bytes] | None = None) -> bytes:
     """`salvage` is stored data that could not be used. It is carried along, and never loaded."""
-    alarms, activity = state.alarms, state.activity
     header = {
         "config": state.config.model_dump(),
         "marks": dict(state.producers.marks.items()),
         "expired": list(state.producers.expired),
-        "open_events": list(alarms.open.values()),
-        "ended_events": list(alarms.ended),
-        "stored_events": list(alarms.stored),
-        "next_event": alarms.next_id,
-        "activity": (activity.faded_count, activity.since, activity.updated),
+        "events": state.alarms.get_state(),
+        "activity": vars(state.activity),
         "angles_measured": state.history.measured,
     }
     arrays = gather_states(_parts(state))
@@ -54,22 +45,20 @@ def dump(state: StreamState, salvage: Mapping[str, bytes] | None = None) -> byte
 def read_config(data: bytes) -> StreamConfig:
     """What a snapshot would need, before any memory is spent on it."""
     with _refusing_bad_data():
-        return StreamConfig.model_validate(container.unpack(data)[0]["config"])
+        fields, _, version = container.unpack(data)
+        return StreamConfig.model_validate(upgrade.config(fields["config"], version))
 
 
 def load(data: bytes, settings: Settings) -> StreamState:
     with _refusing_bad_data():
-        fields, arrays = container.unpack(data)
-        header = _Header.model_validate(fields)
+        fields, arrays, version = container.unpack(data)
+        header = _Header.model_validate(upgrade.snapshot(fields, version))
         state = StreamState(header.config, settings)
         scatter_states(_parts(state), arrays)
     state.producers.expired.update(dict.fromkeys(header.expired))
     state.producers.advance(header.marks)
-    state.alarms.open = {event["signal"]: dict(event) for event in header.open_events}
-    state.alarms.ended.extend(map(dict, header.ended_events))
-    state.alarms.stored.extend(map(dict, header.stored_events))
-    state.alarms.next_id = header.next_event
-    state.activity = Activity(*header.activity)
+    state.alarms.set_state(header.events)
+    state.activity = header.activity
     state.history.measured = header.angles_measured
     return state
 

@@ -31,7 +31,7 @@ const tag = (i) => html("span.tag", { style: tint(i) }, `u${i + 1}`);
 const terms = (equation) =>
   equation.split(/ (?=[+−≈] )/).flatMap((term) => [html("span", term), " "]);
 
-function relations({ equations, deviations, eigenvalues }) {
+function relations({ equations, deviations, eigenvalues, loose }) {
   const decades = eigenvalues.filter((value) => value > 0).map(Math.log10);
   const [low, high] = [Math.min(...decades) - 1, Math.max(...decades)];
   const length = (value) => (value > 0 ? (Math.log10(value) - low) / (high - low) : 0);
@@ -42,7 +42,7 @@ function relations({ equations, deviations, eigenvalues }) {
       html(
         "td",
         html("span.equation", terms(equation)),
-        html("span.note", `±\u00a0${number(deviations[i], 2)}`),
+        html("span.note", `±\u00a0${number(deviations[i], 2)}${loose[i] ? ", loose" : ""}`),
       ),
       html(
         "td.eigenvalue",
