@@ -18,7 +18,8 @@ ENV PATH=/opt/minortrack/bin:$PATH \
     MINORTRACK_HOST=0.0.0.0 \
     MINORTRACK_PORT=8000 \
     MINORTRACK_DATA_DIR=/data \
-    NUMBA_CACHE_DIR=/data/kernels
+    NUMBA_CACHE_DIR=/data/kernels \
+    XDG_STATE_HOME=/data/state
 
 # A new volume starts with these kernels. On another CPU type, the first start adds its own.
 RUN python -c "from minortrack_app.pipeline.warmup import compile_kernels; compile_kernels()"

@@ -1,4 +1,5 @@
 import json
+import subprocess
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +8,7 @@ from typer.testing import CliRunner
 
 from minortrack_app.cli import app
 from tests.client.conftest import client, server, stream
+from tests.server import COMMAND
 
 __all__ = ["client", "server", "stream"]
 
@@ -25,6 +27,27 @@ def run():
         return SimpleNamespace(out=result.stdout, err=result.stderr, json=parsed)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _own_state_folder(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture
+def start():
+    """Start a command as a process of its own."""
+    processes = []
+
+    def start(*arguments):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        processes.append(subprocess.Popen([*COMMAND, *map(str, arguments)], text=True, **pipes))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        with process:
+            process.kill()
 
 
 @pytest.fixture

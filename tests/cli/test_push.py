@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-import subprocess
 import time
 
 import numpy as np
@@ -12,28 +11,11 @@ from numpy.testing import assert_array_equal
 
 from minortrack import MinorTracker
 from tests.client.link import Link, wait_until
-from tests.server import COMMAND
 
 
 @pytest.fixture(autouse=True)
 def _use_the_test_server(server, monkeypatch):
     monkeypatch.setenv("MINORTRACK_URL", server.url)
-
-
-@pytest.fixture
-def start():
-    """Start a command as a process of its own."""
-    processes = []
-
-    def start(*arguments):
-        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        processes.append(subprocess.Popen([*COMMAND, *map(str, arguments)], text=True, **pipes))
-        return processes[-1]
-
-    yield start
-    for process in processes:
-        with process:
-            process.kill()
 
 
 def count(client, stream):

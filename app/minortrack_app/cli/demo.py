@@ -3,7 +3,6 @@
 import contextlib
 import math
 import shutil
-import signal
 import sys
 import time
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from minortrack_app.cli.command import CommandError, Exit
+from minortrack_app.cli.command import CommandError, Exit, sigterm_interrupts
 from minortrack_app.cli.server_options import Server
 from minortrack_app.cli.terminal import progress, say
 from minortrack_app.settings import Settings, StartupError
@@ -47,9 +46,11 @@ def demo(
 
     if duration is not None and math.isnan(duration):
         raise CommandError("--duration must be a number of seconds, or inf")
-    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as stack:
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        stack.callback(signal.signal, signal.SIGTERM, previous)
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        sigterm_interrupts(),
+        contextlib.ExitStack() as stack,
+    ):
         if not server.url:
             try:
                 with progress("Starting the service"):

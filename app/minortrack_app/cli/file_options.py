@@ -5,7 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -69,12 +69,12 @@ class Reading:
         given: dict[str, Any] = asdict(self) | lists | {"delimiter": delimiter}
         return ReadOptions(**given)
 
-    def open(self, path: Path, follow: bool = False) -> "Recording":
+    def open(self, path: Path) -> "Recording":
         from minortrack_app.readers import Recording
 
         if path.is_dir():
             raise CommandError(f"{path} is a folder; name one file", Exit.BAD_FILE)
-        options = replace(self.options(), follow=follow)
+        options = self.options()
         with progress(f"Reading {path.name}") as advance:
             return Recording(path, options, advance)
 

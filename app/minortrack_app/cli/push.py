@@ -1,6 +1,9 @@
 """`minortrack push`: a file's samples into a stream, each exactly once."""
 
+import contextlib
 import re
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +12,6 @@ import typer
 from minortrack_app.cli.command import CommandError, Exit, explain
 from minortrack_app.cli.file_options import File, Reading
 from minortrack_app.cli.file_summary import (
-    describe_columns,
     may_be_a_row_per_sensor,
     only_channel,
     print_summary,
@@ -35,12 +37,15 @@ def push(
         typer.Option("--stream", "-s", help="The stream's id.", show_default="the file's name"),
     ] = None,
     follow: Annotated[
-        bool, typer.Option("--follow", "-f", help="Keep sending what is added to the file.")
+        bool,
+        typer.Option("--follow", "-f", help="Keep sending what is added; resume if run again."),
     ] = False,
     rate: Annotated[
         float | None, typer.Option(help="Replay at this many samples a second.", min=1e-3)
     ] = None,
-    start: Annotated[int, typer.Option(help="Leave out this many rows, to resume.", min=0)] = 0,
+    start: Annotated[
+        int | None, typer.Option(help="Leave out this many rows, to resume.", min=0)
+    ] = None,
     retry_for: Annotated[
         float | None,
         typer.Option(
@@ -50,46 +55,61 @@ def push(
     as_json: AsJson = False,
 ) -> None:
     """Send a file's samples to a stream, which is created if need be."""
+    from minortrack_app.cli.follow import Follow
     from minortrack_app.cli.transfer import Transfer
+    from minortrack_app.follow.log import Log
 
-    stream = stream or _id_for(file)
+    stream, by_position = stream or _id_for(file), bool(reading.columns)
+    if follow and reading.transpose:
+        raise CommandError("--transpose needs the whole file, so it cannot go with --follow")
     with server.connect() as client:
         existing = _find(client, stream)
-        try:
-            recording = reading.open(file, follow)
-            if existing:
-                _fit(recording, existing, model, by_position=bool(reading.columns))
-            elif may_be_a_row_per_sensor(recording) and not (reading.columns or model.window):
+        if existing and (conflicts := ", ".join(model.conflicts(existing.config))):
+            raise _misfit(existing, f"was created with other settings than {conflicts}")
+
+        def create(recording: "Recording") -> "Document":
+            if may_be_a_row_per_sensor(recording) and not (by_position or model.window):
                 raise only_channel(recording)
             recording.check()
-        except Exception as error:
-            if (failure := explain(error)) and failure.status == Exit.BAD_FILE:
-                raise CommandError(f"{failure}. Nothing was sent.", failure.status) from error
-            raise
-        target = existing or client.create(stream, **model.config(recording))
-        if recording.live:
-            for label, words in describe_columns(recording):
-                say(f"{label}: {words}", "dim", stderr=True)
-        elif not recording.named and 1 < (recording.n_rows or 0) < len(recording.channels) / 4:
-            warn("there are far more columns than rows; if each row is a channel, use --transpose")
-        patience = 60 if retry_for is None and not recording.live else retry_for
-        transfer = Transfer(recording, target, start, rate)
+            return client.create(stream, **model.config(recording))
+
+        transfer: Follow | Transfer
+        with _nothing_sent():
+            if follow and str(file) != "-" and (file.is_file() or not file.exists()):
+                log, is_live = Log(file, reading.options()), True
+                target = existing or create(log.preview())
+                fit = partial(_fit, stream=target, by_position=by_position)
+                transfer = Follow(log, fit, target, start, rate)
+            else:
+                recording = reading.open(file)
+                if existing:
+                    _fit(recording, existing, by_position)
+                    recording.check()
+                target, is_live = existing or create(recording), recording.live
+                if (
+                    not recording.named
+                    and 1 < (recording.n_rows or 0) < len(recording.channels) / 4
+                ):
+                    warn(
+                        "there are far more columns than rows; "
+                        "if each row is a channel, use --transpose"
+                    )
+                transfer = Transfer(recording, target, start or 0, rate)
         with progress(f"Sending to {stream}") as advance:
-            failure = transfer.run(
-                client.producer(stream, results=False, retry_for=patience, buffer_bytes=1 << 22),
-                advance,
-            )
+            patience = 60 if retry_for is None and not is_live else retry_for
+            failure = transfer.run(client, patience, advance)
+    read = transfer.recording
     result = {
         "stream": stream,
         "created": not existing,
         "sent": transfer.stored,
         "n_samples": transfer.n_samples,
-        "channels": recording.channels,
+        "channels": read.channels if read else target.config.channels,
         "config": target.config,
-        "input": summarize(recording),
+        "input": read and summarize(read),
     }
-    if not as_json:
-        print_summary(file, recording, *describe_model(target.config))
+    if read and not as_json:
+        print_summary(file, read, *describe_model(target.config))
     if failure:
         failure.details = result
         raise failure
@@ -99,6 +119,16 @@ def push(
     total = f"which now has {transfer.n_samples:,}" if existing else "a new stream"
     say(f"Sent {counted(transfer.stored, 'sample')} to {stream}, {total}", "bold")
     say(f"  See it on the dashboard at {client.url}/#{stream} or with `minortrack show {stream}`")
+
+
+@contextlib.contextmanager
+def _nothing_sent() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if (failure := explain(error)) and failure.status == Exit.BAD_FILE:
+            raise CommandError(f"{failure}. Nothing was sent.", failure.status) from error
+        raise
 
 
 def _id_for(file: Path) -> str:
@@ -121,7 +151,7 @@ def _find(client: "Client", stream: str) -> "Document | None":
         return None
 
 
-def _fit(recording: "Recording", stream: "Document", model: Model, by_position: bool) -> None:
+def _fit(recording: "Recording", stream: "Document", by_position: bool) -> None:
     """Line the file's columns up with an existing stream's channels, or say why not."""
     config = stream.config
     names = config.channels or [f"x{i}" for i in range(config.dim)]
@@ -129,9 +159,7 @@ def _fit(recording: "Recording", stream: "Document", model: Model, by_position: 
     matched = recording.named and chosen and recording.match(names)
     is_named = not all(re.fullmatch(r"x\d+|column \d+", name) for name in names)
     problem = None
-    if conflicts := ", ".join(model.conflicts(config)):
-        problem = f"was created with other settings than {conflicts}"
-    elif recording.named and is_named and not matched and not by_position:
+    if recording.named and is_named and not matched and not by_position:
         problem = (
             f"has the channels {', '.join(names)}, and the file {', '.join(recording.channels)}; "
             "to pair them in order whatever their names, list the file's with --columns"
@@ -146,5 +174,9 @@ def _fit(recording: "Recording", stream: "Document", model: Model, by_position: 
     elif recording.has_gaps and config.missing != "impute":
         problem = 'was created without "missing": "impute", and the file has missing values'
     if problem:
-        message = f"the stream {stream.id} {problem}. Nothing was sent; --stream starts another."
-        raise CommandError(message, Exit.REFUSED, "conflict")
+        raise _misfit(stream, problem)
+
+
+def _misfit(stream: "Document", problem: str) -> CommandError:
+    outcome = "Nothing was sent from this file; --stream starts another"
+    return CommandError(f"the stream {stream.id} {problem}. {outcome}", Exit.REFUSED, "conflict")

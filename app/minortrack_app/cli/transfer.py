@@ -1,47 +1,99 @@
 """Sending a recording, and knowing at every moment how much of it is stored."""
 
-import signal
 import time
 from collections import deque
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from minortrack_app.cli.command import CommandError, Exit, explain
-from minortrack_app.cli.terminal import Advance, counted
+from minortrack_app.cli.command import CommandError, Exit, explain, sigterm_interrupts
+from minortrack_app.cli.file_summary import describe_columns
+from minortrack_app.cli.terminal import Advance, counted, say
 from minortrack_app.readers import ReadError, Recording
 from minortrack_app.readers.table import Array
-from minortrack_client import DeliveryError, Document, Producer, Receipt
+from minortrack_client import Client, DeliveryError, Document, Receipt
 
 SLICE_VALUES = 1 << 16
 
 
+def slice_size(stream: Document, rate: float | None) -> int:
+    """The most samples to send at once: one frame's worth, or a fiftieth of a second's."""
+    fitting = min(SLICE_VALUES // stream.config.dim, stream.max_frame_samples)
+    return max(1, int(min(fitting, rate / 50) if rate else fitting))
+
+
+def slices(
+    recording: Recording, stream: Document, rate: float | None, start: int, after: int = -1
+) -> Iterator[tuple[dict[str, Any], Array]]:
+    """Slices of a recording, each when it is due.
+
+    The first `start` rows are left out, and so are those up to the place `after`. A slice is the
+    arguments of a `Producer.send`, and its samples' places in the file.
+    """
+    if recording.live:
+        for label, words in describe_columns(recording):
+            say(f"{label}: {words}", "dim", stderr=True)
+    refuses_gaps = recording.live and stream.config.missing != "impute"  # A file was checked whole.
+    step, due = slice_size(stream, rate), time.monotonic()
+    for batch in recording.batches():
+        due = max(due, time.monotonic() - 1)  # After a pause, at most a second is made up for.
+        first = max(start, int(np.count_nonzero(batch.places <= after)))
+        gaps = np.isnan(batch.rows[first:]).any(axis=1) if refuses_gaps else np.zeros(0, bool)
+        stop = first + int(gaps.argmax()) if gaps.any() else len(batch.rows)
+        for i in range(first, stop, step):
+            part = slice(i, min(i + step, stop))
+            if rate:
+                time.sleep(max(0, due - time.monotonic()))
+                due += (part.stop - i) / rate
+            yield {"X": batch.rows[part]}, batch.places[part]
+        if stop < len(batch.rows):
+            raise ReadError(
+                f"{recording.place} {batch.places[stop]} has a missing value, "
+                'and the stream was created without "missing": "impute"'
+            )
+        start = max(0, start - len(batch.rows))
+
+
 class Transfer:
+    """A recording's way into a stream, from row `start` on, at `rate` samples a second or at once.
+
+    Attributes
+    ----------
+    recording : Recording
+        What is being sent.
+    stored, n_samples : int
+        How many samples this transfer has stored, and how many the stream has.
+    """
+
     def __init__(
         self, recording: Recording, stream: Document, start: int, rate: float | None
     ) -> None:
-        self._recording, self._stream, self._start, self._rate = recording, stream, start, rate
+        self.recording, self._stream, self._start, self._rate = recording, stream, start, rate
         self.stored, self.n_samples = 0, int(stream.n_samples)
         self._places: deque[tuple[int, Array]] = deque()
         """The file's lines for the latest slices, each with the number of samples before it."""
         self._sent = 0
 
-    def run(self, producer: Producer, advance: Advance) -> CommandError | None:
+    def run(self, client: Client, retry_for: float | None, advance: Advance) -> CommandError | None:
         """Send it all. A failure is returned, and says what was stored."""
+        producer = client.producer(
+            self._stream.id, results=False, retry_for=retry_for, buffer_bytes=1 << 22
+        )
         receipt: Receipt | None = None
         cause: BaseException | None = None
-        usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            with producer:
-                for rows, places in self._paced():
+            with sigterm_interrupts(), producer:
+                for samples, places in slices(
+                    self.recording, self._stream, self._rate, self._start
+                ):
                     self._note(places, producer.acknowledged)
-                    receipt = producer.send(rows)
-                    total = self._recording.n_rows
+                    receipt = producer.send(**samples)
+                    total = self.recording.n_rows
                     advance(total and (self._start + producer.acknowledged) / total)
                 producer.flush()
         except (Exception, KeyboardInterrupt) as error:
             cause = error
-        signal.signal(signal.SIGTERM, usual)
         in_doubt, n_samples = 0, None
         try:
             n_samples = receipt.result().n_samples if receipt else None
@@ -49,40 +101,10 @@ class Transfer:
             in_doubt = error.in_doubt
         self.stored = producer.acknowledged
         self.n_samples = n_samples or self.n_samples + self.stored
-        is_live_stop = isinstance(cause, KeyboardInterrupt) and self._recording.live
-        if is_live_stop and self.stored == self._recording.tally.rows - self._start:
-            return None  # the usual way to end
+        is_live_stop = isinstance(cause, KeyboardInterrupt) and self.recording.live
+        if is_live_stop and self.stored == self.recording.tally.rows - self._start:
+            return None  # This is the usual way to end a live source.
         return None if cause is None else self._explain(cause, in_doubt)
-
-    def _paced(self) -> Iterator[tuple[Array, Array]]:
-        """Slices of samples with their places, each when its last sample is due."""
-        step = (
-            max(1, int(self._rate / 50))
-            if self._rate
-            else max(1, SLICE_VALUES // len(self._recording.channels))
-        )
-        skip, due = self._start, time.monotonic()
-        for batch in self._recording.batches():
-            due = max(due, time.monotonic() - 1)  # after a pause, do not rush to catch up
-            for i in range(skip, len(batch.rows), step):
-                rows, places = batch.rows[i : i + step], batch.places[i : i + step]
-                if self._rate:
-                    time.sleep(max(0, due - time.monotonic()))
-                    due += len(rows) / self._rate
-                gaps = np.isnan(rows).any(axis=1) if self._refuses_gaps() else np.zeros(0, bool)
-                stop = int(gaps.argmax()) if gaps.any() else len(rows)
-                if stop:
-                    yield rows[:stop], places[:stop]
-                if stop < len(rows):
-                    raise ReadError(
-                        f"{self._recording.place} {places[stop]} has a missing value, "
-                        'and the stream was created without "missing": "impute"'
-                    )
-            skip = max(0, skip - len(batch.rows))
-
-    def _refuses_gaps(self) -> bool:
-        """A whole file was checked beforehand."""
-        return self._recording.live and self._stream.config.missing != "impute"
 
     def _note(self, places: Array, stored: int) -> None:
         self._places.append((self._sent, places))
@@ -96,7 +118,7 @@ class Transfer:
         outcome = f"{self._stream.id} has stored {counted(self.stored, 'sample')} of these"
         for before, places in self._places:
             if before < self.stored <= before + len(places):
-                outcome += f", up to {self._recording.place} {places[self.stored - before - 1]}"
+                outcome += f", up to {self.recording.place} {places[self.stored - before - 1]}"
         if in_doubt and failure.status != Exit.REFUSED:
             offset = self._start - self._stream.n_samples
             outcome += (

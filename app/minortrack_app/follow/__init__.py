@@ -1,0 +1,1 @@
+"""Following a log: which of its lines are new, through rotation, rewriting and restarts."""
