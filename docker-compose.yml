@@ -3,9 +3,40 @@
 # docker compose exec minortrack cat /data/token     its token, unless MINORTRACK_TOKEN is set
 # docker compose up nginx              the cluster profile, at port 8080: see docs/cluster.md
 
+# Each is passed on if it is set in the shell or in .env. The image sets host, port and data_dir.
+x-settings: &settings
+  MINORTRACK_LOG_LEVEL:
+  MINORTRACK_JOURNAL:
+  MINORTRACK_JOURNAL_REPLICAS:
+  MINORTRACK_DURABILITY:
+  MINORTRACK_CHECKPOINT_MB:
+  MINORTRACK_IDLE_SECONDS:
+  MINORTRACK_TOKEN:
+  MINORTRACK_READ_TOKEN:
+  MINORTRACK_ALLOWED_HOSTS:
+  MINORTRACK_ALLOWED_ORIGINS:
+  MINORTRACK_SSL_CERTFILE:
+  MINORTRACK_SSL_KEYFILE:
+  MINORTRACK_MAX_FRAME_MB:
+  MINORTRACK_MAX_FRAME_SECONDS:
+  MINORTRACK_MAX_SNAPSHOT_MB:
+  MINORTRACK_MAX_DIM:
+  MINORTRACK_MAX_ATOMS:
+  MINORTRACK_MAX_STREAMS:
+  MINORTRACK_MAX_CONNECTIONS:
+  MINORTRACK_MAX_PRODUCERS:
+  MINORTRACK_MAX_ALARM_EVENTS:
+  MINORTRACK_MAX_MEMORY_MB:
+  MINORTRACK_MAX_BUFFER_MB:
+  MINORTRACK_CLIENT_TIMEOUT_SECONDS:
+  MINORTRACK_MAX_DISK_MB:
+
+x-built: &built
+  image: {condition: service_completed_successfully}
+
 x-minortrack: &minortrack
-  build: .
   image: minortrack
+  pull_policy: never
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
@@ -16,11 +47,14 @@ x-server: &server
   profiles: [cluster]
   restart: unless-stopped
   stop_grace_period: 1m
-  depends_on: [nats1, nats2, nats3]
+  depends_on:
+    <<: *built
+    nats1: {condition: service_started}
+    nats2: {condition: service_started}
+    nats3: {condition: service_started}
   networks: [front, journal]
   environment:
-    MINORTRACK_TOKEN:
-    MINORTRACK_READ_TOKEN:
+    <<: *settings
     MINORTRACK_JOURNAL: nats://minortrack:${NATS_PASSWORD:-}@nats1,nats2,nats3
 
 x-nats: &nats
@@ -40,18 +74,29 @@ x-nats: &nats
       exec nats-server -c /etc/nats.conf
 
 services:
+  # Only this service builds the image. Several that built it would race for its name.
+  image:
+    <<: *minortrack
+    build: .
+    pull_policy: build
+    entrypoint: ["true"]
+    healthcheck: {disable: true}
+    network_mode: none
+
   minortrack:
     <<: *minortrack
     restart: unless-stopped
     stop_grace_period: 1m  # every stream is checkpointed
-    environment: [MINORTRACK_TOKEN, MINORTRACK_READ_TOKEN]
-    ports: ["127.0.0.1:8000:8000"]
+    depends_on: *built
+    environment: *settings
+    ports: ["127.0.0.1:${MINORTRACK_PORT:-8000}:8000"]
     volumes: ["data:/data"]
 
   demo:
     <<: *minortrack
     profiles: [demo]
     depends_on:
+      <<: *built
       minortrack: {condition: service_healthy}
     healthcheck: {disable: true}
     environment: [MINORTRACK_TOKEN]

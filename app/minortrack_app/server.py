@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import logging
+import os
 import signal
 import socket
 import sys
@@ -17,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from minortrack_app.api.access import Access
 from minortrack_app.api.app import create_app
-from minortrack_app.api.protocol import LingeringProtocol
+from minortrack_app.api.connections import LingeringProtocol, drop_stalled
 from minortrack_app.journal import open_journal
 from minortrack_app.pipeline.warmup import compile_kernels
 from minortrack_app.settings import MB, Settings, StartupError
@@ -25,9 +26,9 @@ from minortrack_app.streams.registry import Registry
 
 log = logging.getLogger(__name__)
 
-_GRACE_SECONDS = 1
-_MODEL_THREADS = 32  # more than cores, so that a few heavy streams cannot take them all
-_SWITCH_SECONDS = 0.0005  # how long the journal's thread may wait for the GIL
+_GRACE_SECONDS = 0.5
+_MODEL_THREADS = 32  # With more than cores, a few heavy streams cannot take them all.
+_SWITCH_SECONDS = 0.0005  # A thread waits at most this long for the GIL.
 
 
 def run(settings: Settings) -> None:
@@ -38,6 +39,10 @@ def run(settings: Settings) -> None:
     loop_factory = uvicorn.Config("", log_config=None).get_loop_factory()
     with threadpool_limits(1), asyncio.Runner(loop_factory=loop_factory) as runner:
         runner.run(_serve(settings))
+        # All is saved. A thread that is still at work cannot be cancelled, and is not awaited.
+        leaving = threading.Timer(_GRACE_SECONDS, os._exit, [0])
+        leaving.start()
+    leaving.cancel()
 
 
 async def _serve(settings: Settings) -> None:
@@ -49,10 +54,12 @@ async def _serve(settings: Settings) -> None:
         server = _Server(_configure(create_app(registry, Access(settings), settings), settings))
         listener = stack.enter_context(_bind(settings.host, settings.port))
         _compile()
-        gc.freeze()  # or each full collection would walk numba's objects, and stall every stream
+        gc.freeze()  # Full collections would walk numba's objects, and stall every stream.
         log.info("Restored %d streams", await registry.restore())
         stack.push_async_callback(registry.close)
         stack.callback(asyncio.create_task(registry.tend()).cancel)
+        watching = drop_stalled(server.server_state.connections, settings.client_timeout_seconds)
+        stack.callback(asyncio.create_task(watching).cancel)
         await server.serve([listener])
         log.info("Stopping")
     log.info("Stopped")
@@ -96,8 +103,8 @@ def _configure(app: FastAPI, settings: Settings) -> uvicorn.Config:
         ws=LingeringProtocol,
         ws_max_size=settings.max_frame_mb * MB,
         ws_per_message_deflate=False,
-        ws_ping_timeout=None,  # a pong can lie behind any amount of waiting frames
-        timeout_graceful_shutdown=3 * _GRACE_SECONDS,
+        ws_ping_timeout=None,  # A pong can lie behind any amount of waiting frames.
+        timeout_graceful_shutdown=1,
         ssl_certfile=settings.ssl_certfile,
         ssl_keyfile=settings.ssl_keyfile,
     )
@@ -126,7 +133,7 @@ def _compile() -> None:
     )
     notice.daemon = True
     notice.start()
-    if threading.current_thread() is threading.main_thread():  # Ctrl-C need not wait for this
+    if threading.current_thread() is threading.main_thread():  # Ctrl-C stops it at once.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     compile_kernels()
     notice.cancel()

@@ -45,8 +45,8 @@ class Settings:
     ] = 3
     durability: Annotated[
         Literal["process", "power"],
-        _option("Storage", "What a reply survives: a killed process, or also power loss."),
-    ] = "process"
+        _option("Storage", "What a reply survives in SQLite: power loss, or a killed process."),
+    ] = "power"
     checkpoint_mb: Annotated[
         float, _option("Storage", "Checkpoint a stream after this much journal.", min=0)
     ] = 4
@@ -74,14 +74,17 @@ class Settings:
     ] = None
 
     max_frame_mb: Annotated[int, _limit("The size of a frame or a request body.")] = 16
-    max_frame_seconds: Annotated[int, _limit("The estimated work that a frame may cause.")] = 30
-    max_snapshot_mb: Annotated[int, _limit("The size of an imported snapshot.")] = 512
+    max_frame_seconds: Annotated[int, _limit("The estimated work of a frame or a query.")] = 30
+    max_snapshot_mb: Annotated[int | None, _limit("The size of an imported snapshot.")] = None
     max_dim: Annotated[int, _limit("Values in a vector: dim x window x (lags + 1).")] = 2048
     max_atoms: Annotated[int, _limit("Atoms in a dictionary.")] = 4096
     max_streams: Annotated[int, _limit("Streams, in memory or not.")] = 10_000
     max_connections: Annotated[int, _limit("Websockets and requests in progress.")] = 10_000
     max_producers: Annotated[int, _limit("Producers that a stream remembers.")] = 4096
     max_alarm_events: Annotated[int, _limit("Alarm events that a stream keeps.")] = 1000
-    max_memory_mb: Annotated[int, _limit("Memory for all models together.")] = 4096
+    max_memory_mb: Annotated[int, _limit("Memory for all streams and their work.")] = 4096
     max_buffer_mb: Annotated[int, _limit("Memory for all waiting frames and replies.")] = 128
+    client_timeout_seconds: Annotated[
+        float, _option("Limits", "How long a client may keep the server waiting.", min=0.1)
+    ] = 30
     max_disk_mb: Annotated[int | None, _limit("The size of the journal's database.")] = None

@@ -1,6 +1,7 @@
 """Real nats-server and nginx processes on loopback, with the configuration in deploy/."""
 
 import contextlib
+import functools
 import json
 import os
 import secrets
@@ -18,6 +19,12 @@ DEPLOY = Path(__file__).parents[2] / "deploy"
 
 def find(program):
     return shutil.which(program) or shutil.which(program, path="/usr/sbin")
+
+
+@functools.cache
+def is_before_2_10():
+    program = find("nats-server")
+    return program and b" v2.9." in subprocess.check_output([program, "--version"])
 
 
 def free_ports(count):
@@ -126,6 +133,8 @@ class Nats:
             }
             config = shipped("nats.conf", addresses | dict(changes))
             config = config if size > 1 else config.partition("\ncluster {")[0]
+            if is_before_2_10():
+                config = config.replace("sync_interval: always", "")
             values = {"NATS_NAME": name, "NATS_PASSWORD": self.password, "NATS_ROUTES": routes}
             quoted = {key: json.dumps(value) for key, value in values.items()}
             self.nodes[name] = Program(

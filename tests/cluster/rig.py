@@ -50,7 +50,7 @@ class Cluster:
 
 
 def streams_in_memory(server):
-    return set(re.findall(r'stream_samples\{stream="(.*?)"', server.http.get("/metrics").text))
+    return set(re.findall(r'stream_loaded\{stream="(.*?)"} 1', server.http.get("/metrics").text))
 
 
 def models_on(server, stream):

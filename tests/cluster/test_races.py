@@ -10,7 +10,7 @@ from minortrack_app.journal import ConflictError, GoneError, Stored, TrimmedErro
 from minortrack_app.journal.jetstream import JetStreamJournal
 from minortrack_app.journal.jetstream.link import Link
 from minortrack_client.wire import ServiceError
-from tests.service.test_journal import append_all, read_all, record_of
+from tests.service.test_journal import append_all, listed, read_all, record_of
 
 pytestmark = pytest.mark.anyio
 
@@ -193,7 +193,7 @@ async def test_a_delete_cut_short_holds_and_is_finished_later(ours, theirs, reco
     await theirs._manifests.propose("a", (await theirs._manifests.owner("a"))[0], None)
     with pytest.raises(GoneError):
         await ours.append(record, stored[-1].sequence, b"x")
-    assert await ours.page("", 10) == []
+    assert await listed(ours) == {}
     assert await ours.count() == 0
     assert list(stored_messages(one_node, name)) == ["manifest.a"]
 

@@ -11,7 +11,7 @@ from minortrack_app.journal.jetstream import link
 from minortrack_app.journal.jetstream.address import Address
 from minortrack_app.settings import Settings, StartupError
 from minortrack_client.wire import ServiceError
-from tests.cluster.programs import Nats, free_ports
+from tests.cluster.programs import Nats, Program, free_ports
 from tests.service.test_journal import append_all, record_of
 
 pytestmark = pytest.mark.anyio
@@ -61,7 +61,6 @@ async def test_settings_that_do_not_fit_the_journal(one_node):
     assert "journal_replicas must be 1" in await refusal(journal=url)
     await (await open_journal(Settings(journal=url, journal_replicas=1))).close()
     assert "but the journal has 1" in await refusal(journal=url)
-    assert "sync_interval" in await refusal(journal=url, durability="power")
     assert "max_file_store" in await refusal(journal=url, max_disk_mb=100)
     with pytest.raises(StartupError, match="MINORTRACK_TOKEN"):
         Access(Settings(journal=url, read_token="reader"))
@@ -70,6 +69,22 @@ async def test_settings_that_do_not_fit_the_journal(one_node):
 async def test_another_programs_stream_is_left_alone(one_node):
     assert one_node.ask("STREAM.CREATE.orders", {"name": "orders"})
     assert "is not a minortrack journal" in await refusal(**one_node.settings("orders"))
+
+
+@pytest.mark.parametrize("limit", ["max_bytes", "max_msgs", "max_msgs_per_subject", "max_age"])
+async def test_a_stream_that_would_discard_messages_is_refused(one_node, limit):
+    settings = one_node.settings(limit)
+    await (await open_journal(Settings(**settings))).close()
+    config = one_node.info(limit)["config"] | {limit: 10**12 if limit == "max_age" else 10**6}
+    assert one_node.ask(f"STREAM.UPDATE.{limit}", config)
+    assert f"has {limit} 1000000" in await refusal(**settings)
+
+
+async def test_a_server_without_jetstream_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(link, "_PATIENCE_SECONDS", 1)
+    (port,) = free_ports(1)
+    with Program("nats-server", [], tmp_path, f'listen: "127.0.0.1:{port}"', port):
+        assert "without JetStream" in await refusal(journal=f"nats://127.0.0.1:{port}")
 
 
 async def test_without_the_extra(monkeypatch):

@@ -16,7 +16,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from minortrack_app.api.access import Access
-from minortrack_app.api.bodies import Bodies
+from minortrack_app.api.bodies import Uploads
 from minortrack_app.settings import Settings
 from minortrack_client.wire import ServiceError
 from tests.server import Server
@@ -176,11 +176,14 @@ def test_only_the_latest_alarm_events_are_kept(guarded):
 
 @pytest.mark.anyio
 async def test_large_bodies_wait_for_memory_and_small_ones_do_not():
-    bodies, order = Bodies(Settings(max_buffer_mb=1)), []
+    uploads, order = Uploads(Settings(max_buffer_mb=1)), []
 
     async def upload(name, size):
-        headers = [(b"content-length", b"%d" % size)]
-        async with bodies.admit({"method": "POST", "headers": headers}, None):
+        async def receive():
+            return {"type": "http.request", "body": bytes(size)}
+
+        with uploads.open({"headers": []}, receive) as body:
+            await body.frame()
             order.append(name)
             await asyncio.sleep(0.01)
             order.append(f"{name} done")

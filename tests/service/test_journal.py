@@ -29,6 +29,11 @@ async def read_all(journal, record, after=0):
     return stored
 
 
+async def listed(journal):
+    await journal.refresh_listings()
+    return {name: listing.summary for name, listing in journal.listings.items()}
+
+
 @pytest.fixture
 async def record(journal):
     return await journal.create(record_of("a"), b"new")
@@ -43,16 +48,13 @@ async def test_the_first_to_create_an_id_wins(journal):
     assert await journal.count() == 1
 
 
-async def test_streams_are_paged_in_order_of_id(journal):
+async def test_every_stream_is_listed_with_its_latest_summary(journal):
     ids = ["b", "a.b", "A", "a:1", "a", "a.", "-", "a..b", "_"]
-    for stream_id in ids:
-        await journal.create(record_of(stream_id), stream_id.encode())
-    first = await journal.page("", 4)
-    rest = await journal.page(first[-1].record.id, 100)
-    assert len(first) == 4
-    assert [(row.record.id, row.summary.decode()) for row in first + rest] == [
-        (name, name) for name in sorted(ids)
-    ]
+    assert await listed(journal) == {}
+    records = [await journal.create(record_of(name), name.encode()) for name in ids]
+    assert await listed(journal) == {name: name.encode() for name in ids}
+    await journal.save_summary(records[1], Stored(await journal.append(records[1], 0, b"x"), b"1"))
+    assert (await listed(journal))["a.b"] == b"1"
 
 
 async def test_each_stream_reads_back_its_own_entries(journal, record):
@@ -79,7 +81,7 @@ async def test_only_one_of_several_rival_appends_is_stored(journal, record):
 
 async def test_large_entries_and_checkpoints(journal, record):
     stored = await append_all(journal, record, [os.urandom(5_000_000), b"x", os.urandom(3_000_000)])
-    checkpoint = Stored(stored[0].sequence, os.urandom(5_000_000))
+    checkpoint = Stored(stored[0].sequence, os.urandom(2**23))
     await journal.save_checkpoint(record, checkpoint, b"")
     assert await read_all(journal, record) == stored
     assert await journal.checkpoints(record) == [checkpoint]
@@ -94,7 +96,7 @@ async def test_checkpoints_trim_only_what_the_older_one_covers(journal, record):
     await journal.save_checkpoint(record, saved[3], b"third")
     await journal.save_checkpoint(record, saved[2], b"late")
     assert await journal.checkpoints(record) == [saved[3], saved[1]]
-    assert (await journal.page("", 1))[0].summary == b"third"
+    assert await listed(journal) == {"a": b"third"}
     assert await read_all(journal, record, stored[1].sequence) == stored[2:]
     for stale in (0, stored[0].sequence):
         with pytest.raises(TrimmedError):
@@ -110,7 +112,7 @@ async def test_a_stream_made_anew_shares_nothing_with_the_old(journal, record, h
     await journal.save_checkpoint(record, entry, b"")
     if how == "delete":
         assert [await journal.delete("a"), await journal.delete("a")] == [True, False]
-        assert await journal.page("", 10) == []
+        assert await listed(journal) == {}
     fresh = record_of("a")
     assert await journal.create(fresh, b"", b"imported", replace=how == "replace") == fresh
     for call in (

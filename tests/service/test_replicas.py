@@ -99,8 +99,8 @@ async def test_streams_past_the_memory_limit_take_turns(journal):
     for rows in np.split(X, 3):
         for stream_id in "abcde":
             await node.push(rows, stream_id)
-    assert len(node.registry.statuses()) == 2
-    assert [s["n_samples"] for s in (await node.registry.page("", 10))["streams"]] == [600] * 5
+    assert len(node.registry.loaded()) == 2
+    assert [s["n_samples"] for s in await node.registry.statuses()] == [600] * 5
     assert await node.models() == expected(X, StreamConfig(dim=4))
 
 

@@ -47,7 +47,7 @@ async def health() -> schemas.Health:
 @router.get("/metrics", response_class=Response, responses=_FAILURES)
 @read_only
 async def prometheus_metrics(streams: Streams) -> Response:
-    text = await asyncio.to_thread(metrics.render, streams.statuses())
+    text = await asyncio.to_thread(metrics.render, await streams.statuses(), streams.loaded())
     return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 
@@ -68,6 +68,8 @@ def create_app(registry: Registry, access: Access, settings: Settings) -> FastAP
         description="Sensors push frames to the websocket `/v1/streams/{stream_id}/ws`; "
         "`/v1/streams/{stream_id}/subscribe` tells of results and alarms.",
         dependencies=[Depends(authorize)],
+        servers=[{"url": "."}],  # A proxy may serve the API under a sub-path.
+        redirect_slashes=False,
         docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
@@ -80,7 +82,7 @@ def create_app(registry: Registry, access: Access, settings: Settings) -> FastAP
     app.include_router(router)
     dashboard.install(app)
     errors.install(app)
-    app.add_middleware(Gate, access, settings)
+    app.add_middleware(Gate, access, settings, registry.memory)
     if access.origins:
         app.add_middleware(
             CORSMiddleware, allow_origins=access.origins, allow_methods=["*"], allow_headers=["*"]

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from minortrack_app.api.responses import JsonResponse
 from minortrack_client.wire import ServiceError
 
-_HTTP_CODES = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
+_HTTP_CODES = {404: "not_found", 405: "method_not_allowed"}
 _LONGEST_MESSAGE = 1000
 _PATTERN_HINT = "must be 1 to 128 of the characters A-Z a-z 0-9 _ - . : and not begin with a dot"
 
@@ -51,6 +51,8 @@ async def _handle(connection: HTTPConnection, error: Exception) -> Response:
 def _translate(error: Exception) -> ServiceError:
     if isinstance(error, ServiceError):
         return error
+    if isinstance(error.__cause__, ServiceError):  # FastAPI wraps errors in reading a body.
+        return error.__cause__
     if isinstance(error, HTTPException):
         return ServiceError(_HTTP_CODES.get(error.status_code, "invalid_request"), error.detail)
     if isinstance(error, RequestValidationError | WebSocketRequestValidationError):

@@ -1,5 +1,6 @@
 """What routes take from a request."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Path, Query
@@ -19,7 +20,7 @@ Heartbeat = Annotated[float | None, Field(ge=0.1, le=3600)]
 
 
 class FrameFormat(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # a misspelt `producer` must not pass unnoticed
+    model_config = ConfigDict(extra="forbid")  # A misspelt `producer` must not go unnoticed.
 
     dtype: Literal[tuple(wire.DTYPES)] | None = Field(  # type: ignore[valid-type]
         None, description="The numbers in a binary frame; float64 by default."
@@ -56,8 +57,13 @@ async def _stream(connection: HTTPConnection, stream_id: StreamId) -> Stream:
     return (await _registry(connection))[stream_id]
 
 
+async def _snapshot(request: Request) -> AsyncIterator[bytes]:
+    async with request.scope["upload"].snapshot((await _registry(request)).memory) as body:
+        yield body
+
+
 async def _frame(request: Request) -> Frame:
-    body = await request.body()
+    body: bytes = await request.scope["upload"].frame()
     is_binary = request.headers["content-type"] == BINARY
     return body if is_binary else body.decode("utf-8-sig", errors="replace")
 
@@ -65,6 +71,7 @@ async def _frame(request: Request) -> Frame:
 Streams = Annotated[Registry, Depends(_registry)]
 TheStream = Annotated[Stream, Depends(_stream)]
 FrameBody = Annotated[Frame, Depends(_frame)]
+SnapshotBody = Annotated[bytes, Depends(_snapshot)]
 FormatQuery = Annotated[FrameFormat, Query()]
 PushQuery = Annotated[PushOptions, Query()]
 SocketQuery = Annotated[SocketOptions, Query()]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from minortrack_app.pipeline.results import Result, example
-from minortrack_app.pipeline.status import Status
+from minortrack_app.pipeline.status import Condition, Status
 
 
 class Body(BaseModel):
@@ -32,6 +32,7 @@ class Health(Body):
 
 class StreamPage(Result):
     streams: list[Status]
+    counts: Annotated[dict[Condition, int], example({"alarm": 1, "normal": 11})]
     next: Annotated[str | None, example(None)]
 
 

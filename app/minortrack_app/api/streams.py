@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 
 from minortrack_app.api import schemas
 from minortrack_app.api.access import read_only
 from minortrack_app.api.parameters import (
     BINARY,
     BINARY_CONTENT,
+    SnapshotBody,
     StreamId,
     Streams,
     TheStream,
@@ -16,7 +17,7 @@ from minortrack_app.api.parameters import (
 )
 from minortrack_app.api.responses import JsonResponse
 from minortrack_app.pipeline.config import StreamConfig
-from minortrack_app.pipeline.status import Description
+from minortrack_app.pipeline.status import CONDITIONS, Condition, Description
 from minortrack_app.streams.storage.replica import Replica
 
 router = APIRouter(tags=["Streams"])
@@ -28,8 +29,19 @@ async def list_streams(
     streams: Streams,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     after: Annotated[str, Query(description="The previous page's `next`.")] = "",
+    search: Annotated[str, Query(description="Part of the id, in any case.")] = "",
+    condition: Annotated[list[Condition] | None, Query(description="Any of these.")] = None,
 ) -> Response:
-    return JsonResponse(await streams.page(after, limit))
+    """A page of streams in order of id, and how many of all streams are in each condition."""
+    await streams.refresh()
+    counts, found, search = dict.fromkeys(CONDITIONS, 0), [], search.lower()
+    for status in await streams.statuses():
+        counts[status["condition"]] += 1
+        is_named = status["id"] > after and search in status["id"].lower()
+        if is_named and status["condition"] in (condition or CONDITIONS):
+            found.append(status)
+    last = found[limit - 1]["id"] if found[limit:] else None
+    return JsonResponse(schemas.StreamPage(streams=found[:limit], next=last, counts=counts))
 
 
 @router.put(
@@ -75,6 +87,8 @@ async def export_snapshot(stream: TheStream, stream_id: StreamId) -> Response:
     response_model=Description,
     openapi_extra=body_of(BINARY_CONTENT),
 )
-async def import_snapshot(stream: TheStream, request: Request, replace: bool = False) -> Response:
-    replica = await stream.restore(await request.body(), replace)
+async def import_snapshot(
+    stream: TheStream, saved: SnapshotBody, replace: bool = False
+) -> Response:
+    replica = await stream.restore(saved, replace)
     return JsonResponse(replica.describe(), 201)

@@ -30,7 +30,7 @@ async def open_journal(settings: Settings) -> Journal:
     """Raises StartupError if the journal cannot be used."""
     if settings.journal:
         return await _open_shared(settings.journal, settings)
-    return SqliteJournal(
+    return await SqliteJournal.open(
         settings.data_dir / "journal.sqlite3",
         survive_power_loss=settings.durability == "power",
         max_bytes=settings.max_disk_mb and settings.max_disk_mb * MB,
@@ -38,8 +38,6 @@ async def open_journal(settings: Settings) -> Journal:
 
 
 async def _open_shared(url: str, settings: Settings) -> Journal:
-    if settings.durability == "power":
-        raise StartupError("durability is for SQLite; give NATS `sync_interval: always` instead")
     if settings.max_disk_mb:
         raise StartupError("max_disk_mb is for SQLite; give NATS a `max_file_store` instead")
     if find_spec("nats") is None:

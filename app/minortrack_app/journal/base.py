@@ -25,8 +25,8 @@ class Stored(NamedTuple):
 class Listing(NamedTuple):
     record: StreamRecord
     summary: bytes
-    sequence: int = 0
-    """The last entry that the summary counts, if another server may have written it."""
+    sequence: int
+    """The last entry that the summary counts."""
 
 
 class ConflictError(Exception):
@@ -57,6 +57,8 @@ class Journal(ABC):
     """Whether other servers use it too."""
     seconds_per_read = 0.0
     """What it takes to fetch an entry, if that should bring checkpoints sooner."""
+    listings: dict[str, Listing]
+    """Every stream by id. Other servers' changes appear once `refresh_listings` has run."""
 
     @abstractmethod
     async def create(
@@ -80,12 +82,16 @@ class Journal(ABC):
         """How many streams there are."""
 
     @abstractmethod
-    async def page(self, after: str, limit: int) -> list[Listing]:
-        """The streams whose ids follow `after`, in order, each with its latest summary."""
+    async def refresh_listings(self) -> None:
+        """Bring `listings` up to date, in a time that grows only with what has changed."""
 
     @abstractmethod
-    async def to_restore(self) -> list[StreamRecord]:
-        """The streams that a server should load before it calls itself ready."""
+    async def abandoned(self) -> list[str]:
+        """Streams whose summaries lack their last entries, because a server was killed.
+
+        A journal that is not shared names them all, and is asked only at the start. A shared one
+        is asked regularly, and may look at a few streams each time.
+        """
 
     @abstractmethod
     async def delete(self, stream_id: str) -> bool:
@@ -121,9 +127,9 @@ class Journal(ABC):
         So if the newer is damaged, nothing is lost. One no newer than the newest is ignored.
         """
 
+    @abstractmethod
     async def save_summary(self, record: StreamRecord, summary: Stored) -> None:
-        """Bring other servers' listings up to date between checkpoints. Only if `is_shared`."""
-        raise NotImplementedError
+        """Bring the stream's listing up to date without a checkpoint."""
 
     @abstractmethod
     async def checkpoints(self, record: StreamRecord) -> list[Stored]:

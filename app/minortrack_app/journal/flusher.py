@@ -1,4 +1,4 @@
-"""Writing SQLite's log to disk in the background."""
+"""Writing SQLite's log to disk in the background, where commits do not do so themselves."""
 
 import contextlib
 import os

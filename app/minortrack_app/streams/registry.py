@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -15,12 +14,15 @@ from minortrack_app.settings import Settings
 from minortrack_app.streams.memory import Memory
 from minortrack_app.streams.resources import Resources
 from minortrack_app.streams.storage import records
+from minortrack_app.streams.storage.replica import Replica
 from minortrack_app.streams.stream import Stream
 from minortrack_client import wire
+from minortrack_client.wire import ServiceError
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
+_PATIENCE_SECONDS = 0.25
 _AT_ONCE = 16
 _SUMMARIES_PER_TICK = 25
 
@@ -47,70 +49,106 @@ class Registry:
         stream.last_used = time.monotonic()
         return stream
 
-    def statuses(self) -> list[Status]:
-        """Those of the streams in memory."""
-        return [stream.replica.status() for stream in self._streams.values() if stream.replica]
+    def loaded(self) -> dict[str, Replica]:
+        return {name: stream.replica for name, stream in self._streams.items() if stream.replica}
 
-    async def page(self, after: str, limit: int) -> dict[str, Any]:
-        """List streams without loading any, or waiting for a busy one."""
-        listings = await self._journal.page(after, limit + 1)
-        statuses, now = [], self._resources.clock.now()
-        for record, summary, sequence in listings[:limit]:
-            replica = stream.replica if (stream := self._streams.get(record.id)) else None
+    async def statuses(self) -> list[Status]:
+        """Every stream's status, by id. This loads no stream, and waits for no busy one."""
+        listings, replicas = dict(self._journal.listings), self.loaded()
+        obstacles = {name: each.obstacle for name, each in self._streams.items() if each.obstacle}
+        now = self._resources.clock.now()
+
+        def status(stream_id: str) -> Status:
+            (record, stored, sequence), replica = listings[stream_id], replicas.get(stream_id)
             if replica and replica.record == record and replica.sequence >= sequence:
-                statuses.append(replica.status())
-            else:
-                statuses.append(records.status(record, wire.loads(summary), now))
-        return {"streams": statuses, "next": statuses[-1]["id"] if listings[limit:] else None}
+                return replica.status()
+            summary = wire.loads(stored)
+            if stream_id in obstacles:
+                summary["fault"] = obstacles[stream_id]
+            return records.status(record, summary, now)
+
+        return await asyncio.to_thread(lambda: [status(name) for name in sorted(listings)])
+
+    async def refresh(self) -> None:
+        """Take in other servers' changes now, and not at the next tick."""
+        await self._journal.refresh_listings()
 
     async def restore(self) -> int:
-        """Load the stored streams, as far as memory allows. Returns how many."""
-        records = await self._journal.to_restore()
-        for start in range(0, len(records), _AT_ONCE):
+        """Make the listings true after a kill, and load streams while there is room.
+
+        Returns how many are in memory. With a shared journal that is none, since nobody knows
+        which streams will come to this server.
+        """
+        if self._journal.is_shared:
+            return 0
+        abandoned = await self._journal.abandoned()
+        for start in range(0, len(abandoned), _AT_ONCE):
+            await self._load(abandoned[start : start + _AT_ONCE])
+        others = sorted(self._journal.listings.keys() - abandoned)
+        for start in range(0, len(others), _AT_ONCE):
             if not self.memory.has_room(self.memory.limit // 10):
                 break
-            streams = [self[record.id] for record in records[start : start + _AT_ONCE]]
-            await _run_all(streams, Stream.load, "loaded")
-        return len(self.statuses())
+            await self._load(others[start : start + _AT_ONCE])
+        return len(self.loaded())
 
     async def tend(self) -> None:
         """Checkpoint, evict, and follow the journal for subscribers, until cancelled."""
-        sharing: asyncio.Future[Any] = asyncio.gather()
-        while True:
-            await asyncio.sleep(_TICK_SECONDS)
-            idle_since = time.monotonic() - self._settings.idle_seconds
-            for stream in list(self._streams.values()):
-                if stream.is_busy:
-                    continue
-                if stream.subscribers:
-                    stream.load().add_done_callback(_log_failure)
-                elif stream.replica is None:
-                    del self._streams[stream.id]
-                elif stream.replica.state.fault:
-                    continue  # it stays in view, in lists and metrics
-                elif stream.last_used < idle_since:
-                    stream.unload().add_done_callback(_log_failure)
-                elif stream.replica.checkpoint_is_due:
-                    stream.wake()
-            if self._journal.is_shared and sharing.done():
-                sharing = self._share_summaries()
+        async with asyncio.TaskGroup() as tasks:
+            if self._journal.is_shared:
+                tasks.create_task(self._share_listings())
+            while True:
+                await asyncio.sleep(_TICK_SECONDS)
+                idle_since = time.monotonic() - self._settings.idle_seconds
+                for stream in list(self._streams.values()):
+                    if not stream.is_busy:
+                        self._tend(stream, stream.last_used < idle_since)
 
     async def close(self) -> None:
-        """Checkpoint every stream."""
+        """Checkpoint every stream that is not held up by a long frame or query."""
         streams = list(self._streams.values())
         for start in range(0, len(streams), _AT_ONCE):
-            await _run_all(streams[start : start + _AT_ONCE], Stream.unload, "saved")
+            await asyncio.gather(*map(_save, streams[start : start + _AT_ONCE]))
 
     def _keep(self, stream: Stream) -> None:
         self._streams[stream.id] = stream
 
-    def _share_summaries(self) -> asyncio.Future[Any]:
-        """Those that have waited longest. If one fails, its next checkpoint brings it."""
-        replicas = (stream.replica for stream in self._streams.values())
-        changed = [replica for replica in replicas if replica and replica.unlisted_since]
-        changed.sort(key=lambda replica: replica.unlisted_since or 0)
-        saves = (replica.save_summary() for replica in changed[:_SUMMARIES_PER_TICK])
-        return asyncio.gather(*saves, return_exceptions=True)
+    def _tend(self, stream: Stream, is_idle: bool) -> None:
+        if stream.subscribers:
+            stream.load().add_done_callback(_log_failure)
+        elif stream.replica is None:
+            if not stream.obstacle:
+                del self._streams[stream.id]
+        elif is_idle:
+            stream.unload().add_done_callback(_log_failure)
+        elif stream.replica.checkpoint_is_due:
+            stream.wake()
+
+    async def _load(self, ids: list[str]) -> None:
+        """Load streams, and save their summaries. If they do not fit together, go one by one."""
+
+        async def load(stream: Stream) -> None:
+            if replica := await stream.load():
+                await replica.save_summary()
+
+        outcomes = await asyncio.gather(*(load(self[name]) for name in ids), return_exceptions=True)
+        for name, error in zip(ids, outcomes, strict=True):
+            if isinstance(error, ServiceError) and error.code == "overloaded" and len(ids) > 1:
+                await self._load([name])
+            elif error:
+                log.warning("Stream %s was not loaded: %s", name, error)
+
+    async def _share_listings(self) -> None:
+        """Publish this server's summaries and a killed server's, and read those of the others."""
+        while True:
+            changed = [replica for replica in self.loaded().values() if replica.unlisted_since]
+            changed.sort(key=lambda replica: replica.unlisted_since or 0)
+            try:
+                await self._journal.refresh_listings()
+                await asyncio.gather(*map(Replica.save_summary, changed[:_SUMMARIES_PER_TICK]))
+                await self._load(await self._journal.abandoned())
+            except Exception as error:
+                log.debug("The listings were not shared: %r", error)
+            await asyncio.sleep(_TICK_SECONDS)
 
     async def _evict_one(self) -> bool:
         for stream in self._streams.values():
@@ -120,15 +158,15 @@ class Registry:
         return False
 
 
-async def _run_all(
-    streams: list[Stream], job: Callable[[Stream], Awaitable[Any]], verb: str
-) -> None:
-    jobs = [job(stream) for stream in streams]
-    for stream, outcome in zip(
-        streams, await asyncio.gather(*jobs, return_exceptions=True), strict=True
-    ):
-        if isinstance(outcome, Exception):
-            log.warning("Stream %s was not %s: %s", stream.id, verb, outcome)
+async def _save(stream: Stream) -> None:
+    saving = stream.unload()
+    while not (await asyncio.wait([saving], timeout=_PATIENCE_SECONDS))[0]:
+        replica = stream.replica
+        if replica is None or (replica.is_busy and not replica.is_saving):
+            log.warning("Stream %s is busy, so the next start will replay its journal", stream.id)
+            return
+    if error := saving.exception():
+        log.warning("Stream %s was not saved: %s", stream.id, error)
 
 
 def _log_failure(future: asyncio.Future[Any]) -> None:

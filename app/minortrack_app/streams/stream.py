@@ -330,6 +330,7 @@ class Stream:
         if self.replica is not None:
             with contextlib.suppress(GoneError):
                 await self.replica.checkpoint()
+                await self.replica.save_summary()
             self._release()
 
     def _forget(self) -> None:

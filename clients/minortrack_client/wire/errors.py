@@ -39,6 +39,7 @@ STATUS = {
     "forbidden": 403,
     "not_found": 404,
     "method_not_allowed": 405,
+    "timeout": 408,
     "conflict": 409,
     "not_ready": 409,
     "not_enabled": 409,
@@ -52,7 +53,7 @@ STATUS = {
     "overloaded": 503,
 }
 
-_RETRYABLE = {"storage_full", "unavailable", "overloaded"}
+_RETRYABLE = {"timeout", "storage_full", "unavailable", "overloaded"}
 
 
 class ServiceError(Exception):

@@ -36,11 +36,11 @@ class Entries:
         label["attempt"] = secrets.token_hex(8)
         receipt = await self._store.publish("entry", record.id, label, inline)
         if expected and receipt.sequence == expected + 1:
-            return receipt.sequence  # nothing at all came between
+            return receipt.sequence  # No other message came between.
         try:
             return await self._read_back(record, label, receipt)
         except GoneError:
-            if (await self._manifests.owner(record.id))[1] is None:  # no later sweep will come
+            if (await self._manifests.owner(record.id))[1] is None:  # No sweep will follow.
                 for kind in ("entry", "part"):
                     await self._store.trim(kind, record.id, receipt.sequence)
             raise
@@ -64,7 +64,7 @@ class Entries:
                 entries.append(Stored(message.label["follows"], b""))
             entries.append(Stored(message.sequence, await self._store.data(message)))
             last, size = message.sequence, size + len(entries[-1].data)
-        if after < await self._manifests.trimmed(record):  # last, since a trim is announced first
+        if after < await self._manifests.trimmed(record):  # Trims are announced before they run.
             raise TrimmedError
         return entries
 
@@ -79,7 +79,7 @@ class Entries:
                 raise ConflictError
             return first.sequence
         if expected < trimmed < receipt.sequence and not receipt.was_repeated:
-            raise ConflictError  # the entry numbered `trimmed` came between
+            raise ConflictError  # The entry numbered `trimmed` came between.
         raise ServiceError("unavailable", "the journal cannot tell whether a write was stored")
 
     async def _successor(self, record: StreamRecord, sequence: int) -> Message | None:

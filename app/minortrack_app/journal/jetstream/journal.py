@@ -2,19 +2,23 @@
 
 import asyncio
 import logging
+import time
+from functools import partial
 from typing import Self
 
 from minortrack_app.journal.base import GoneError, Journal, Listing, Stored, StreamRecord
 from minortrack_app.journal.jetstream.address import Address
 from minortrack_app.journal.jetstream.entries import Entries
 from minortrack_app.journal.jetstream.manifests import Checkpoint, Manifest, Manifests
-from minortrack_app.journal.jetstream.store import Store, in_groups
+from minortrack_app.journal.jetstream.store import Message, Store, in_groups
 from minortrack_app.settings import StartupError
 from minortrack_client.wire import ServiceError
 
 log = logging.getLogger(__name__)
 
 _LISTINGS_AT_ONCE = 32
+_AUDITS = 25
+_ABANDONED_SECONDS = 3
 
 
 class JetStreamJournal(Journal):
@@ -32,6 +36,12 @@ class JetStreamJournal(Journal):
         self._manifests = Manifests(store)
         self._entries = Entries(store, self._manifests)
         self._sweeps: dict[str, asyncio.Task[None]] = {}
+        self.listings = {}
+        self._listed_through = 0
+        self._refreshing = asyncio.Lock()
+        self._unaudited: list[str] = []
+        self._lags: dict[str, tuple[int, float]] = {}
+        """For each stream whose summary lags: its last entry, and when that was first seen."""
 
     @classmethod
     async def open(cls, url: str, replicas: int) -> Self:
@@ -64,7 +74,7 @@ class JetStreamJournal(Journal):
             first = Manifest(record, summary, [Checkpoint(0, parts)] if parts else [])
             await self._manifests.propose(record.id, sequence, first)
             sequence, current = await self._manifests.read(record.id)
-            if current is None or current.record != replaced:  # or else a checkpoint came first
+            if current is None or current.record != replaced:  # Otherwise a checkpoint won.
                 break
         if current is None or (replace and current.record != record):
             # To propose it again could bring back an incarnation that has already ended.
@@ -81,25 +91,40 @@ class JetStreamJournal(Journal):
     async def count(self) -> int:
         return len(await self._store.ids("summary"))
 
-    async def page(self, after: str, limit: int) -> list[Listing]:
-        await self._store.fence()
-        ids = sorted(name for name in await self._store.ids("summary") if name > after)
-        listings: list[Listing] = []
-        while ids and (wanted := limit - len(listings)):
-            listings += filter(
-                None, await in_groups(self._listing, ids[:wanted], _LISTINGS_AT_ONCE)
-            )
-            ids = ids[wanted:]
-        return listings
+    async def refresh_listings(self) -> None:
+        async with self._refreshing:
+            await self._store.fence()
+            seen, last = self._listed_through, await self._store.last_sequence()
+            if seen:
+                ids = [each.stream_id async for each in self._store.walk("manifest", "*", seen)]
+            else:
+                ids = await self._store.ids("summary")
+            await in_groups(self._read_listing, list(set(ids)), _LISTINGS_AT_ONCE)
+            async for summary in self._store.walk("summary", "*", seen or last):
+                self._list_summary(summary)
+            self._listed_through = last
 
-    async def to_restore(self) -> list[StreamRecord]:
-        return []  # which of them will come to this server is not known
+    async def abandoned(self) -> list[str]:
+        """A live server saves a summary within moments, so a lag that persists is a dead one's."""
+        self._unaudited = self._unaudited or list(self.listings)
+        ids, self._unaudited = self._unaudited[:_AUDITS], self._unaudited[_AUDITS:]
+        heads = await in_groups(partial(self._store.last, "entry"), ids, _AUDITS)
+        now, found = time.monotonic(), []
+        for stream_id, head in zip(ids, heads, strict=True):
+            listing, lag = self.listings.get(stream_id), self._lags.pop(stream_id, None)
+            if head and listing and head.sequence > listing.sequence:
+                if lag is None or lag[0] != head.sequence:
+                    lag = (head.sequence, now)
+                self._lags[stream_id] = lag
+                if now > lag[1] + _ABANDONED_SECONDS:
+                    found.append(stream_id)
+        return found
 
     async def delete(self, stream_id: str) -> bool:
         await self._store.fence()
         sequence, doomed = await self._manifests.owner(stream_id)
         owner = doomed
-        while doomed is not None and owner == doomed:  # a checkpoint may come first
+        while doomed is not None and owner == doomed:  # A checkpoint may win the race.
             await self._manifests.propose(stream_id, sequence, None)
             sequence, owner = await self._manifests.owner(stream_id)
         if sequence and owner is None:
@@ -134,7 +159,7 @@ class JetStreamJournal(Journal):
         except GoneError:
             await self._store.delete(new.parts)
             raise
-        while earlier := self._sweeps.get(record.id):  # the stream must not outrun its sweeps
+        while earlier := self._sweeps.get(record.id):  # A stream must not outrun its sweeps.
             await asyncio.wait([earlier])
         sweep = asyncio.create_task(self._sweep(record.id, sequence, manifest.trimmed))
         sweep.add_done_callback(lambda _: self._sweeps.pop(record.id))
@@ -152,7 +177,7 @@ class JetStreamJournal(Journal):
             found = [Stored(at, await self._store.get_parts(parts)) for at, parts in listed]
             if all(checkpoint.data for checkpoint in found):
                 break
-            tried = listed  # one was trimmed just now; or else it is lost, and reads as damaged
+            tried = listed  # If the list is the same again, the part is lost and not just trimmed.
         return found
 
     async def close(self) -> None:
@@ -164,19 +189,33 @@ class JetStreamJournal(Journal):
         label = {"incarnation": record.incarnation, "sequence": summary.sequence}
         return (await self._store.publish("summary", record.id, label, summary.data)).sequence
 
-    async def _listing(self, stream_id: str) -> Listing | None:
-        sequence, manifest = await self._manifests.read(stream_id)
+    async def _read_listing(self, stream_id: str) -> None:
+        try:
+            sequence, manifest = await self._manifests.read(stream_id)
+        except ServiceError as error:
+            if error.retryable:
+                raise
+            log.error("Stream %s cannot be listed: %s", stream_id, error)
+            return
         if manifest is None:
-            await self._remove(stream_id, sequence)  # a server may have died while it did so
-            return None
+            self.listings.pop(stream_id, None)
+            await self._remove(stream_id, sequence)  # A server may have died while it did so.
+            return
         summary = await self._store.last("summary", stream_id)
+        self.listings[stream_id] = Listing(manifest.record, manifest.summary, manifest.newest)
+        if summary is not None:
+            self._list_summary(summary)
+
+    def _list_summary(self, summary: Message) -> None:
+        listing, label = self.listings.get(summary.stream_id), summary.label
         if (
-            summary is not None
-            and summary.label["incarnation"] == manifest.record.incarnation
-            and summary.label["sequence"] > manifest.newest
+            listing is not None
+            and label["incarnation"] == listing.record.incarnation
+            and label["sequence"] >= listing.sequence
         ):
-            return Listing(manifest.record, summary.inline, summary.label["sequence"])
-        return Listing(manifest.record, manifest.summary, manifest.newest)
+            self.listings[summary.stream_id] = Listing(
+                listing.record, summary.inline, label["sequence"]
+            )
 
     async def _remove(self, stream_id: str, deletion: int) -> None:
         await self._sweep(stream_id, deletion, deletion, ("entry", "part", "summary"))

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 12  # NATS starts an election 4 to 9 seconds after it loses a leader
 _ATTEMPT_SECONDS = 1
 _PAUSE_SECONDS = 0.1
-_AT_ONCE = 128  # so that waiting in line does not count as a timeout
+_AT_ONCE = 128  # More would wait in the client, and that wait would count as a timeout.
 _FULL = {10002, 10023, 10047}
 
 
@@ -64,17 +64,20 @@ class Link:
 
     @property
     def _why(self) -> str:
-        problem = "has no quorum" if self.client.is_connected else "cannot be reached"
-        return f"NATS {problem} ({self._trouble})"
+        if not self.client.is_connected:
+            return f"NATS cannot be reached ({self._trouble})"
+        if not self.client._server_info.get("jetstream"):
+            return "this NATS server runs without JetStream; start it with --jetstream"
+        return f"NATS has no quorum ({self._trouble})"
 
     async def _attempt(self, subject: str, payload: bytes) -> dict[str, Any] | None:
-        if self.client.is_closed and self._connecting.done():  # it gives up after some errors
+        if self.client.is_closed and self._connecting.done():  # It gives up on some errors.
             self.client = Client()
             self._connecting = asyncio.create_task(self._connect())
-        if not self.client.is_connected:  # or it would keep the request, and send it much later
+        if not self.client.is_connected:  # The client would send the request much later.
             return None
         try:
-            async with asyncio.timeout(2 * _ATTEMPT_SECONDS):  # sending can block too
+            async with asyncio.timeout(2 * _ATTEMPT_SECONDS):  # Sending can block too.
                 reply = await self.client.request(subject, payload, _ATTEMPT_SECONDS)
         except (nats.errors.Error, OSError) as error:
             self._trouble = _describe(error)
@@ -91,12 +94,13 @@ class Link:
             max_reconnect_attempts=-1,
             reconnect_time_wait=_PAUSE_SECONDS,  # type: ignore[arg-type]
             connect_timeout=_ATTEMPT_SECONDS,
-            ping_interval=1,  # a node that hangs is left before an election is over
+            ping_interval=1,  # This leaves a node that hangs before an election is over.
             **login,
         )
 
     async def _note_trouble(self, error: Exception) -> None:
-        if not isinstance(error, ConnectionResetError | BrokenPipeError):  # the cause came before
+        # A broken connection only follows the error that says why.
+        if not isinstance(error, ConnectionResetError | BrokenPipeError):
             self._trouble = _describe(error)
 
     def _set_refusing(self, refusing: bool) -> None:

@@ -51,7 +51,7 @@ class Manifests:
         while (message := await self._current(stream_id)) and message.label["incarnation"]:
             if data := await self._store.data(message):
                 return Version(message.sequence, _load(stream_id, message, data))
-            if message == tried:  # or else its parts were only trimmed since
+            if message == tried:  # Otherwise a newer manifest has had these parts trimmed.
                 raise ServiceError("quarantined", f"NATS has lost part of stream {stream_id}")
             tried = message
         return Version(message.sequence if message else 0, None)

@@ -16,11 +16,22 @@ U = TypeVar("U")
 Label = dict[str, Any]
 
 _FORMAT = "minortrack journal, format 1"
-_FORMING_SECONDS = 60  # a new cluster takes a while to learn of its own nodes
+_FORMING_SECONDS = 60  # A new cluster takes a while to learn of its own nodes.
 _INLINE_BYTES = 2**16
 _PART_BYTES = 2**18
 _PARTS_AT_ONCE = 4
 _DELETES_AT_ONCE = 32
+
+# With any other values, NATS would discard or refuse messages that the journal relies on.
+_KEEPS_EVERYTHING = {
+    "retention": "limits",
+    "storage": "file",
+    "max_age": 0,
+    "max_bytes": -1,
+    "max_msgs": -1,
+    "max_msgs_per_subject": -1,
+    "max_msg_size": -1,
+}
 
 _NO_MESSAGE = {10037, 10043, 10057}
 _NO_STREAM = 10059
@@ -30,6 +41,7 @@ _NO_PEERS = 10005
 
 
 class Message(NamedTuple):
+    stream_id: str
     sequence: int
     label: Label
     """Under "parts" it lists the messages that hold its data, if that is large."""
@@ -66,10 +78,14 @@ class Store:
             raise StartupError(f"the NATS stream {self._name} is not a {_FORMAT}")
         if (stored := config["num_replicas"]) != replicas:
             raise StartupError(f"journal_replicas is {replicas}, but the journal has {stored}")
+        for name, needed in _KEEPS_EVERYTHING.items():
+            if config[name] != needed:
+                problem = f"the NATS stream {self._name} has {name} {config[name]}"
+                raise StartupError(f"{problem}, which would lose data; set it to {needed}")
         # When a replica of NATS 2.9 restarts, it replays the purge of a subject as that of all.
         version = self._link.client.connected_server_version
         self._may_purge = replicas == 1 or (version.major, version.minor) >= (2, 10)
-        filler = await self.publish("fence", "-", {})  # so that message 1 is never data
+        filler = await self.publish("fence", "-", {})  # `fence` needs message 1 to be gone.
         await self.delete([filler.sequence])
 
     async def close(self) -> None:
@@ -120,9 +136,13 @@ class Store:
         return await self._get({"next_by_subj": self._subject(kind, stream_id), "seq": after + 1})
 
     async def walk(self, kind: str, stream_id: str, after: int = 0) -> AsyncIterator[Message]:
+        """The messages of one stream, or of all if the id is "*"."""
         while message := await self.next(kind, stream_id, after):
             yield message
             after = message.sequence
+
+    async def last_sequence(self) -> int:
+        return int((await self._call("INFO", {})).body["state"]["last_seq"])
 
     async def ids(self, kind: str) -> list[str]:
         """Those with a message of this kind."""
@@ -131,7 +151,7 @@ class Store:
             query = {"subjects_filter": self._subject(kind, "*"), "offset": len(ids)}
             info = (await self._call("INFO", query)).body
             subjects = info["state"].get("subjects", {})
-            ids += [subject.rpartition(".")[2].replace("~", ".") for subject in subjects]
+            ids += map(_id_in, subjects)
             if not subjects or len(ids) >= info["total"]:
                 return ids
 
@@ -160,7 +180,7 @@ class Store:
 
     @property
     def _part_bytes(self) -> int:
-        return min(_PART_BYTES, self._link.client.max_payload // 2)  # it is read as base64
+        return min(_PART_BYTES, self._link.client.max_payload // 2)  # Replies are base64.
 
     def _subject(self, kind: str, stream_id: str) -> str:
         return f"{self._name}.{kind}.{stream_id.replace('.', '~')}"
@@ -169,12 +189,17 @@ class Store:
         reply = await self._call("MSG.GET", query, _NO_MESSAGE)
         if reply.error:
             return None
-        label, _, inline = binascii.a2b_base64(reply.body["message"]["data"]).partition(b"\n")
-        return Message(reply.body["message"]["seq"], wire.loads(label), inline)
+        found = reply.body["message"]
+        label, _, inline = binascii.a2b_base64(found["data"]).partition(b"\n")
+        return Message(_id_in(found["subject"]), found["seq"], wire.loads(label), inline)
 
     async def _call(self, verb: str, query: dict[str, Any], expect: Container[int] = ()) -> Reply:
         subject = f"$JS.API.STREAM.{verb}.{self._name}"
         return await self._link.request(subject, wire.dumps(query), expect)
+
+
+def _id_in(subject: str) -> str:
+    return subject.rpartition(".")[2].replace("~", ".")
 
 
 async def in_groups(call: Callable[[T], Awaitable[U]], items: Sequence[T], size: int) -> list[U]:

@@ -42,8 +42,9 @@ class CheckpointSchedule:
     def hasten(self) -> None:
         self._latest = -math.inf
 
-    def postpone(self) -> None:
-        self._earliest = time.monotonic() + _RETRY_SECONDS
+    def postpone(self, wasted_seconds: float) -> None:
+        """After a failure, wait long enough that trying again is a small part of the work."""
+        self._earliest = time.monotonic() + _RETRY_SECONDS + 10 * wasted_seconds
 
     def is_due(self) -> bool:
         now = time.monotonic()

@@ -1,6 +1,7 @@
 """One incarnation of a stream in memory, kept in step with its journal."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Callable
@@ -45,6 +46,8 @@ class Replica:
     """
 
     state: StreamState
+    summary: tuple[int, dict[str, Any]]
+    """The state's summary after the entry of that number. It may be read at any time."""
 
     def __init__(
         self,
@@ -58,7 +61,6 @@ class Replica:
             self.budget = limits.budget_for(self.config, settings)
             limits.check_memory(self.budget, settings)
         except (ValueError, LookupError, TypeError, ServiceError) as error:
-            log.error("Stream %s cannot be loaded: %s", record.id, error)
             why = error if isinstance(error, ServiceError) else "its configuration is damaged"
             message = f"stream {record.id} cannot be loaded: {why}"
             raise ServiceError("quarantined", message) from None
@@ -76,6 +78,8 @@ class Replica:
         self._lock = asyncio.Lock()  # It guards the state, and is free while an entry is stored.
         self._last_good = 0
         self._own_last = 0
+        self.is_saving = False
+        """Whether it is writing out a checkpoint, and not still waiting for a query to end."""
         self._replay_bytes = self.budget.step_memory + limits.frame_bytes(settings)
 
     @property
@@ -163,7 +167,7 @@ class Replica:
             raise ServiceError("quarantined", message)
 
     def status(self) -> Status:
-        return records.status(self.record, self.state.summary(), self.clock.now())
+        return records.status(self.record, self.summary[1], self.clock.now())
 
     def describe(self) -> Description:
         return {
@@ -181,22 +185,37 @@ class Replica:
         """Save the state if it has changed. A failure loses nothing, so it is only logged."""
         if not self.schedule.unsaved_bytes or self.state.fault:
             return
-        self.schedule.postpone()
-        checkpoint = Stored(self.sequence, await self.export())
-        summary = wire.dumps(self.state.summary())
+
+        def dump() -> bytes:
+            self.is_saving = True
+            return snapshot.dump(self.state)
+
+        started = time.monotonic()
         try:
+            checkpoint = Stored(self.sequence, await self._in_thread(self.budget.job_memory, dump))
             with self._memory.holding(len(checkpoint.data)):
+                summary = wire.dumps(self.summary[1])
                 await self._journal.save_checkpoint(self.record, checkpoint, summary)
+            self.schedule.restart()
         except ServiceError as error:
             log.debug("Stream %s has no new checkpoint: %s", self.record.id, error)
-        else:
-            self.schedule.restart()
+        finally:
+            self.is_saving = False
+            if self.schedule.unsaved_bytes:
+                self.schedule.postpone(time.monotonic() - started)
 
     async def save_summary(self) -> None:
-        async with self._lock:
-            self.unlisted_since = None
-            summary = Stored(self.sequence, wire.dumps(self.state.summary()))
-        await self._journal.save_summary(self.record, summary)
+        """Make the stream's listing true, unless it is already, or another server's is newer."""
+        self.unlisted_since = None
+        summary = Stored(self.summary[0], wire.dumps(self.summary[1]))
+        listed = self._journal.listings.get(self.record.id)
+        if (
+            listed
+            and listed.sequence <= summary.sequence
+            and (listed.sequence, listed.summary) != summary
+        ):
+            with contextlib.suppress(ServiceError):  # The journal would report it as abandoned.
+                await self._journal.save_summary(self.record, summary)
 
     async def export(self) -> bytes:
         """A snapshot. A quarantined stream gives its last good state, and the rest as salvage."""
@@ -225,6 +244,7 @@ class Replica:
         )
         self._last_good = self.sequence
         self.schedule.restart()
+        self.summary = (self.sequence, self.state.summary())
         self.clock.advance(self.status()["updated"] or 0)
         return damaged
 
@@ -245,7 +265,9 @@ class Replica:
             fault = f"journal entry {stored.sequence} cannot be applied: {error}"
             log.exception("Stream %s is quarantined: %s", self.record.id, fault)
             self.state.fault = self.state.fault or fault
+            self.summary = (self.sequence, self.summary[1] | {"fault": self.state.fault})
             return None
+        self.summary = (self.sequence, self.state.summary())
         seconds = _count(entry) * self.budget.seconds_per_sample + self._journal.seconds_per_read
         self.schedule.add(len(stored.data), seconds)
         if not self.state.fault:
