@@ -3,7 +3,9 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from minortrack.monitor import Monitor
-from tests.service.helpers import close_code, cut, exchange, plant, receive
+from minortrack_client import Client
+from tests.server import Server
+from tests.service.helpers import close_code, cut, exchange, failure, plant, receive
 
 CONFIG = {"dim": 5, "channels": ["a", "b", "sum", "c", '<b>"difference"\n'], "monitor": {}}
 
@@ -75,6 +77,41 @@ def test_rebaseline_accepts_a_new_normal(new_stream):
     assert (status["off_baseline"], status["warmup"]["monitor_remaining"]) == (False, 500)
     assert stream.get("/alarms")["events"][0]["end"] == 800
     assert np.mean(stream.push(rows[800:])["off_baseline"]) < 0.1
+
+
+def test_acknowledgements_and_the_cursor_survive_a_kill(tmp_path):
+    rows = faulty(1500, slice(700, 730), slice(1000, 1030), slice(1450, None))
+    rows[1000:1030, 1] += 5
+    with Server(tmp_path) as server, Client(server.url) as client:
+        client.create("s", **CONFIG)
+        client.push("s", rows[:900])
+        cursor = client.describe("s").cursor
+        client.push("s", rows[900:])
+        (strongest,) = client.alarms("s", limit=1, order="strongest")
+        assert strongest.start == 1000
+        seen = client.acknowledge("s", strongest.id)
+        assert seen.acknowledged >= seen.end_time
+        assert client.acknowledge("s", strongest.id) == client.alarm("s", strongest.id) == seen
+        changes = client.alarm_changes("s", cursor)
+        own = [change.change for change in changes if change.id == seen.id]
+        assert own == ["begun", "ended", "acknowledged"]
+        assert min(change.start for change in changes) > 730
+        server.kill()
+        server.start()
+        assert client.alarm_changes("s", cursor) == changes
+        (listed,) = client.streams()
+        assert (listed.cursor, listed.condition) == (changes[-1].cursor, "alarm")
+        assert {event.start for event in client.alarms("s", pending=True)} == {1450}
+        assert client.acknowledge("s").n_pending == 0 < listed.n_pending
+        assert client.describe("s").condition == "alarm"
+
+
+def test_requests_about_events_that_make_no_sense(new_stream):
+    stream, plain = new_stream(**CONFIG), new_stream(dim=2)
+    assert failure(stream.call("GET", "/alarms/7")) == (404, "not_found")
+    assert failure(stream.call("POST", "/alarms/7/acknowledge")) == (404, "not_found")
+    assert failure(stream.call("GET", "/alarms?after=0&before=3")) == (422, "invalid_request")
+    assert failure(plain.call("POST", "/alarms/acknowledge")) == (409, "not_enabled")
 
 
 def test_subscribers_hear_results_and_events(new_stream):

@@ -110,6 +110,12 @@ def blame(event: Report) -> str:
     return " or ".join(name + shares.get(name, "") for name in event["suspects"])
 
 
+def condition(stream: Report) -> str:
+    """In capitals, if it calls for attention."""
+    words = in_words(stream["condition"])
+    return words if words in ("warming up", "normal", "tracking") else words.upper()
+
+
 def in_words(name: str) -> str:
     return name.replace("_", " ")
 

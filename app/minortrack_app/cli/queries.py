@@ -33,7 +33,7 @@ def streams(server: Server, as_json: AsJson = False) -> None:
                 f"{s.n_samples:,}",
                 f"{s.rate:,.1f}",
                 findings.clock(s.updated),
-                findings.in_words(s.condition),
+                findings.condition(s),
                 s.n_pending or "",
             )
             for s in found
@@ -59,7 +59,7 @@ def show(stream: Stream, server: Server, as_json: AsJson = False) -> None:
         print_json({**description, **models, "summary": summary, "alarms": events or []})
         return
     samples = counted(description.n_samples, "sample")
-    say(f"{stream}: {findings.in_words(description.condition)}, {samples}", "bold")
+    say(f"{stream}: {findings.condition(description)}, {samples}", "bold")
     print_table(["", ""], [*_describe(description, summary)])
     if components and cosines:
         findings.print_relations(components, cosines, description.config)

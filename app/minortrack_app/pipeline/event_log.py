@@ -166,7 +166,9 @@ class EventLog:
         if len(changes) <= limit:
             return {"events": changes, "next": None, "cursor": self.cursor}
         last = changes[limit - 1]["cursor"]
-        return {"events": changes[:limit], "next": last, "cursor": last}
+        # After a replay that differed, two changes may share a cursor. A page does not part them.
+        page = [change for change in changes if change["cursor"] <= last]
+        return {"events": page, "next": last, "cursor": last}
 
     @property
     def unsaved(self) -> list[EventRecord]:
@@ -192,10 +194,12 @@ class EventLog:
             if self._find(event["id"]) == record or self._was_told(event):
                 continue
             if self._find(event["id"]):
-                event = {**event, "id": self.next_id}
+                record = {**record, "event": {**event, "id": self.next_id}}
+                for kind in record["cursors"]:
+                    record = self._changed(record, kind)
             if event["end"] is not None:
-                self._unsaved.add(event["id"])
-            self._put({**record, "event": event})
+                self._unsaved.add(record["event"]["id"])
+            self._put(record)
         self._trim()
 
     def get_state(self) -> EventLogState:
