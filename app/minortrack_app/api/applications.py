@@ -1,18 +1,27 @@
 """The library's applications, asked of a live stream's model."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from copy import deepcopy
+from functools import partial
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import ConfigDict, Field
+from starlette.requests import ClientDisconnect
 
 from minortrack import applications
+from minortrack.applications.geometry import Layout, as_positions
 from minortrack.samples import Array
+from minortrack.tracker import MinorTracker
 from minortrack_app.api.access import read_only
 from minortrack_app.api.parameters import FRAME_BODY, FormatQuery, FrameBody, TheStream
-from minortrack_app.api.responses import answer
-from minortrack_app.api.samples import of_frame
+from minortrack_app.api.responses import JsonResponse, answer
+from minortrack_app.api.samples import answer_frame
 from minortrack_app.api.schemas import Body
+from minortrack_app.pipeline import cost
+from minortrack_app.pipeline.cost import Cost
 from minortrack_app.pipeline.models import Pipeline
 from minortrack_app.pipeline.reports import ready_dictionary, ready_tracker
 from minortrack_app.pipeline.results import (
@@ -24,6 +33,7 @@ from minortrack_app.pipeline.results import (
     Values,
     example,
 )
+from minortrack_app.streams import limits
 from minortrack_app.streams.storage.replica import Replica
 from minortrack_client.wire import ServiceError
 
@@ -31,6 +41,7 @@ router = APIRouter(prefix="/{stream_id}", tags=["Applications"])
 
 Report = dict[str, Any]
 
+_BRIEF_SECONDS = 0.5
 _CANNOT_FIT = {
     True: 'an intercept needs a stream made with "tracker": {"center": true}; '
     'for a line through the origin, ask with "fit_intercept": false',
@@ -102,13 +113,20 @@ class Denoised(Counted):
 
 @router.post("/directions", response_model=Directions)
 @read_only
-async def find_directions(stream: TheStream, question: DirectionsQuestion) -> Response:
+async def find_directions(
+    request: Request, stream: TheStream, question: DirectionsQuestion
+) -> Response:
     """Where the sources are, by MUSIC. For a complex stream with a channel for each sensor."""
 
-    def find(replica: Replica) -> Report:
-        return applications.music(ready_tracker(replica.state.pipeline), **dict(question))._asdict()
+    def find(tracker: MinorTracker) -> Report:
+        return applications.music(tracker, **dict(question))._asdict()
 
-    return await _answer(stream, find)
+    replica = await stream.current()
+    with _refusals():
+        points = as_positions(question.positions, replica.config.width)
+        n_directions = (await asyncio.to_thread(Layout, points)).grid.size // 3
+    cost_of = partial(cost.direction_search, len(points), n_directions)
+    return await _search(request, replica, find, cost_of, question.n_sources)
 
 
 @router.post("/beamformer", response_model=Beamformer)
@@ -126,18 +144,23 @@ async def design_beamformer(stream: TheStream, question: BeamformerQuestion) -> 
 @router.get("/tones", response_model=Tones)
 @read_only
 async def find_tones(
+    request: Request,
     stream: TheStream,
     n_tones: Annotated[int | None, Query(description="Counted by MDL if absent.")] = None,
     sample_rate: float = 1.0,
 ) -> Response:
     """The frequencies in a stream that has a `window`."""
 
-    def find(replica: Replica) -> Report:
-        tracker, dim = ready_tracker(replica.state.pipeline), replica.config.dim
+    replica = await stream.current()
+    dim, window = replica.config.dim, replica.config.window
+
+    def find(tracker: MinorTracker) -> Report:
         found = applications.tone_frequencies(tracker, n_tones, sample_rate, n_channels=dim)
         return {"frequencies": found}
 
-    return await _answer(stream, find)
+    # The search treats a window as a line of sensors, and a real tone as two sources.
+    cost_of = partial(cost.direction_search, window, 6 * window)
+    return await _search(request, replica, find, cost_of, n_tones and 2 * n_tones)
 
 
 @router.post("/regression", response_model=Regression)
@@ -165,25 +188,64 @@ async def fit_regression(stream: TheStream, question: RegressionQuestion) -> Res
 async def denoise_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
     """A run of samples as the dictionary codes it, averaged where windows overlap."""
 
-    def denoise(pipeline: Pipeline, rows: Array) -> Report:
+    @_refusals()
+    def denoise(pipeline: Pipeline, rows: Array) -> Denoised:
         hop = min(pipeline.config.hop, pipeline.config.window)
         dictionary, tracker = ready_dictionary(pipeline), pipeline.tracker
-        return {"signal": applications.denoise(dictionary, rows, hop=hop, tracker=tracker)}
+        signal = applications.denoise(dictionary, rows, hop=hop, tracker=tracker)
+        return {"n_samples": pipeline.n_samples, "signal": signal}
 
-    return await _answer(stream, of_frame(denoise, frame, options))
+    return await answer_frame(stream, frame, options, denoise, cost.denoising)
 
 
 async def _answer(stream: TheStream, question: Callable[[Replica], Report]) -> Response:
-    """The library's refusals are ValueErrors whose messages are meant for users."""
-
+    @_refusals()
     def ask(replica: Replica) -> Report:
-        try:
-            return {"n_samples": replica.state.pipeline.n_samples, **question(replica)}
-        except applications.NotReadyError as error:
-            raise ServiceError("not_ready", str(error)) from None
-        except applications.NoUniqueSolutionError as error:
-            raise ServiceError("no_unique_solution", str(error)) from None
-        except ValueError as error:
-            raise ServiceError("invalid_request", str(error)) from None
+        return {"n_samples": replica.state.pipeline.n_samples, **question(replica)}
 
     return await answer(stream, ask)
+
+
+async def _search(
+    request: Request,
+    replica: Replica,
+    find: Callable[[MinorTracker], Report],
+    cost_of: Callable[[int], Cost],
+    n_sources: int | None,
+) -> Response:
+    """A search may take many seconds, so it gets a copy of the tracker, and the stream goes on."""
+
+    def copy(replica: Replica) -> tuple[int, MinorTracker]:
+        return replica.state.pipeline.n_samples, deepcopy(ready_tracker(replica.state.pipeline))
+
+    @_refusals()
+    def count(replica: Replica) -> int:
+        return applications.count_sources(ready_tracker(replica.state.pipeline))
+
+    resources, work = replica.resources, cost_of(n_sources or replica.config.width)
+    if n_sources is None and work.seconds > _BRIEF_SECONDS:
+        work = cost_of(await replica.query(count))
+    advice = "ask for fewer sources or tones"
+    limits.check_query(work, advice, resources.settings)
+    async with resources.searches if work.seconds > _BRIEF_SECONDS else nullcontext():
+        if await request.is_disconnected():
+            raise ClientDisconnect
+        n_samples, tracker = await replica.query(copy, is_light=True)
+        async with resources.memory.borrow(work.memory + 2 * replica.budget.step.memory):
+            with _refusals():
+                return await asyncio.to_thread(
+                    lambda: JsonResponse({"n_samples": n_samples, **find(tracker)})
+                )
+
+
+@contextmanager
+def _refusals() -> Iterator[None]:
+    """The library's refusals are ValueErrors whose messages are meant for users."""
+    try:
+        yield
+    except applications.NotReadyError as error:
+        raise ServiceError("not_ready", str(error)) from None
+    except applications.NoUniqueSolutionError as error:
+        raise ServiceError("no_unique_solution", str(error)) from None
+    except ValueError as error:
+        raise ServiceError("invalid_request", str(error)) from None

@@ -3,10 +3,16 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 
 from minortrack_app.api.access import read_only
-from minortrack_app.api.parameters import TheStream, body_of, json_content, nested_numbers
+from minortrack_app.api.parameters import (
+    FrameBody,
+    TheStream,
+    body_of,
+    json_content,
+    nested_numbers,
+)
 from minortrack_app.api.responses import answer
 from minortrack_app.pipeline import reports
 from minortrack_app.streams.state.history import KEPT_RESULTS, Residuals, ThinnedHistory
@@ -42,13 +48,13 @@ async def get_direction_cosines(stream: TheStream) -> Response:
     "/direction-cosines", response_model=reports.Cosines, openapi_extra=body_of(_REFERENCE)
 )
 @read_only
-async def compare_directions(stream: TheStream, request: Request) -> Response:
+async def compare_directions(stream: TheStream, text: FrameBody) -> Response:
     """How near the components are to your own directions: one row for each component."""
-    body = wire.parse_json(await request.body())
-    if not isinstance(body, dict) or "reference" not in body:
-        raise ServiceError("invalid_request", 'the body must be {"reference": [[…], …]}')
 
     def compare(replica: Replica) -> reports.Cosines:
+        body = wire.parse_json(text.encode() if isinstance(text, str) else text)
+        if not isinstance(body, dict) or "reference" not in body:
+            raise ServiceError("invalid_request", 'the body must be {"reference": [[…], …]}')
         reference = wire.to_rows(body["reference"], replica.config.width, replica.config.is_complex)
         return reports.direction_cosines(replica.state.pipeline, reference)
 

@@ -23,11 +23,11 @@ class JsonResponse(Response):
 
 
 async def answer(
-    stream: Stream, question: Callable[[Replica], Any], is_light: bool = False, memory: int = 0
+    stream: Stream, question: Callable[[Replica], Any], is_light: bool = False
 ) -> Response:
     """Run a `Replica.query`. The answer is encoded within it, while its arrays cannot change."""
     replica = await stream.current()
-    return await replica.query(lambda replica: JsonResponse(question(replica)), is_light, memory)
+    return await replica.query(lambda replica: JsonResponse(question(replica)), is_light)
 
 
 async def encode_reply(reply: Reply) -> bytes:

@@ -1,7 +1,7 @@
 """Samples over HTTP: to learn, to score, or to encode."""
 
 from collections.abc import Callable
-from typing import Annotated, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Response
 
@@ -18,17 +18,19 @@ from minortrack_app.api.parameters import (
     PushQuery,
     TheStream,
 )
-from minortrack_app.api.responses import JsonResponse, answer, encode_reply
-from minortrack_app.pipeline import reports
+from minortrack_app.api.responses import JsonResponse, encode_reply
+from minortrack_app.pipeline import cost, reports
+from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.pipeline.cost import Cost
 from minortrack_app.pipeline.models import Pipeline
+from minortrack_app.streams import limits
 from minortrack_app.streams.ingest.batch import decode_frame
 from minortrack_app.streams.ingest.sender import Frame
 from minortrack_app.streams.storage.replica import Replica
+from minortrack_app.streams.stream import Stream
 from minortrack_client.wire import ServiceError
 
 router = APIRouter(prefix="/{stream_id}", tags=["Samples"])
-
-R = TypeVar("R")
 
 
 @router.post("/samples", response_model=schemas.Reply, openapi_extra=FRAME_BODY)
@@ -65,21 +67,28 @@ async def get_producer(
 @read_only
 async def score_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
     """Score a frame without learning it."""
-    return await answer(stream, of_frame(reports.scores, frame, options))
+    return await answer_frame(stream, frame, options, reports.scores, cost.learning)
 
 
 @router.post("/encode", response_model=reports.Codes, openapi_extra=FRAME_BODY)
 @read_only
 async def encode_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
     """Sparse codes of a frame, and what they stand for in physical units."""
-    return await answer(stream, of_frame(reports.codes, frame, options))
+    return await answer_frame(stream, frame, options, reports.codes, cost.encoding)
 
 
-def of_frame(
-    report: Callable[[Pipeline, Array], R], frame: Frame, options: FrameFormat
-) -> Callable[[Replica], R]:
-    def question(replica: Replica) -> R:
-        rows = decode_frame(options.sender(), frame, replica.config, replica.budget)
-        return report(replica.state.pipeline, rows)
-
-    return question
+async def answer_frame(
+    stream: Stream,
+    frame: Frame,
+    options: FrameFormat,
+    report: Callable[[Pipeline, Array], Any],
+    cost_of: Callable[[StreamConfig, int], Cost],
+) -> Response:
+    """Answer a question about a frame's rows, if its cost is within the limits."""
+    replica = await stream.current()
+    rows = await decode_frame(options.sender(), frame, replica)
+    work = cost_of(replica.config, len(rows))
+    limits.check_query(work, "send fewer samples at a time", replica.resources.settings)
+    return await replica.query(
+        lambda replica: JsonResponse(report(replica.state.pipeline, rows)), memory=work.memory
+    )

@@ -1,17 +1,25 @@
-"""Rough time and memory of a resolved configuration, known before anything is allocated.
+"""What a resolved configuration costs in time and memory, known before any of the work is done.
 
-The constants come from one x86 core. They size batches and limits, so a factor of two is harmless.
+Times are those of one x86 core, to within a small factor. Memory is an upper bound.
+`tests/service/test_cost.py` holds both to measurement.
 """
 
+from typing import NamedTuple
+
+from minortrack.monitor import LOOKBACK
 from minortrack_app.pipeline.config import StreamConfig
 
 _SECONDS_PER_PRODUCT = 2.5e-10
 _SECONDS_PER_MODEL = 3e-7
-_DECOMPOSITION = 4  # products in an eigendecomposition, in units of n³
+_CACHE_BYTES = 2**20  # Work on a larger matrix runs at half the speed.
+_DECOMPOSITION = 4  # An eigendecomposition takes this many times n³ products.
+_REPLY_BYTES = 70  # A number in a reply takes up to 23 as text, and is copied twice.
 
 
-def item_bytes(config: StreamConfig) -> int:
-    return 16 if config.is_complex else 8
+class Cost(NamedTuple):
+    seconds: float
+    memory: float
+    """The bytes that the work takes for a while, beyond the models themselves."""
 
 
 def largest_width(config: StreamConfig) -> int:
@@ -19,46 +27,121 @@ def largest_width(config: StreamConfig) -> int:
     return config.width * (1 + (config.monitor["lags"] if config.monitor else 0))
 
 
-def seconds_per_vector(config: StreamConfig) -> float:
-    n, r, stride = config.width, config.tracker["n_components"], config.tracker["stride"]
-    solving = n * n * r + 4 * n * r * r if stride == 1 else (n**3 + 20 * n * n * r) / stride
-    products, n_models = 2 * n * n + solving, 1
-    if config.missing == "impute":
-        products += n * n
+def saved_bytes(config: StreamConfig) -> int:
+    """The size of the models' saved state."""
+    n = config.width
+    values = n * (2 * n + 3 * config.tracker["n_components"] + 128)
     if config.dictionary is not None:
-        atoms, sparsity = config.dictionary["n_atoms"], config.dictionary["sparsity"]
-        products += atoms * (2 * n + sparsity**2)
-        n_models += 1
+        values += (4 * n + 2 * config.dictionary["sparsity"] + 8) * _block(config)
     if config.monitor is not None:
-        products += 16 * largest_width(config) ** 2
-        n_models += 2
-    return n_models * _SECONDS_PER_MODEL + _seconds(config, products)
-
-
-def longest_step_seconds(config: StreamConfig) -> float:
-    """The work that a single sample can set off."""
-    return _seconds(config, _DECOMPOSITION * largest_width(config) ** 3)
+        values += 8 * largest_width(config) ** 2 + (config.monitor["warmup"] + LOOKBACK) * n
+    return _bytes(config, values)
 
 
 def model_bytes(config: StreamConfig) -> int:
+    """The models in memory: their saved state, and what is derived from it."""
     n = config.width
-    values = 6 * n * n + 8 * n * config.tracker["n_components"] + 128 * n
+    values = n * (2 * n + 5 * config.tracker["n_components"]) + 8192
     if config.dictionary is not None:
-        atoms = config.dictionary["n_atoms"]
-        values += atoms * (atoms + 6 * n) + 128 * n
+        values += config.dictionary["n_atoms"] * (config.dictionary["n_atoms"] + 2 * n)
     if config.monitor is not None:
-        width = largest_width(config)
-        values += 12 * width**2 + min(config.monitor["warmup"] * width, 2**24)
-    return int(values * item_bytes(config))
+        values += 4 * largest_width(config) ** 2
+    return saved_bytes(config) + _bytes(config, values)
 
 
-def decoding_seconds(frame: str | bytes) -> float:
-    return len(frame) * (5e-8 if isinstance(frame, str) else 2e-9)
+def learning(config: StreamConfig, n_samples: int) -> Cost:
+    """A frame of complete samples, from its decoded rows to its reply."""
+    n, r, stride = config.width, config.tracker["n_components"], config.tracker["stride"]
+    solving = n * n * r + 10 * n * r * r if stride == 1 else (n**3 + 20 * n * n * r) / stride
+    products, n_models, n_series = 2 * n * n + solving, 1, 1
+    if config.dictionary is not None:
+        products += _pursuit(config)
+        n_models, n_series = n_models + 1, n_series + 1
+    if config.monitor is not None:
+        products += 16 * largest_width(config) ** 2
+        n_models, n_series = n_models + 2, n_series + 3
+    seconds = n_models * _SECONDS_PER_MODEL + _seconds(config, products)
+    memory = _bytes(config, 2 * n + largest_width(config)) + (n_series + 1) * _REPLY_BYTES
+    n_vectors, n_values = n_samples / config.hop, n_samples * config.dim
+    return Cost(
+        n_vectors * seconds + n_values * 1e-8, n_vectors * memory + _bytes(config, 3 * n_values)
+    )
 
 
-def decoding_bytes(frame: str | bytes) -> int:
-    return len(frame) * (25 if isinstance(frame, str) else 5)
+def gap_seconds(config: StreamConfig) -> float:
+    """What each missing value adds. The models learn its uncertainty as one more vector."""
+    n, r = config.width, config.tracker["n_components"]
+    products = 2 * n * n + 8 * n * r + n * r * r / 4 + 400
+    if config.monitor is not None:
+        products += 8 * largest_width(config) ** 3 / n
+    return _seconds(config, products) * config.window / config.hop
+
+
+def step(config: StreamConfig) -> Cost:
+    """What any one sample may set off: a decomposition, and learning the dictionary's block."""
+    n = largest_width(config)
+    block = 0 if config.dictionary is None else 2 * _block(config) * config.width
+    return Cost(_seconds(config, _DECOMPOSITION * n**3), _bytes(config, 8 * n * n + block))
+
+
+def warmup(config: StreamConfig) -> Cost:
+    """The step that ends a monitor's warm-up, which works on all of its rows at once."""
+    n, usual = largest_width(config), step(config)
+    values = 0 if config.monitor is None else config.monitor["warmup"] * n
+    seconds = _seconds(config, values * (4 * n + 200))
+    return Cost(usual.seconds + seconds, usual.memory + _bytes(config, 6 * values))
+
+
+def decoding(frame: str | bytes) -> Cost:
+    seconds, memory = (5e-8, 12) if isinstance(frame, str) else (2e-9, 5)
+    return Cost(seconds * len(frame), memory * len(frame))
+
+
+def encoding(config: StreamConfig, n_samples: int) -> Cost:
+    """Sparse codes of samples, with a reconstruction of each of their vectors."""
+    sparsity = config.dictionary["sparsity"] if config.dictionary else 0
+    values = n_samples / config.hop * (config.width + 2 * sparsity + 1)
+    return _with_reply(config, 3 * _pursuit(config) * n_samples / config.hop, values)
+
+
+def denoising(config: StreamConfig, n_samples: int) -> Cost:
+    n_vectors = n_samples / min(config.hop, config.window)
+    products = n_vectors * (_pursuit(config) + 50 * config.width)
+    return _with_reply(config, products, n_samples * config.dim)
+
+
+def direction_search(n_sensors: int, n_directions: int, n_sources: int) -> Cost:
+    """MUSIC: a scan over a grid of directions, and a climb to the top of each likely peak."""
+    n_sources = min(max(n_sources, 1), n_sensors)
+    evaluations = n_directions + 100 * min(4096, 72 * n_sources)
+    seconds = evaluations * n_sensors * (2e-8 + 4e-10 * n_sources) + 4e-9 * n_sensors**3
+    return Cost(seconds, n_directions * (100 + _REPLY_BYTES) + 4096 * 80 * n_sensors)
+
+
+def _with_reply(config: StreamConfig, products: float, n_values: float) -> Cost:
+    numbers = n_values * (2 if config.is_complex else 1)
+    return Cost(_seconds(config, products) + 1e-7 * numbers, numbers * (40 + _REPLY_BYTES))
+
+
+def _pursuit(config: StreamConfig) -> float:
+    """The products in one vector's sparse code."""
+    if config.dictionary is None:
+        return 0
+    return float(
+        config.dictionary["n_atoms"] * (2 * config.width + config.dictionary["sparsity"] ** 2)
+    )
+
+
+def _block(config: StreamConfig) -> int:
+    return max(128, config.dictionary["n_atoms"]) if config.dictionary else 0
+
+
+def _bytes(config: StreamConfig, n_values: int) -> int:
+    return n_values * (16 if config.is_complex else 8)
 
 
 def _seconds(config: StreamConfig, products: float) -> float:
-    return products * _SECONDS_PER_PRODUCT * (3 if config.is_complex else 1)
+    is_cached = _bytes(config, largest_width(config) ** 2) <= _CACHE_BYTES
+    return (
+        products * _SECONDS_PER_PRODUCT * (4 if config.is_complex else 1) * (1 if is_cached else 2)
+    )

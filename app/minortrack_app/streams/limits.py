@@ -1,9 +1,14 @@
-"""What a stream may cost under the server's settings."""
+"""The server's limits, applied to the cost of a stream, a frame or a query before it is begun."""
 
+import math
 from dataclasses import dataclass
 
+import numpy as np
+
+from minortrack.samples import Array
 from minortrack_app.pipeline import cost
 from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.pipeline.cost import Cost
 from minortrack_app.pipeline.estimators import resolve
 from minortrack_app.settings import MB, Settings
 from minortrack_client.wire import ServiceError
@@ -12,63 +17,81 @@ BATCH_SECONDS = 0.005
 SMALL_BYTES = 4 * MB
 """Jobs that need less memory than this count as part of the server's base."""
 
-_VECTOR_BYTES_PER_FRAME_BYTE = 8
-_RESULT_BYTES = 64
-_HISTORY_BYTES_PER_SERIES = 100_000
+_WORK_BYTES_PER_FRAME_BYTE = 16
+_HISTORY_BYTES = 400_000  # A monitor doubles it.
 _EVENT_BYTES = 1500
+_COPIES_TO_LOAD = 3  # The journal gives two checkpoints, and one is being joined or unpacked.
 
 
 @dataclass(frozen=True)
 class Budget:
-    seconds_per_sample: float
-    bytes_per_sample: float
+    """What one stream costs, and what the server's limits come to for it."""
+
+    sample: Cost
+    gap_seconds: float
+    step: Cost
+    warmup: Cost
     memory: int
     """What the stream takes while it is loaded."""
-    step_memory: int
-    """What one learning step may take on top of that."""
+    saved: int
+    """The size of a checkpoint or a snapshot."""
     job_memory: int
-    """What its largest job may take: a step, a checkpoint, loading or an import."""
+    """What its largest job takes besides: a step, a checkpoint, or loading."""
+    frame_seconds: int
     frame_samples: int
-    """The most in one frame."""
-    batch_samples: int
-    """Frames are joined until they hold this many, so that a query never waits long."""
-    is_small: bool
-    """Even its occasional large steps, such as a decomposition, take only a millisecond or so."""
+    """The most samples in one frame."""
+    sure_samples: int
+    """The most in a frame that is taken however many of its values are missing."""
+
+    @property
+    def is_small(self) -> bool:
+        """Whether even a step or a query takes only a millisecond or so."""
+        return self.step.seconds <= 0.0012 and self.memory <= SMALL_BYTES
+
+    def seconds_for(self, rows: Array) -> float:
+        n_gaps = int(np.count_nonzero(np.isnan(rows))) if self.gap_seconds else 0
+        return len(rows) * self.sample.seconds + n_gaps * self.gap_seconds
+
+    def check_frame(self, rows: Array) -> None:
+        if len(rows) > self.sure_samples and (
+            len(rows) > self.frame_samples or self.seconds_for(rows) > self.frame_seconds
+        ):
+            limit = f"this stream's max_frame_samples is {self.sure_samples}"
+            raise ServiceError("too_large", f"the frame has {len(rows)} samples; {limit}")
 
 
 def budget_for(config: StreamConfig, settings: Settings) -> Budget:
     """For a resolved configuration."""
-    seconds = cost.seconds_per_vector(config) / config.hop + config.dim * 1e-8
-    vector_bytes = cost.largest_width(config) * cost.item_bytes(config) + _RESULT_BYTES
-    room = frame_bytes(settings)
-    frame_samples = min(settings.max_frame_seconds / seconds, room / vector_bytes * config.hop)
-    memory = cost.model_bytes(config) + 4 * _HISTORY_BYTES_PER_SERIES
+    sample, warmup, seconds = (
+        cost.learning(config, 1),
+        cost.warmup(config),
+        settings.max_frame_seconds,
+    )
+    gap_seconds = cost.gap_seconds(config) if config.missing == "impute" else 0.0
+    frame_samples = min(seconds / sample.seconds, frame_bytes(settings) / sample.memory)
+    sure_samples = min(frame_samples, seconds / (sample.seconds + config.dim * gap_seconds))
+    records = _HISTORY_BYTES
     if config.monitor is not None:
-        memory += 4 * _HISTORY_BYTES_PER_SERIES + settings.max_alarm_events * _EVENT_BYTES
+        records += _HISTORY_BYTES + settings.max_alarm_events * _EVENT_BYTES
+    saved = cost.saved_bytes(config) + records
+    job_memory = max(_COPIES_TO_LOAD * saved, int(warmup.memory))
     return Budget(
-        seconds_per_sample=seconds,
-        bytes_per_sample=vector_bytes / config.hop,
-        memory=memory,
-        step_memory=0,
-        job_memory=0,
+        sample=sample,
+        gap_seconds=gap_seconds,
+        step=cost.step(config),
+        warmup=warmup,
+        memory=cost.model_bytes(config) + records,
+        saved=saved,
+        job_memory=job_memory if job_memory > SMALL_BYTES else 0,
+        frame_seconds=seconds,
         frame_samples=max(1, int(frame_samples)),
-        batch_samples=int(BATCH_SECONDS / seconds) + 1,
-        is_small=cost.largest_width(config) <= 64 and cost.model_bytes(config) <= 2 * MB,
+        sure_samples=max(1, int(sure_samples)),
     )
 
 
 def frame_bytes(settings: Settings) -> int:
-    """The most memory that working on one frame may take."""
-    return _VECTOR_BYTES_PER_FRAME_BYTE * settings.max_frame_mb * MB
-
-
-def check_width(width: int, settings: Settings) -> None:
-    _check("values in a vector", width, settings.max_dim, "max_dim")
-
-
-def check_memory(budget: Budget, settings: Settings) -> None:
-    megabytes = -(-(budget.memory + budget.job_memory) // MB)
-    _check("MB of memory", megabytes, settings.max_memory_mb, "max_memory_mb")
+    """The most memory that the work on one frame or query may take."""
+    return _WORK_BYTES_PER_FRAME_BYTE * settings.max_frame_mb * MB
 
 
 def accept(config: StreamConfig, settings: Settings) -> StreamConfig:
@@ -77,16 +100,35 @@ def accept(config: StreamConfig, settings: Settings) -> StreamConfig:
     config = resolve(config)
     check_width(cost.largest_width(config), settings)
     if config.dictionary is not None:
-        _check("atoms", config.dictionary["n_atoms"], settings.max_atoms, "max_atoms")
-    check_memory(budget_for(config, settings), settings)
-    seconds = round(cost.longest_step_seconds(config))
-    _check(
-        "seconds for one learning step", seconds, settings.max_frame_seconds, "max_frame_seconds"
-    )
+        _check("atoms", config.dictionary["n_atoms"], settings, "max_atoms")
+    budget = budget_for(config, settings)
+    check_memory(budget.memory + budget.job_memory + budget.saved, settings)  # As in an import.
+    seconds = budget.warmup.seconds + config.dim * budget.gap_seconds
+    _check("seconds for one learning step", round(seconds), settings, "max_frame_seconds")
     return config
 
 
-def _check(what: str, asked: int, limit: int, setting: str) -> None:
-    if asked > limit:
+def check_width(width: int, settings: Settings) -> None:
+    _check("values in a vector", width, settings, "max_dim")
+
+
+def check_memory(size: int, settings: Settings) -> None:
+    _check("MB of memory", math.ceil(size / MB), settings, "max_memory_mb")
+
+
+def check_query(work: Cost, advice: str, settings: Settings) -> None:
+    """A query may cost as much as a frame."""
+    seconds, room = settings.max_frame_seconds, frame_bytes(settings)
+    if work.seconds > seconds:
+        excess = f"{work.seconds:.0f} seconds, and the server's max_frame_seconds is {seconds}"
+    elif work.memory > room:
+        excess = f"{work.memory / MB:.0f} MB, and the server's max_frame_mb allows {room // MB}"
+    else:
+        return
+    raise ServiceError("too_large", f"this query would take about {excess}; {advice}")
+
+
+def _check(what: str, asked: int, settings: Settings, setting: str) -> None:
+    if asked > (limit := getattr(settings, setting)):
         message = f"this stream needs {asked} {what}; the server's {setting} is {limit}"
         raise ServiceError("limit_exceeded", message)

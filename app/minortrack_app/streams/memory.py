@@ -27,7 +27,7 @@ class Memory:
         self.limit = settings.max_memory_mb * MB
         self.claimed = 0
         self._borrowed = 0
-        self._for_frames = 2 * frame_bytes(settings)  # This comes on top of the limit.
+        self._for_frames = frame_bytes(settings)  # This comes on top of the limit.
         self._largest_jobs: Counter[int] = Counter()
         self._evict_one = evict_one
         self._returned = asyncio.Event()
@@ -51,13 +51,13 @@ class Memory:
         self._returned.set()
 
     @asynccontextmanager
-    async def borrow(self, size: int) -> AsyncIterator[None]:
+    async def borrow(self, size: float) -> AsyncIterator[None]:
         """Wait until a job fits, or is the only one. Borrowing again within it could deadlock."""
         room = self.limit + self._for_frames - size
         while size > SMALL_BYTES and self._borrowed and self.claimed + self._borrowed > room:
             self._returned.clear()
             await self._returned.wait()
-        with self.holding(size):
+        with self.holding(int(size)):
             yield
 
     @contextmanager

@@ -19,5 +19,7 @@ class Resources:
     clock: Clock = field(default_factory=lambda: Clock(time.time))
     cores: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(os.cpu_count() or 1))
     """Brief model calls take one each, since more at once would only lengthen them all."""
+    searches: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
+    """Long searches for directions or tones take one each, and leave threads for the streams."""
     creating: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held from counting the streams to adding one."""

@@ -263,7 +263,7 @@ class Stream:
     async def _plan(self) -> Batch | None:
         if self.replica is None or self.replica.state.fault:
             return None
-        return await Batch.plan(self.replica, self._senders, self._resources.memory)
+        return await Batch.plan(self.replica, self._senders)
 
     def _position(self) -> tuple[Replica, int] | None:
         return None if self.replica is None else (self.replica, self.replica.sequence)

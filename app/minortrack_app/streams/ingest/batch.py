@@ -30,21 +30,20 @@ _MOST_FRAMES = 128  # The event loop does nothing else while it decodes small fr
 class Batch:
     """As many waiting frames as make a few milliseconds of work. Only `commit` changes anything."""
 
-    def __init__(self, replica: Replica, memory: Memory) -> None:
+    def __init__(self, replica: Replica) -> None:
         self.has_refusals = False
         self._replica = replica
-        self._memory = memory
         self._n_samples = self._first_sample = replica.state.pipeline.n_samples
         self._marks: dict[str, int] = {}
         self._rows: list[Array] = []
         self._array_replies: list[Reply] = []
         self._n_frames = 0
-        self._decoding_seconds = 0.0
+        self._seconds = 0.0
         self._outcomes: list[tuple[Sender, list[Reply] | ServiceError]] = []
 
     @classmethod
-    async def plan(cls, replica: Replica, senders: Iterable[Sender], memory: Memory) -> Self:
-        batch = cls(replica, memory)
+    async def plan(cls, replica: Replica, senders: Iterable[Sender]) -> Self:
+        batch = cls(replica)
         for sender in list(islice(senders, _MOST_FRAMES)):
             try:
                 batch._outcomes.append((sender, await batch._take(sender)))
@@ -97,19 +96,18 @@ class Batch:
     async def _take_frame(
         self, sender: Sender, frame: Frame, number: int, is_duplicate: bool
     ) -> Reply:
-        config, seconds = self._replica.config, cost.decoding_seconds(frame)
+        config = self._replica.config
         self._n_frames += 1
-        self._decoding_seconds += seconds
-        decode = partial(decode_frame, sender, frame, config, self._replica.budget)
+        self._seconds += cost.decoding(frame).seconds
         try:
-            is_brief = seconds < BATCH_SECONDS
-            rows = decode() if is_brief else await _in_thread(decode, frame, self._memory)
+            rows = await decode_frame(sender, frame, self._replica)
         except ServiceError as error:
             self.has_refusals = True
             return refusal(number, error) | ({"duplicate": True} if is_duplicate else {})
         if is_duplicate:
             return {"frame": number, "duplicate": True, "count": 0, "n_samples": self._n_samples}
         self._rows.append(rows)
+        self._seconds += self._replica.budget.seconds_for(rows)
         self._n_samples += len(rows)
         reply = {"frame": number, "count": len(rows), "n_samples": self._n_samples}
         if config.missing == "impute" and (imputed := int(np.isnan(rows).sum())):
@@ -132,19 +130,15 @@ class Batch:
                 reply[name] = values[own]
 
     def _is_full(self) -> bool:
-        return (
-            self._n_samples - self._first_sample >= self._replica.budget.batch_samples
-            or self._n_frames >= _MOST_FRAMES
-            or self._decoding_seconds >= BATCH_SECONDS
-        )
+        return self._seconds >= BATCH_SECONDS or self._n_frames >= _MOST_FRAMES
 
 
-def decode_frame(sender: Sender, frame: Frame, config: StreamConfig, budget: Budget) -> Array:
-    rows = sender.decode(frame, config.dim, config.is_complex, config.missing)
-    if len(rows) > budget.frame_samples:
-        limit = f"this stream's max_frame_samples is {budget.frame_samples}"
-        raise ServiceError("too_large", f"the frame has {len(rows)} samples; {limit}")
-    return rows
+async def decode_frame(sender: Sender, frame: Frame, replica: Replica) -> Array:
+    """A frame's checked rows. A large frame is decoded in a thread."""
+    decode = partial(_decode, sender, frame, replica.config, replica.budget)
+    if cost.decoding(frame).seconds < BATCH_SECONDS:
+        return decode()
+    return await _in_thread(decode, frame, replica.resources.memory)
 
 
 async def default_config(sender: Sender, resources: Resources) -> StreamConfig:
@@ -156,12 +150,18 @@ async def default_config(sender: Sender, resources: Resources) -> StreamConfig:
         limits.check_width(dim, settings)
         config = StreamConfig(dim=dim, dtype="complex" if sender.is_complex else "real")
         config = limits.accept(config, settings)
-        decode_frame(sender, frame, config, limits.budget_for(config, settings))
+        _decode(sender, frame, config, limits.budget_for(config, settings))
         return config
 
     return await _in_thread(derive, frame, resources.memory)
 
 
+def _decode(sender: Sender, frame: Frame, config: StreamConfig, budget: Budget) -> Array:
+    rows = sender.decode(frame, config.dim, config.is_complex, config.missing)
+    budget.check_frame(rows)
+    return rows
+
+
 async def _in_thread(decode: Callable[[], T], frame: Frame, memory: Memory) -> T:
-    async with memory.borrow(cost.decoding_bytes(frame)):
+    async with memory.borrow(cost.decoding(frame).memory):
         return await asyncio.to_thread(decode)

@@ -5,7 +5,7 @@ from typing import Annotated, cast
 import numpy as np
 
 from minortrack.samples import Array
-from minortrack_app.pipeline.cost import longest_step_seconds
+from minortrack_app.pipeline import cost
 from minortrack_app.pipeline.models import FLAGS, SERIES, Output, Pipeline
 from minortrack_app.pipeline.results import (
     Counted,
@@ -75,7 +75,7 @@ class History:
         self._pipeline = pipeline
         self.results = Peaks(2 + len(pipeline.series), KEPT_RESULTS)
         self.angles = Peaks(2 + pipeline.config.tracker["n_components"], _KEPT_COSINES)
-        self._pause = max(_SECONDS_BETWEEN_COSINES, 20 * longest_step_seconds(pipeline.config))
+        self._pause = max(_SECONDS_BETWEEN_COSINES, 20 * cost.step(pipeline.config).seconds)
         self.measured = (0, 0.0)
         """The vector count and the time at the last measurement of the angles."""
 

@@ -10,7 +10,6 @@ from typing import Any, Self, TypeVar
 from minortrack_app import metrics
 from minortrack_app.journal import GoneError, Stored, StreamRecord, TrimmedError
 from minortrack_app.pipeline.config import StreamConfig
-from minortrack_app.pipeline.cost import model_bytes
 from minortrack_app.pipeline.status import Description, Status
 from minortrack_app.settings import MB
 from minortrack_app.streams import limits
@@ -59,7 +58,7 @@ class Replica:
         try:
             self.config = records.load_config(record.config)
             self.budget = limits.budget_for(self.config, settings)
-            limits.check_memory(self.budget, settings)
+            limits.check_memory(self.budget.memory + self.budget.job_memory, settings)
         except (ValueError, LookupError, TypeError, ServiceError) as error:
             why = error if isinstance(error, ServiceError) else "its configuration is damaged"
             message = f"stream {record.id} cannot be loaded: {why}"
@@ -70,8 +69,8 @@ class Replica:
         """Gives arrival times that are no earlier than any in this stream's journal."""
         self.unlisted_since: float | None = None
         """When this server first made a change that other servers' listings lack."""
-        self.schedule = CheckpointSchedule(settings.checkpoint_mb * MB, model_bytes(self.config))
-        self._resources = resources
+        self.schedule = CheckpointSchedule(settings.checkpoint_mb * MB, self.budget.saved)
+        self.resources = resources
         self._journal = resources.journal
         self._memory = resources.memory
         self._on_change = on_change
@@ -80,7 +79,7 @@ class Replica:
         self._own_last = 0
         self.is_saving = False
         """Whether it is writing out a checkpoint, and not still waiting for a query to end."""
-        self._replay_bytes = self.budget.step_memory + limits.frame_bytes(settings)
+        self._replay_bytes = self.budget.warmup.memory + limits.frame_bytes(settings)
 
     @property
     def is_busy(self) -> bool:
@@ -142,12 +141,12 @@ class Replica:
             return glance(self)
 
     async def query(
-        self, question: Callable[[Self], T], is_light: bool = False, memory: int = 0
+        self, question: Callable[[Self], T], is_light: bool = False, memory: float = 0
     ) -> T:
         """Work on the models while nothing changes them.
 
         A light question is quick if the models are small. `memory` is what the question needs
-        beyond a copy of them.
+        beyond that for a decomposition.
         """
 
         def ask() -> T:
@@ -158,7 +157,7 @@ class Replica:
             async with self._lock:
                 return ask()
         # A thread cannot be cancelled, so the lock must be held until it is done.
-        return await asyncio.shield(self._in_thread(self.budget.job_memory + memory, ask))
+        return await asyncio.shield(self._in_thread(self.budget.step.memory + memory, ask))
 
     def check_health(self) -> None:
         if self.state.fault:
@@ -174,7 +173,7 @@ class Replica:
             **self.status(),
             "created": self.record.created,
             "config": self.config.model_dump(),
-            "max_frame_samples": self.budget.frame_samples,
+            "max_frame_samples": self.budget.sure_samples,
         }
 
     @property
@@ -221,7 +220,7 @@ class Replica:
         """A snapshot. A quarantined stream gives its last good state, and the rest as salvage."""
         if not self.state.fault:
             return await self._in_thread(self.budget.job_memory, snapshot.dump, self.state)
-        good = Replica(self.record, self._resources, self._on_change)
+        good = Replica(self.record, self.resources, self._on_change)
         damaged = await good._load_checkpoint()
         salvage = {f"checkpoint/{sequence}": data for sequence, data in damaged}
         after = good.sequence
@@ -240,7 +239,7 @@ class Replica:
 
     def _restore(self, checkpoints: list[Stored]) -> list[Stored]:
         self.state, self.sequence, damaged = restore(
-            self.record.id, checkpoints, self.config, self._resources.settings
+            self.record.id, checkpoints, self.config, self.resources.settings
         )
         self._last_good = self.sequence
         self.schedule.restart()
@@ -248,7 +247,7 @@ class Replica:
         self.clock.advance(self.status()["updated"] or 0)
         return damaged
 
-    async def _in_thread(self, memory: int, work: Callable[..., T], *arguments: Any) -> T:
+    async def _in_thread(self, memory: float, work: Callable[..., T], *arguments: Any) -> T:
         async with self._lock, self._memory.borrow(memory):
             return await asyncio.get_running_loop().run_in_executor(None, work, *arguments)
 
@@ -256,7 +255,7 @@ class Replica:
         return [change for stored in entries if (change := self._apply(stored)) and is_news]
 
     def _apply(self, stored: Stored, entry: Entry | None = None) -> Change | None:
-        self.sequence = stored.sequence
+        self.sequence, started = stored.sequence, time.thread_time()
         try:
             entry = entry or Entry.unpack(stored.data)
             self.clock.advance(entry.time)
@@ -268,22 +267,26 @@ class Replica:
             self.summary = (self.sequence, self.summary[1] | {"fault": self.state.fault})
             return None
         self.summary = (self.sequence, self.state.summary())
-        seconds = _count(entry) * self.budget.seconds_per_sample + self._journal.seconds_per_read
+        seconds = time.thread_time() - started + self._journal.seconds_per_read
         self.schedule.add(len(stored.data), seconds)
         if not self.state.fault:
             self._last_good = stored.sequence
         return change
 
     async def _apply_new(self, stored: Stored, entry: Entry) -> Change | None:
-        budget = self.budget
-        seconds = _count(entry) * budget.seconds_per_sample
-        memory = budget.step_memory + int(_count(entry) * budget.bytes_per_sample)
-        if not budget.is_small or entry.kind != "samples" or seconds > _BRIEF_SECONDS:
+        budget, rows = self.budget, entry.rows
+        is_warming_up = self.summary[1]["warmup"]["monitor_remaining"]
+        step = budget.warmup if is_warming_up else budget.step
+        if rows is None:
+            return await self._in_thread(budget.job_memory, self._apply, stored, entry)
+        seconds = budget.seconds_for(rows)
+        if not budget.is_small or is_warming_up or seconds > _BRIEF_SECONDS:
+            memory = step.memory + len(rows) * budget.sample.memory
             return await self._in_thread(memory, self._apply, stored, entry)
         async with self._lock:
             if seconds <= _INLINE_SECONDS:
                 return self._apply(stored, entry)
-            async with self._resources.cores:
+            async with self.resources.cores:
                 loop = asyncio.get_running_loop()
                 return await loop.run_in_executor(None, self._apply, stored, entry)
 
@@ -305,7 +308,3 @@ async def first_state(
             return await asyncio.to_thread(make)
     finally:
         memory.release(budget.memory, budget.job_memory)
-
-
-def _count(entry: Entry) -> int:
-    return 0 if entry.rows is None else len(entry.rows)
