@@ -21,6 +21,7 @@ from minortrack_app.api.app import create_app
 from minortrack_app.api.connections import LingeringProtocol, drop_stalled
 from minortrack_app.journal import open_journal
 from minortrack_app.pipeline.warmup import compile_kernels
+from minortrack_app.process import allow_open_files, set_up_logging
 from minortrack_app.settings import MB, Settings, StartupError
 from minortrack_app.streams.registry import Registry
 
@@ -33,9 +34,9 @@ _SWITCH_SECONDS = 0.0005  # A thread waits at most this long for the GIL.
 
 def run(settings: Settings) -> None:
     """Serve until SIGTERM or SIGINT. Raises StartupError."""
-    _set_up_logging(settings.log_level)
+    set_up_logging(settings.log_level)
     sys.setswitchinterval(_SWITCH_SECONDS)
-    _allow_open_files()
+    allow_open_files()
     loop_factory = uvicorn.Config("", log_config=None).get_loop_factory()
     with threadpool_limits(1), asyncio.Runner(loop_factory=loop_factory) as runner:
         runner.run(_serve(settings))
@@ -137,19 +138,3 @@ def _compile() -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     compile_kernels()
     notice.cancel()
-
-
-def _set_up_logging(level: str) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)-7s %(message)s")
-    logging.getLogger("minortrack_app").setLevel(level.upper())
-    # Below warnings, uvicorn logs each websocket's query string, which may hold a token.
-    logging.getLogger("uvicorn").setLevel(logging.WARNING)
-
-
-def _allow_open_files() -> None:
-    """Each connection is a file, and the usual soft limit is 1,024."""
-    with contextlib.suppress(ImportError, ValueError):
-        import resource
-
-        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -68,6 +68,6 @@ def to_document(value: Any, axes: Mapping[str, int] | None = None) -> Any:
 def _convert(key: str, value: Any) -> Any:
     if key in PER_SAMPLE and isinstance(value, list):
         return np.array(value, PER_SAMPLE[key])
-    if key == "config":  # It keeps its lists, so that it can be compared and sent back.
+    if key == "config" and isinstance(value, dict):  # It keeps its lists, to be sent back.
         return Document(value)
     return to_document(value)

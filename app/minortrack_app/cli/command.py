@@ -89,9 +89,9 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
 
 @contextlib.contextmanager
-def sigterm_interrupts() -> Iterator[None]:
-    """Within the block, SIGTERM does what Ctrl-C does."""
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+def sigterm_interrupts(handler: Callable[..., Any] = signal.default_int_handler) -> Iterator[None]:
+    """Within the block, SIGTERM does what Ctrl-C does, or calls `handler`."""
+    usual = signal.signal(signal.SIGTERM, handler)
     try:
         yield
     finally:

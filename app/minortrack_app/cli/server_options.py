@@ -1,8 +1,9 @@
 """Options for commands that talk to a server."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -10,6 +11,8 @@ from minortrack_app.cli.command import CommandError
 
 if TYPE_CHECKING:
     from minortrack_client import Client
+
+C = TypeVar("C")
 
 Stream = Annotated[str, typer.Argument(help="The stream's id.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -33,7 +36,10 @@ class Server:
     def connect(self) -> "Client":
         from minortrack_client import Client
 
+        return self.connect_with(Client)
+
+    def connect_with(self, kind: Callable[..., C]) -> C:
         try:
-            return Client(self.url, token=self.token, verify=self.ca_file or True)
+            return kind(self.url, token=self.token, verify=self.ca_file or True)
         except ValueError as error:
             raise CommandError(str(error)) from error

@@ -32,7 +32,8 @@ function showStreams(listing) {
   const watched =
     streams.find((stream) => stream.condition === "alarm") ??
     streams.find((stream) => stream.alarm !== null);
-  const id = location.hash.slice(1) || (watched ?? streams[0])?.id;
+  const id = location.hash.slice(1).split("/")[0] || // as in #STREAM/events/ID
+    (watched ?? streams[0])?.id;
   if (id && !location.hash) history.replaceState(null, "", `#${id}`);
   show(streams.length ? "workspace" : "empty");
   showConnection("Connected", "good");
