@@ -14,8 +14,24 @@ class DelayEmbedding(StreamingEstimator):
     """Join `window` consecutive samples, oldest first, into one vector every `hop` samples.
 
     Vector k holds samples k·hop to k·hop + window - 1. Samples are rows, so one channel
-    is a column. With `missing="impute"`, NaN is passed on for the next model to fill.
+    is a column.
 
+    Parameters
+    ----------
+    window : int, default=2
+        Samples in a vector.
+    hop : int, default=1
+        Samples from the start of one vector to the start of the next.
+    missing : {"error", "impute"}, default="error"
+        Refuse NaN, or pass it on for the next model to fill.
+
+    Attributes
+    ----------
+    n_samples_seen_, n_vectors_ : int
+        How many samples have arrived, and how many vectors have been returned.
+
+    Examples
+    --------
     >>> embedding = DelayEmbedding(window=3, hop=2)
     >>> embedding.update([[1], [2], [3], [4]])
     array([[1., 2., 3.]])
@@ -36,7 +52,16 @@ class DelayEmbedding(StreamingEstimator):
         }
 
     def update(self, X: ArrayLike) -> Array:
-        """Take the next samples, and return the vectors that they complete."""
+        """Take the next samples, and return the vectors that they complete.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+
+        Returns
+        -------
+        ndarray of shape (vectors, window · n)
+        """
         rows = self._rows_to_learn(X)
         window, hop = self.params_["window"], self.params_["hop"]
         recent = np.concatenate([self._tail, rows])

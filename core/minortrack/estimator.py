@@ -28,16 +28,29 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     Parameters are read when the model starts: at `start`, `fit` or the first update.
     """
 
-    missing: Missing = "error"
+    missing: Missing | None = None
     n_features_in_: int
     dtype_: np.dtype[Any]
     params_: dict[str, Any]
+    feature_names_in_: Array
 
     @abstractmethod
     def resolve_params(self, n_features: int) -> dict[str, Any]:
-        """Check the parameters, and return them as JSON values with every default worked out.
+        """Check the parameters, and work out every default.
 
-        `type(self)(**resolved)` is the same model. Raises ValueError naming the bad parameter.
+        Parameters
+        ----------
+        n_features : int
+
+        Returns
+        -------
+        dict
+            JSON values, from which `type(self)(**resolved)` is the same model.
+
+        Raises
+        ------
+        ValueError
+            It names the bad parameter.
         """
 
     @abstractmethod
@@ -92,10 +105,13 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         Returns
         -------
         dict of str to ndarray
-            Plain arrays that `numpy.savez` can store. "format" holds their version.
+            Plain arrays that `numpy.savez` can store. "format" holds their version, and
+            "feature_names" the names of the columns, if they had any.
         """
         self._require_started()
         copies = {name: array.copy() for name, array in self._all_arrays().items()}
+        if hasattr(self, "feature_names_in_"):
+            copies["feature_names"] = self.feature_names_in_.astype(str)
         return copies | {"format": np.array(FORMAT, np.int64)}
 
     def set_state(self, state: Mapping[str, Array]) -> Self:
@@ -117,6 +133,9 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         """
         self._require_started()
         state, arrays = self._in_current_format(dict(state)), self._all_arrays()
+        names = state.pop("feature_names", None)
+        if names is not None and (names.shape, names.dtype.kind) != ((self.n_features_in_,), "U"):
+            raise ValueError(f"the state's feature_names must be {self.n_features_in_} strings")
         if set(state) != set(arrays):
             odd = sorted(set(state) ^ set(arrays))
             raise ValueError(f"the state has missing or unknown arrays: {', '.join(odd)}")
@@ -134,6 +153,8 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             model._check_state(_under(prefix, state))
         for name, array in arrays.items():
             array[...] = state[name]
+        if names is not None:
+            self.feature_names_in_ = names.astype(object)
         for _, model in reversed(models):
             model._rebuild_scratch()
         return self
@@ -169,8 +190,8 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         """Check X, then start afresh for samples like it."""
         rows = as_samples(X, missing=self.missing, streaming=streaming)
         self.start(rows.shape[1], rows.dtype)
-        if hasattr(X, "columns"):
-            validate_data(self, X, skip_check_array=True)
+        if (frame := _as_frame(X)) is not None:
+            validate_data(self, frame, skip_check_array=True)
         return rows
 
     def _rows_to_learn(self, X: ArrayLike) -> Array:
@@ -182,9 +203,11 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _rows_to_score(self, X: ArrayLike, *, streaming: bool = False) -> Array:
         """Check that X fits the started model, and give it the model's number type."""
         self._require_started()
-        if hasattr(X, "columns") or (hasattr(self, "feature_names_in_") and np.ndim(X) == 2):
-            validate_data(self, X, reset=False, skip_check_array=True)
-        rows = as_samples(X, missing=self.params_.get("missing", "error"), streaming=streaming)
+        if (frame := _as_frame(X)) is not None:
+            validate_data(self, frame, reset=False, skip_check_array=True)
+        elif hasattr(self, "feature_names_in_") and np.ndim(X) == 2:
+            validate_data(self, X, reset=False, skip_check_array=True)  # warns of the lost names
+        rows = as_samples(X, missing=self.params_.get("missing"), streaming=streaming)
         if rows.shape[1] != self.n_features_in_:
             raise SampleError(
                 f"X has {rows.shape[1]} features, but {type(self).__name__} "
@@ -229,6 +252,15 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing == "impute"
         return tags
+
+
+def _as_frame(X: Any) -> Any:
+    """X as a data frame, if it is one, or is one sample as a Series of named values."""
+    if hasattr(X, "columns"):
+        return X
+    if hasattr(X, "iloc") and len(X) > 1 and all(isinstance(key, str) for key in X.index):
+        return X.to_frame().T
+    return None
 
 
 def _under(prefix: str, state: Mapping[str, Array]) -> dict[str, Array]:

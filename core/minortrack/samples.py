@@ -1,5 +1,6 @@
 """What counts as a batch of samples, and how one becomes an array that kernels can take."""
 
+import sys
 from typing import Any, Literal
 
 import numpy as np
@@ -18,18 +19,33 @@ MAX_MAGNITUDE = 1e100
 
 
 class SampleError(ValueError):
-    """A batch that no model may see. `code` names the cause for programs."""
+    """A batch that no model may see.
+
+    Parameters
+    ----------
+    message : str
+    code : str
+
+    Attributes
+    ----------
+    code : str
+        The cause, for programs: "missing_value", "not_finite", "out_of_range", "not_a_number",
+        "wrong_width", "wrong_dtype" or "invalid_samples".
+    """
 
     def __init__(self, message: str, code: str = "invalid_samples") -> None:
         super().__init__(message)
         self.code = code
 
 
-def as_samples(X: ArrayLike, *, missing: Missing = "error", streaming: bool = False) -> Array:
+def as_samples(
+    X: ArrayLike, *, missing: Missing | None = None, streaming: bool = False, first_row: int = 0
+) -> Array:
     """Return X as checked, writable, C-ordered rows of float64 or complex128.
 
     The result may share memory with X, so never write to it. With `streaming`, a flat
-    vector is one sample and a batch may be empty.
+    vector is one sample and a batch may be empty. `missing` is None for a caller that has no
+    such option, and error messages number the rows from `first_row`.
 
     >>> as_samples([1, 2], streaming=True)
     array([[1., 2.]])
@@ -42,11 +58,11 @@ def as_samples(X: ArrayLike, *, missing: Missing = "error", streaming: bool = Fa
     rows = np.ascontiguousarray(rows, np.complex128 if rows.dtype.kind == "c" else np.float64)
     if not (rows.flags.writeable and rows.flags.aligned):
         rows = rows.copy()
-    check_values(rows, missing)
+    check_values(rows, missing, first_row)
     return rows
 
 
-def check_values(rows: Array, missing: Missing = "error") -> None:
+def check_values(rows: Array, missing: Missing | None = None, first_row: int = 0) -> None:
     """Refuse infinity, values past MAX_MAGNITUDE and, unless it is to be imputed, NaN."""
     parts = rows.reshape(-1).view(np.float64)
     position = _first_refused(parts, missing == "impute")
@@ -54,10 +70,10 @@ def check_values(rows: Array, missing: Missing = "error") -> None:
         return
     value = parts[position]
     row, column = divmod(position * parts.itemsize // rows.itemsize, rows.shape[1])
-    place = f"row {row}, column {column}"
+    place = f"row {first_row + row}, column {column}"
     if np.isnan(value):
-        hint = 'set missing="impute" to fill such values from the other channels'
-        raise SampleError(f"{place} is missing (NaN); {hint}", "missing_value")
+        hint = '; set missing="impute" to fill such values from the other channels'
+        raise SampleError(f"{place} is missing (NaN){hint if missing else ''}", "missing_value")
     if np.isinf(value):
         raise SampleError(f"{place} is infinity; values must be finite", "not_finite")
     message = f"{place} is {value:g}; the largest accepted magnitude is {MAX_MAGNITUDE:g}"
@@ -72,6 +88,8 @@ def _as_numbers(X: ArrayLike) -> Array:
         return values
     if values.dtype.kind in "USMm":
         raise SampleError(f"samples must be numbers, not {values.dtype}", "not_a_number")
+    if values.ndim and (pandas := sys.modules.get("pandas")):  # its NA is no number to numpy
+        X = np.where(pandas.isna(values), np.nan, values)
     shape_is_checked_later = {"ensure_2d": False, "ensure_min_samples": 0}
     numbers: Array = check_array(
         X, dtype=np.float64, ensure_all_finite=False, **shape_is_checked_later

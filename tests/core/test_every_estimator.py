@@ -169,6 +169,28 @@ def test_pipelines_and_data_frames(estimator):
         steps[1].update(frame[list("badc")])
 
 
+@every_estimator
+def test_names_are_checked_in_a_series_and_survive_saving(estimator):
+    frame = pd.DataFrame(gaussian([1, 2, 3], 20), columns=list("abc"))
+    model, file = clone(estimator), io.BytesIO()
+    model.update(frame.iloc[0])
+    np.savez(file, allow_pickle=False, **model.get_state())
+    file.seek(0)
+    restored = clone(estimator).start(3).set_state(np.load(file))
+    with pytest.raises(ValueError, match="feature names should match"):
+        restored.update(frame.iloc[1][list("bac")])
+    assert_array_equal(feed(restored, [frame.iloc[1]]), feed(model, [frame[1:2]]))
+
+
+@pytest.mark.parametrize("dtype", ["Float64", "Int64", object])
+def test_pandas_missing_values_are_gaps(dtype):
+    frame = pd.DataFrame({"a": [1, pd.NA], "b": [2, 3]}, dtype=dtype)
+    for rows in frame, frame.iloc[1], [pd.NA, 3]:
+        assert MinorTracker(missing="impute").partial_fit(rows).n_imputed_ == 1
+        with pytest.raises(SampleError, match="column 0 is missing"):
+            MinorTracker().update(rows)
+
+
 def expected_failures(estimator):
     if isinstance(estimator, CircleFit | EllipsoidFit | PlaneFit):
         return {}

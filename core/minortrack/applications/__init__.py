@@ -1,15 +1,19 @@
 """The jobs that minor components are for: fitting, direction finding, beamforming, frequencies."""
 
-from minortrack.applications.beamforming import mvdr_weights
-from minortrack.applications.denoising import denoise
-from minortrack.applications.directions import count_sources, music
-from minortrack.applications.geometry import Directions
+from minortrack.applications.arrays.beamforming import mvdr_weights
+from minortrack.applications.arrays.direction_finding import count_sources, music
+from minortrack.applications.arrays.geometry import Directions
+from minortrack.applications.fitting.base import NoUniqueSolutionError
+from minortrack.applications.fitting.least_squares import (
+    Relation,
+    TotalLeastSquares,
+    least_squares_relation,
+)
+from minortrack.applications.fitting.shapes import CircleFit, EllipsoidFit, PlaneFit
 from minortrack.applications.moments import NotReadyError
-from minortrack.applications.regression import TotalLeastSquares
-from minortrack.applications.relation import NoUniqueSolutionError, Relation, least_squares_relation
-from minortrack.applications.shapes import CircleFit, EllipsoidFit, PlaneFit
-from minortrack.applications.tones import tone_frequencies
-from minortrack.applications.wideband import locate
+from minortrack.applications.signals.denoising import denoise
+from minortrack.applications.signals.tones import tone_frequencies
+from minortrack.applications.wideband.localization import locate
 
 __all__ = [
     "CircleFit",

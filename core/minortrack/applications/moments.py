@@ -54,7 +54,7 @@ def array_covariance(tracker: BaseCovariance, samples_needed: float) -> tuple[Ar
 def smoothed(covariance: Array, size: int) -> Array:
     """The mean covariance of every run of `size` neighbouring channels.
 
-    Coherent waves differ in phase from run to run, so this parts them.
+    Coherent waves differ in phase from run to run, so averaging decorrelates them.
     """
     runs = sliding_window_view(covariance, (size, size)).diagonal()
     mean: Array = runs.mean(axis=-1)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from minortrack.covariance.state import (
     ORIGIN,
     PENDING_ROWS,
     SUM,
-    Settings,
+    KernelSettings,
     State,
     named_arrays,
     new_sample,
@@ -76,6 +76,25 @@ class BaseCovariance(StreamingEstimator):
         self
         """
         self._learn(self._rows_to_learn(X))
+        return self
+
+    def retune(self, *, memory: float | Literal["auto"] | None) -> Self:
+        """Forget at a new rate from the next sample on, keeping all that was learned.
+
+        Parameters
+        ----------
+        memory : float, "auto" or None
+
+        Returns
+        -------
+        self
+        """
+        tally = self._started_state.tally
+        self.params_ = self.params_ | {"memory": resolve_memory(memory, self.n_features_in_)}
+        self.memory = memory
+        self._settings = self._kernel_settings()
+        latest = tally["n_learned"] - tally["since_rebuild"] + self._settings.rebuild_period
+        tally["next_rebuild"] = np.minimum(tally["next_rebuild"], latest)
         return self
 
     def standardize(self, X: ArrayLike) -> Array:
@@ -160,7 +179,7 @@ class BaseCovariance(StreamingEstimator):
         state = self._refreshed_state()
         unit = state.tally["inverse_unit"][0]
         if not unit:  # every channel is dead
-            return np.eye(self.n_features_in_, dtype=self.dtype_) / DEAD_LOADING
+            return np.diag(np.full(self.n_features_in_, 1 / DEAD_LOADING, self.dtype_))
         gain = self.scale_ / np.sqrt(unit)
         precision: Array = self._unpadded(state.inverse).conj() * gain * gain[:, np.newaxis]
         return precision
@@ -215,7 +234,7 @@ class BaseCovariance(StreamingEstimator):
         return standardized
 
     def _learn(self, rows: Array, *outputs: Array) -> None:
-        n_seen = self._state.tally[0][0]
+        n_seen = self._n_seen.item()
         if n_seen >= OPENING_ROWS or not self._settings.screen:
             self._run(rows, True, *outputs)
             return
@@ -240,9 +259,9 @@ class BaseCovariance(StreamingEstimator):
         for name in ("n_seen", "n_imputed"):
             self._state.tally[name] = before[name]
 
-    def _allocate(self) -> None:
-        params, n, memory = self.params_, self.n_features_in_, self.params_["memory"]
-        self._settings = Settings(
+    def _kernel_settings(self) -> KernelSettings:
+        params, memory = self.params_, self.params_["memory"]
+        return KernelSettings(
             growth=memory / (memory - 1) if memory else 1.0,
             rebuild_period=self._rebuild_period(),
             longest_repeat=int(max(LONGEST_REPEAT, memory / 10)) if memory else NEVER,
@@ -251,7 +270,11 @@ class BaseCovariance(StreamingEstimator):
             screen=params["screen"],
             impute=params["missing"] == "impute",
         )
+
+    def _allocate(self) -> None:
+        n, self._settings = self.n_features_in_, self._kernel_settings()
         self._state = new_state(n, self.dtype_)
+        self._n_seen = self._state.tally["n_seen"]  # a view, which is quicker to read
         self._sample = new_sample(self._state, self._settings)
         self._opening = np.zeros((OPENING_ROWS, n), self.dtype_)
         self._opening_gaps = np.zeros((OPENING_ROWS, n), bool)

@@ -28,7 +28,7 @@ def fill_gaps(state: State, sample: Array, x: Array) -> int:
                 gaps[m] = j
                 m += 1
 
-    can_regress = tally.inverse_unit > 0 and not _is_young(state)
+    can_regress = tally.inverse_unit > 0 and not _has_few_samples(state)
     is_filled = can_regress and condition(state.inverse, gaps, m, sample, DEVIATION)
     for a in range(m):
         row = DEVIATION + 1 + a
@@ -43,16 +43,18 @@ def fill_gaps(state: State, sample: Array, x: Array) -> int:
 
 @step
 def is_too_early_to_fill(state: State) -> bool:
-    """A young model fills with the mean, which blurs every relation for many memories.
+    """Whether to skip a sample with gaps, because they could only be filled with the mean.
 
-    So it waits for complete samples, for as long as about half of them are.
+    That would blur every relation for many memories. At most about half the samples are skipped.
     """
     tally = state.tally[0]
-    return bool(_is_young(state) and tally.n_seen <= 2 * tally.n_learned + len(state.moments) + 8)
+    return bool(
+        _has_few_samples(state) and tally.n_seen <= 2 * tally.n_learned + len(state.moments) + 8
+    )
 
 
 @step
-def _is_young(state: State) -> bool:
+def _has_few_samples(state: State) -> bool:
     """Whether C rests on too few samples to regress one channel on the others."""
     tally = state.tally[0]
     return bool(tally.n_learned - tally.since_rebuild < 2 * len(state.moments))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from minortrack.covariance.moments import flush_pending
-from minortrack.covariance.state import OFFSET, ORIGIN, POWER, PREVIOUS, SUM, Settings, State
+from minortrack.covariance.state import OFFSET, ORIGIN, POWER, PREVIOUS, SUM, KernelSettings, State
 from minortrack.numerics.cholesky import invert_factor, square_factor
 from minortrack.numerics.jit import large_step, routine, step
 from minortrack.numerics.rows import set_row
@@ -22,7 +22,7 @@ def is_rebuild_due(state: State) -> bool:
 
 
 @large_step
-def consolidate(state: State, settings: Settings) -> None:
+def consolidate(state: State, settings: KernelSettings) -> None:
     """Begin a rebuild: complete the moments, clear dead channels, and choose the next count."""
     tally = state.tally[0]
     flush_pending(state)
@@ -38,7 +38,7 @@ def consolidate(state: State, settings: Settings) -> None:
 
 
 @routine
-def invert(state: State, settings: Settings) -> None:
+def invert(state: State, settings: KernelSettings) -> None:
     """Invert the consolidated R, loaded so that dead and duplicated channels leave it definite."""
     tally, n = state.tally[0], len(state.moments)
     if not tally.inverse_unit:
@@ -60,7 +60,7 @@ def invert(state: State, settings: Settings) -> None:
 
 
 @step
-def _clear_dead_channels(state: State, settings: Settings) -> tuple[float, float]:
+def _clear_dead_channels(state: State, settings: KernelSettings) -> tuple[float, float]:
     """Zero what has decayed past use. Returns the least and greatest power that is left."""
     channels, n = state.channels, len(state.moments)
     strongest = 0.0

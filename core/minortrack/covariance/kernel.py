@@ -10,7 +10,7 @@ from minortrack.covariance.state import (
     PREVIOUS,
     RAW,
     STANDARD,
-    Settings,
+    KernelSettings,
     State,
 )
 from minortrack.numerics.jit import kernel, lean_kernel, stage, step
@@ -20,7 +20,12 @@ from minortrack.samples import MAX_MAGNITUDE, Array
 
 @lean_kernel
 def run(
-    state: State, settings: Settings, sample: Array, X: Array, learn: bool, standardized: Array
+    state: State,
+    settings: KernelSettings,
+    sample: Array,
+    X: Array,
+    learn: bool,
+    standardized: Array,
 ) -> None:
     """Standardise each row of X, or learn it. `standardized` may have no rows."""
     for i in range(len(X)):
@@ -41,7 +46,7 @@ def run(
 
 
 @kernel
-def refresh(state: State, settings: Settings) -> None:
+def refresh(state: State, settings: KernelSettings) -> None:
     """Bring the inverse and the scale up to date with every sample that was learned."""
     if state.tally[0].n_learned:
         consolidate(state, settings)
@@ -64,7 +69,7 @@ def standardize(state: State, sample: Array, out: Array, i: int) -> None:
 
 
 @stage
-def admit(state: State, settings: Settings, sample: Array, n_gaps: int) -> bool:
+def admit(state: State, settings: KernelSettings, sample: Array, n_gaps: int) -> bool:
     """Count the sample, and decide whether it is to be learned."""
     tally = state.tally[0]
     tally.n_seen += 1

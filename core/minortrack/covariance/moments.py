@@ -16,7 +16,7 @@ from minortrack.covariance.state import (
     PREVIOUS,
     RAW,
     SUM,
-    Settings,
+    KernelSettings,
     State,
 )
 from minortrack.numerics.jit import kernel, large_step, routine, step
@@ -38,7 +38,7 @@ _BLOCK = 8
 
 @step
 def read_sample(
-    state: State, settings: Settings, sample: Array, X: Array, i: int, learn: bool
+    state: State, settings: KernelSettings, sample: Array, X: Array, i: int, learn: bool
 ) -> int:
     """Find X[i]'s deviation from the mean, and return how many of its values are missing."""
     channels, n_gaps = state.channels, 0
@@ -67,7 +67,7 @@ def _adopt_first_values(channels: Array, tally: Array, x: Array) -> None:
 
 
 @step
-def age_and_centre(state: State, settings: Settings, sample: Array) -> float:
+def age_and_centre(state: State, settings: KernelSettings, sample: Array) -> float:
     """Welford's update of the mean. Returns the share of the deviation's square that R gains."""
     tally = state.tally[0]
     earlier_weight = tally.total_weight
@@ -125,7 +125,7 @@ def flush_pending(state: State) -> None:
 
 
 @step
-def refresh_scale(state: State, settings: Settings) -> None:
+def refresh_scale(state: State, settings: KernelSettings) -> None:
     """Take the current deviations as the scale. R itself stays in physical units.
 
     Scaling samples as they arrive would mix many different scales into one R.

@@ -6,7 +6,7 @@ rows in hindsight, when no model is known yet.
 
 import numpy as np
 
-from minortrack.covariance.state import DEVIATION, POWER, PREVIOUS, RAW, Settings, State
+from minortrack.covariance.state import DEVIATION, POWER, PREVIOUS, RAW, KernelSettings, State
 from minortrack.numerics.jit import large_step, step
 from minortrack.numerics.rows import energy
 from minortrack.numerics.simd import add_product, add_scaled, any_above, load, vector_columns, zeros
@@ -28,7 +28,7 @@ OPENING_SPIKE = 1e4  # times the typical deviation, which so few samples give on
 
 
 @step
-def is_learnable(state: State, settings: Settings, sample: Array) -> bool:
+def is_learnable(state: State, settings: KernelSettings, sample: Array) -> bool:
     """Decide, and count the samples that are left out."""
     tally, channels, n = state.tally[0], state.channels, len(state.moments)
     tally.n_repeats = tally.n_repeats + 1 if _is_repeat(channels, sample, n) else 1

@@ -55,7 +55,7 @@ TALLY = np.dtype(
 )
 
 
-class Settings(NamedTuple):
+class KernelSettings(NamedTuple):
     """The parameters, as the kernels use them."""
 
     growth: float  # 1/β
@@ -99,7 +99,7 @@ def named_arrays(state: State) -> dict[str, Array]:
     }
 
 
-def new_sample(state: State, settings: Settings) -> Array:
+def new_sample(state: State, settings: KernelSettings) -> Array:
     """Working space for one sample."""
     n = len(state.moments)
     return padded(DEVIATION + 1 + (n if settings.impute else 0), n, state.moments.dtype)

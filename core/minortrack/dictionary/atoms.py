@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minortrack.dictionary.coding import Codes
+from minortrack.dictionary.coding import SparseCodes
 from minortrack.numerics.jit import routine, step
 from minortrack.numerics.rows import add_row, dot, energy, set_row
 from minortrack.numerics.simd import add_scaled, load, store, vector_width, zeros
@@ -53,7 +53,9 @@ class Uses(NamedTuple):
 
 
 @routine
-def update_atoms(atoms: Array, sums: Sums, codes: Codes, centre: bool, streaming: bool) -> None:
+def update_atoms(
+    atoms: Array, sums: Sums, codes: SparseCodes, centre: bool, streaming: bool
+) -> None:
     """Refit each atom in turn, with its part of the residuals.
 
     In a stream, one step adds to the earlier sums. Otherwise, steps on fresh sums converge.
@@ -147,7 +149,7 @@ def _turn_atom(atoms: Array, k: int, direction: Array) -> float:
 
 
 @routine
-def _sort_by_atom(codes: Codes, n_atoms: int) -> Uses:
+def _sort_by_atom(codes: SparseCodes, n_atoms: int) -> Uses:
     indices, values, _, errors = codes
     starts, blames = np.zeros(n_atoms + 2, np.int64), np.zeros(n_atoms)
     for i in range(len(indices)):

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigh
 
+from minortrack.covariance.screening import find_spikes
 from minortrack.dictionary.atoms import LONGEST_MEMORY, SETTLED_AGE, update_atoms
 from minortrack.dictionary.block import RAMP_BLOCKS
 from minortrack.dictionary.codebook import new_codebook, refresh
-from minortrack.dictionary.coding import Codes, code_rows, new_codes
+from minortrack.dictionary.coding import SparseCodes, code_rows, new_codes
 from minortrack.dictionary.gate import SILENCE
-from minortrack.dictionary.renewal import renew_atoms
-from minortrack.dictionary.stream import Stream, new_stream, seed_atoms
+from minortrack.dictionary.replacement import replace_atoms
+from minortrack.dictionary.stream import DictionaryState, new_state, seed_atoms
 from minortrack.numerics.jit import kernel
 from minortrack.numerics.simd import padded
 from minortrack.samples import Array
@@ -25,7 +26,7 @@ _QUIET_PASSES = 5  # the last passes replace no atom, so that all have time to s
 
 def fit_batch(
     X: Array, first_atoms: Array, params: dict[str, Any], *, reseed: bool
-) -> tuple[Stream, Array]:
+) -> tuple[DictionaryState, Array]:
     """Learn from all rows. Returns the state, and the total squared error after each pass.
 
     With `reseed`, the first atoms are random ones that rows of X are to replace.
@@ -34,9 +35,9 @@ def fit_batch(
     starts = _starts(rows, first_atoms, params) if reseed and len(rows) else [first_atoms]
     sparsities = _sparsities(params, ramp=reseed)
     fits = (_descend(rows, unit, atoms, sparsities, params) for atoms in starts)
-    stream, history = min(fits, key=lambda fit: fit[1][-1])
-    stream.counts[0] = len(X)
-    return stream, history
+    state, history = min(fits, key=lambda fit: fit[1][-1])
+    state.counts[0] = len(X)
+    return state, history
 
 
 def _starts(rows: Array, random_atoms: Array, params: dict[str, Any]) -> Iterator[Array]:
@@ -73,22 +74,22 @@ def _sparsities(params: dict[str, Any], *, ramp: bool) -> list[int]:
 
 def _descend(
     rows: Array, unit: float, atoms: Array, sparsities: list[int], params: dict[str, Any]
-) -> tuple[Stream, Array]:
+) -> tuple[DictionaryState, Array]:
     """Alternate between codes and atoms."""
-    stream = new_stream(new_codebook(atoms, rows.dtype), params["sparsity"])
+    state = new_state(new_codebook(atoms, rows.dtype), params["sparsity"])
     n_passes, tol = len(sparsities), (params["tol"] or 0.0) / unit
     history = np.zeros(n_passes)
     if len(rows) == 0:
-        return stream, history
+        return state, history
     residuals = padded(len(rows), rows.shape[1], rows.dtype)
     for i, sparsity in enumerate(sparsities):
         codes = new_codes(len(rows), sparsity, residuals)
-        code_rows(rows, stream.book, tol, codes)
-        _refit(stream, codes, params["atom_update"] == "kpca", i < n_passes - _QUIET_PASSES)
-        refresh(stream.book)
+        code_rows(rows, state.book, tol, codes)
+        _refit(state, codes, params["atom_update"] == "kpca", i < n_passes - _QUIET_PASSES)
+        refresh(state.book)
         history[i] = np.vdot(residuals, residuals).real
-    _prepare_to_stream(stream, rows, unit, history[-1] / len(rows))
-    return stream, history * unit
+    _prepare_to_stream(state, rows, unit, history[-1] / len(rows))
+    return state, history * unit
 
 
 def _ordinary_rows(rows: Array, n_atoms: int) -> tuple[Array, float]:
@@ -97,19 +98,20 @@ def _ordinary_rows(rows: Array, n_atoms: int) -> tuple[Array, float]:
     Spikes are far louder than the rest and too few to learn from: fewer than the atoms.
     """
     energies = _energies(rows)
-    audible = np.sort(energies[energies > SILENCE])
-    if len(audible) == 0:
+    kept = energies > SILENCE
+    if not kept.any():
         return rows[:0], 1.0
-    loudest = audible[-1 - min(n_atoms, len(audible) // 8)]
-    kept = (energies > SILENCE) & (energies <= _SPIKE * loudest)
+    ordinary_share = 1 - (min(n_atoms, kept.sum() // 8) + 0.5) / kept.sum()
+    is_spike = find_spikes(energies[kept, np.newaxis], _SPIKE, ordinary_share, center=False)
+    kept[kept] = ~is_spike.ravel()
     unit = float(energies[kept].mean())
     return rows[kept] / np.sqrt(unit), unit
 
 
-def _prepare_to_stream(stream: Stream, rows: Array, unit: float, error: float) -> None:
+def _prepare_to_stream(state: DictionaryState, rows: Array, unit: float, error: float) -> None:
     """Leave the state as if a stream had taught the same atoms."""
-    tallies, totals, moments = stream.sums
-    n_blocks = len(rows) / len(stream.block.errors)
+    tallies, totals, moments = state.sums
+    n_blocks = len(rows) / len(state.block.errors)
     keep = LONGEST_MEMORY / np.maximum(tallies["count"], LONGEST_MEMORY)
     tallies["count"] *= keep
     totals *= keep[:, np.newaxis]
@@ -119,9 +121,9 @@ def _prepare_to_stream(stream: Stream, rows: Array, unit: float, error: float) -
     tallies["age"] = SETTLED_AGE
     mean = np.nansum(rows, axis=0) / np.maximum((~np.isnan(rows)).sum(axis=0), 1)
     spread = max(float(_energies(rows - mean).mean()), SILENCE)
-    stream.gates["level"] = spread * unit
-    stream.gates["misfit"] = min(error / spread, 1.0)
-    stream.gates["learned"] = max(RAMP_BLOCKS, int(n_blocks))
+    state.gates["level"] = spread * unit
+    state.gates["misfit"] = min(error / spread, 1.0)
+    state.gates["learned"] = max(RAMP_BLOCKS, int(n_blocks))
 
 
 def _energies(rows: Array) -> Array:
@@ -130,7 +132,7 @@ def _energies(rows: Array) -> Array:
 
 
 @kernel
-def _refit(stream: Stream, codes: Codes, centre: bool, renew: bool) -> None:
-    update_atoms(stream.book.atoms, stream.sums, codes, centre, False)
-    if renew:
-        renew_atoms(stream.book, stream.sums, codes)
+def _refit(state: DictionaryState, codes: SparseCodes, centre: bool, replace: bool) -> None:
+    update_atoms(state.book.atoms, state.sums, codes, centre, False)
+    if replace:
+        replace_atoms(state.book, state.sums, codes)

@@ -1,21 +1,21 @@
-"""What goes into a stream's block, and how a full one is made fit to learn from."""
+"""What goes into a stream's block, and how a full one is prepared for learning."""
 
 from typing import Any
 
 import numpy as np
 
 from minortrack.dictionary.codebook import Codebook
-from minortrack.dictionary.coding import Codes, add_atoms
-from minortrack.dictionary.gate import admit_block, is_audible
+from minortrack.dictionary.coding import SparseCodes, add_atoms
+from minortrack.dictionary.gate import admit_block, is_above_floor
 from minortrack.dictionary.influence import (
     CEILING,
     OUTLYING,
     bound_samples,
-    mute_echoes,
     scale_code,
+    skip_near_repeats,
     typical_energy,
 )
-from minortrack.dictionary.renewal import GROWN_AGE
+from minortrack.dictionary.replacement import MATURE_AGE
 from minortrack.numerics.jit import step
 from minortrack.numerics.rows import add_row, dot, energy, set_row
 from minortrack.samples import Array
@@ -25,8 +25,8 @@ RAMP_BLOCKS = 24
 
 
 @step
-def keep_news(gate: Any, block: Codes, start: int, stop: int) -> int:
-    """Close the block up over silent and repeated rows, which teach nothing. Returns its end."""
+def compact_block(gate: Any, block: SparseCodes, start: int, stop: int) -> int:
+    """Remove silent and repeated rows, which teach nothing. Returns the block's new length."""
     indices, values, residuals, errors = block
     end = start
     for i in range(start, stop):
@@ -36,7 +36,7 @@ def keep_news(gate: Any, block: Codes, start: int, stop: int) -> int:
         size = errors[i]
         for t in range(values.shape[1]):
             size += energy(values[i, t])
-        if is_repeat or not is_audible(gate, size):
+        if is_repeat or not is_above_floor(gate, size):
             continue
         if end < i:
             for t in range(values.shape[1]):
@@ -48,7 +48,7 @@ def keep_news(gate: Any, block: Codes, start: int, stop: int) -> int:
 
 
 @step
-def rebuild_samples(samples: Array, energies: Array, atoms: Array, block: Codes) -> None:
+def rebuild_samples(samples: Array, energies: Array, atoms: Array, block: SparseCodes) -> None:
     """The block's samples, with what their codes say in place of missing values."""
     for i in range(len(samples)):
         set_row(samples, i, 1.0, block.residuals, i)
@@ -57,7 +57,7 @@ def rebuild_samples(samples: Array, energies: Array, atoms: Array, block: Codes)
 
 @step
 def prepare_block(
-    gate: Any, block: Codes, book: Codebook, tallies: Array, samples: Array, energies: Array
+    gate: Any, block: SparseCodes, book: Codebook, tallies: Array, samples: Array, energies: Array
 ) -> bool:
     """Tell whether the block is to be learned. If so, leave it bounded and at unit level."""
     typical, error, floor = typical_energy(energies), 0.0, 0.0
@@ -66,12 +66,12 @@ def prepare_block(
     mean_energy = bound_samples(samples, energies, block, max(typical, gate.level))
     for value in block.errors:
         error += value
-    mute_echoes(samples, block, min(typical, gate.level))
+    skip_near_repeats(samples, block, min(typical, gate.level))
     trust = admit_block(gate, samples, len(book.adjoint), error / len(samples), floor)
     if trust == 0:
         return False
     for k in range(len(tallies)):  # younger atoms move faster
-        tallies[k].age = min(tallies[k].age, max(GROWN_AGE, trust * tallies[k].age))
+        tallies[k].age = min(tallies[k].age, max(MATURE_AGE, trust * tallies[k].age))
     factor = 1.0 / np.sqrt(max(mean_energy, gate.level))
     for i in range(len(samples)):
         scale_code(block, i, factor)
@@ -82,8 +82,8 @@ def prepare_block(
 
 
 @step
-def _shorten_codes(block: Codes, atoms: Array, length: int) -> None:
-    """Give back to the residuals all but the first atoms of each code."""
+def _shorten_codes(block: SparseCodes, atoms: Array, length: int) -> None:
+    """Keep the first `length` atoms of each code, and add the rest back to its residual."""
     indices, values, residuals, errors = block
     for i in range(len(values)):
         for t in range(length, values.shape[1]):

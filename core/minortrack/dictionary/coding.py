@@ -31,7 +31,7 @@ _TILE = 10  # rows coded together: enough to fill the pipeline, few enough to st
 _VISIBLE = 0.01  # an atom with less than this of its fair share on the observed channels is unseen
 
 
-class Codes(NamedTuple):
+class SparseCodes(NamedTuple):
     """Row i is Σ values[i, t] · atoms[indices[i, t]] + residuals[i]."""
 
     indices: Array  # int64
@@ -40,14 +40,14 @@ class Codes(NamedTuple):
     errors: Array  # the residuals' energies
 
 
-def new_codes(n_rows: int, sparsity: int, residuals: Array) -> Codes:
+def new_codes(n_rows: int, sparsity: int, residuals: Array) -> SparseCodes:
     shape = (n_rows, sparsity)
     indices, values = np.zeros(shape, np.int64), np.zeros(shape, residuals.dtype)
-    return Codes(indices, values, residuals, np.zeros(n_rows))
+    return SparseCodes(indices, values, residuals, np.zeros(n_rows))
 
 
 @kernel
-def code_rows(X: Array, book: Codebook, tol: float, codes: Codes) -> None:
+def code_rows(X: Array, book: Codebook, tol: float, codes: SparseCodes) -> None:
     """Fill `codes` for the rows of X. A NaN is a missing value, and has no residual."""
     size = min(_TILE, len(X))
     pursuit = new_pursuit(size, codes.indices.shape[1], book.gram)
@@ -57,13 +57,15 @@ def code_rows(X: Array, book: Codebook, tol: float, codes: Codes) -> None:
             if np.isnan(codes.errors[i]):
                 one = slice(i, i + 1)
                 residual = codes.residuals[one] if len(codes.residuals) else scratch[:1]
-                code = Codes(codes.indices[one], codes.values[one], residual, codes.errors[one])
+                code = SparseCodes(
+                    codes.indices[one], codes.values[one], residual, codes.errors[one]
+                )
                 _code_observed(X[i], book, tol, code)
 
 
 @large_step
 def _code_tiles(
-    X: Array, book: Codebook, tol: float, codes: Codes, pursuit: Pursuit, scratch: Array
+    X: Array, book: Codebook, tol: float, codes: SparseCodes, pursuit: Pursuit, scratch: Array
 ) -> bool:
     """Code the complete rows, and tell whether there were others."""
     incomplete = False
@@ -96,7 +98,7 @@ def _pad_rows(rows: Array, out: Array) -> None:
 
 
 @routine
-def _code_observed(row: Array, book: Codebook, tol: float, code: Codes) -> None:
+def _code_observed(row: Array, book: Codebook, tol: float, code: SparseCodes) -> None:
     """Code one row on the channels that it has, by atoms cut down to those and rescaled."""
     indices, values, residuals, errors = code
     only, sparsity = intp(0), indices.shape[1]

@@ -1,7 +1,7 @@
 """Which blocks of a stream are learned.
 
 A machine that stops leaves only noise, and learning that would erase the dictionary. So a block
-that is unlike the recent ones is looked at twice. Independent noise is never learned. Anything
+that is unlike the recent ones is tested first. Independent noise is never learned. Anything
 else is learned at once if the atoms suit it, and otherwise when it has lasted.
 
 If the noise keeps holding events that stand far above it, such as knocks, those are the signal.
@@ -39,7 +39,7 @@ GATE = np.dtype(
 )
 
 SILENCE = 1e-280  # an energy that is as good as none
-_YOUNG = 8  # blocks, before which there is nothing to protect
+_UNGATED_BLOCKS = 8  # blocks, before which there is nothing to protect
 
 _USUAL_OCTAVES = 2.0  # of energy, either way
 _WORSE = 2.0
@@ -52,8 +52,8 @@ _PAIRED_ROWS = 64
 
 
 @step
-def is_audible(gate: Any, sample_energy: float) -> bool:
-    """Whether a sample belongs in a block. The floor goes once the events have stopped."""
+def is_above_floor(gate: Any, sample_energy: float) -> bool:
+    """Whether a sample belongs in a block. A long time without events removes the floor."""
     if sample_energy > max(gate.floor, SILENCE):
         return True
     if gate.floor > 0:
@@ -66,7 +66,7 @@ def is_audible(gate: Any, sample_energy: float) -> bool:
 def admit_block(gate: Any, samples: Array, n_features: int, error: float, floor: float) -> float:
     """Judge a block by its samples and mean error. Overwrites `samples`.
 
-    `floor` is an energy that parts the block's events from the rest, or 0 if it has none.
+    `floor` is an energy that separates the block's events from the rest, or 0 if it has none.
     Returns 0 to refuse it. Otherwise returns how far the atoms can still be trusted: 1, or
     less if they fit much worse than usual.
     """
@@ -75,9 +75,9 @@ def admit_block(gate: Any, samples: Array, n_features: int, error: float, floor:
     misfit = error / level
     drop = np.log2(max(gate.level, SILENCE)) - np.log2(level)
     excess = abs(drop) - _USUAL_OCTAVES
-    fits = gate.learned < _YOUNG or misfit <= _WORSE * gate.misfit + 1e-20
+    fits = gate.learned < _UNGATED_BLOCKS or misfit <= _WORSE * gate.misfit + 1e-20
 
-    if gate.learned >= _YOUNG and (excess > 0 or not fits or floor > 0):
+    if gate.learned >= _UNGATED_BLOCKS and (excess > 0 or not fits or floor > 0):
         gate.structure += 0.25 * (_structure(samples, n_features) - gate.structure)
         gate.waited = gate.waited + 1 if gate.structure > _NOISE else 0
         gate.eventful += floor > 0 and gate.waited == 0
@@ -131,7 +131,7 @@ def _structure(samples: Array, n_features: int) -> float:
     for i in range(len(samples)):
         set_row(samples, i, 1.0 / np.sqrt(dot(samples, i, samples, i).real + SILENCE), samples, i)
     total = 0.0
-    for i in range(_PAIRED_ROWS):  # far apart in time, so that smooth noise is noise too
+    for i in range(_PAIRED_ROWS):  # pairs lie far apart in time, so smooth noise is uncorrelated
         for k in range(len(samples) - _PAIRED_ROWS, len(samples)):
             squared_cosine = energy(dot(samples, i, samples, k))
             total += squared_cosine * squared_cosine

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from minortrack.dictionary.coding import Codes
+from minortrack.dictionary.coding import SparseCodes
 from minortrack.numerics.jit import step
 from minortrack.numerics.rows import set_row
 from minortrack.numerics.simd import (
@@ -17,18 +17,18 @@ from minortrack.samples import Array
 
 OUTLYING = 8.0  # times the typical energy
 CEILING = 32.0  # the most energy that a sample may bring, in typical samples
-_WILD_ERROR = 0.25  # and the error that it is left with, if that exceeded a typical sample
-_ECHO = 0.01
+_OUTLIER_ERROR = 0.25  # the most error that an outlier keeps, in typical samples
+_NEAR_REPEAT = 0.01  # a squared distance, as a share of the typical energy
 
 
 @step
-def bound_samples(samples: Array, energies: Array, codes: Codes, typical: float) -> float:
-    """Shrink the wild samples of a block, with their codes. Returns the mean energy left."""
+def bound_samples(samples: Array, energies: Array, codes: SparseCodes, typical: float) -> float:
+    """Shrink the outliers of a block, with their codes. Returns the mean energy left."""
     total = 0.0
     for i in range(len(samples)):
         # It is the error that turns atoms, so a sample that is mostly error is held tighter.
-        is_wild = codes.errors[i] > typical
-        size = max(energies[i] / CEILING, codes.errors[i] / _WILD_ERROR if is_wild else 0.0)
+        is_outlier = codes.errors[i] > typical
+        size = max(energies[i] / CEILING, codes.errors[i] / _OUTLIER_ERROR if is_outlier else 0.0)
         if size > typical:
             factor = np.sqrt(typical) / np.sqrt(size)
             scale_code(codes, i, factor)
@@ -39,7 +39,7 @@ def bound_samples(samples: Array, energies: Array, codes: Codes, typical: float)
 
 
 @step
-def mute_echoes(samples: Array, codes: Codes, level: float) -> None:
+def skip_near_repeats(samples: Array, codes: SparseCodes, level: float) -> None:
     """Zero the codes of samples that all but repeat the one before, so that a run counts once."""
     last = 0
     for i in range(1, len(samples)):
@@ -47,14 +47,14 @@ def mute_echoes(samples: Array, codes: Codes, level: float) -> None:
         for j in range(0, samples.shape[1], vector_width(samples)):
             change = add_scaled(load(samples, i, j), -1.0, load(samples, last, j))
             distance = add_product(distance, change, change)
-        if horizontal_sum(distance).real < _ECHO * level:
+        if horizontal_sum(distance).real < _NEAR_REPEAT * level:
             scale_code(codes, i, 0.0)
         else:
             last = i
 
 
 @step
-def scale_code(codes: Codes, i: int, factor: float) -> None:
+def scale_code(codes: SparseCodes, i: int, factor: float) -> None:
     """Make code i, with its residual, that of its sample times `factor`."""
     set_row(codes.residuals, i, factor, codes.residuals, i)
     for t in range(codes.values.shape[1]):

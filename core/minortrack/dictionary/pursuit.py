@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minortrack.dictionary.peaks import strongest_column
+from minortrack.dictionary.argmax import strongest_column
 from minortrack.numerics.jit import routine, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minortrack.dictionary.codebook import MAX_ATOMS, Codebook, new_codebook
-from minortrack.dictionary.coding import Codes, code_rows, new_codes
+from minortrack.dictionary.coding import SparseCodes, code_rows, new_codes
 from minortrack.estimator import check_choice, check_count, check_number
 from minortrack.samples import Array, Missing, SampleError, as_samples
 
@@ -19,14 +19,29 @@ def omp(
 ) -> tuple[Array, Array]:
     """Code each row of X by a few rows of `atoms`, with orthogonal matching pursuit.
 
-    A code takes `sparsity` atoms, or stops sooner once its squared error is at most `tol`.
-    Give either or both. Atoms may have any length; they compete as unit vectors. With
-    `missing="impute"`, a row with NaN is coded on its other channels.
+    Give `sparsity`, `tol` or both.
 
-    Returns `(indices, values)`, each (N, sparsity), in the order chosen: row i is close to
-    `values[i] @ atoms[indices[i]]`. A shorter code ends in zero values, on atoms that it does
-    not otherwise use. Given only `tol`, the arrays are as wide as the longest code.
+    Parameters
+    ----------
+    X : array-like of shape (N, n) or (n,)
+    atoms : array-like of shape (n_atoms, n)
+        They may have any length, and compete as unit vectors.
+    sparsity : int, optional
+        The most atoms in a code.
+    tol : float, optional
+        A code stops once its squared error is at most this.
+    missing : {"error", "impute"}, default="error"
+        Refuse NaN, or code its row on the other channels.
 
+    Returns
+    -------
+    indices, values : ndarray of shape (N, sparsity)
+        In the order chosen: row i is close to `values[i] @ atoms[indices[i]]`. A shorter code ends
+        in zero values, on atoms that it does not otherwise use. Given only `tol`, the arrays are as
+        wide as the longest code.
+
+    Examples
+    --------
     >>> atoms = [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1]]
     >>> indices, values = omp([[2, 2, 2.5]], atoms, sparsity=2)
     >>> indices, values.round(12)
@@ -53,7 +68,7 @@ def omp(
     return indices, values
 
 
-def encode(rows: Array, book: Codebook, sparsity: int, tol: float) -> Codes:
+def encode(rows: Array, book: Codebook, sparsity: int, tol: float) -> SparseCodes:
     """The codes of checked rows, without their residuals."""
     codes = new_codes(len(rows), sparsity, book.atoms[:0])
     code_rows(rows, book, tol, codes)

@@ -10,14 +10,23 @@ from minortrack.samples import Array, as_samples
 
 
 class Alignment(NamedTuple):
+    """How well the components line up with their reference directions.
+
+    Attributes
+    ----------
+    cosines, angles_deg : ndarray of shape (r,)
+        |wᵢᴴuᵢ| / (‖wᵢ‖‖uᵢ‖) for each component, and its angle.
+    subspace_angle_deg : float
+        The largest principal angle between the two spans.
+    tied : ndarray of bool, shape (r,)
+        True where the data cannot tell an eigenvalue from its neighbour. Such a component has no
+        direction of its own, and the subspace angle is what counts.
+    """
+
     cosines: Array
-    """|wᵢᴴuᵢ| / (‖wᵢ‖‖uᵢ‖) for each component."""
     angles_deg: Array
     subspace_angle_deg: float
-    """The largest principal angle between the two spans."""
     tied: Array
-    """True where the data cannot tell an eigenvalue from its neighbour. Such a component has no
-    direction of its own, and the subspace angle is what counts."""
 
 
 def align(components: Array, reference: ArrayLike, tied: Array) -> Alignment:

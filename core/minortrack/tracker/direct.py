@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from minortrack.covariance.state import GAIN, Settings, State
+from minortrack.covariance.state import GAIN, KernelSettings, State
 from minortrack.numerics.jit import large_step, routine, step
 from minortrack.numerics.rows import add_row, dot, energy
 from minortrack.samples import Array
@@ -19,13 +19,13 @@ TOLERATED_LAG = math.radians(0.25)
 CONVERGED_TURN = math.radians(0.015)  # in one step; leaves 0.5° if eigenvalues are 3% apart
 TIED_CONTRACTION = 0.85  # any slower, and sampling error far outweighs the lag
 TIGHT = 1e-3  # an eigenvalue of the scaled R
-SHIFT_CYCLE = (0.0, 1.6, 1.0)  # roughly Chebyshev's nodes: each clears what another overshoots
+SHIFT_CYCLE = (0.0, 1.6, 1.0)  # roughly Chebyshev's nodes: each damps what another amplifies
 LARGEST_SHIFT = 0.4  # from 0.5 on, the shifted iteration would turn to principal components
 
 
 @step
 def direct_step(
-    state: State, settings: Settings, solver: Solver, shift: float
+    state: State, settings: KernelSettings, solver: Solver, shift: float
 ) -> tuple[float, float]:
     """Turn the PAST step Z = CQ into the new basis. Returns the squared drift and turn."""
     Z, H, last = solver.image, solver.square, len(solver.basis) - 1
@@ -51,7 +51,7 @@ def _drift(Z: Array, H: Array) -> float:
 
 
 @step
-def follow(state: State, settings: Settings, solver: Solver) -> None:
+def follow(state: State, settings: KernelSettings, solver: Solver) -> None:
     """Follow one sample: one step, and more only if the sample moved the subspace far."""
     tally, control = state.tally[0], solver.control[0]
     for steps_left in range(MOST_STEPS - 1, -1, -1):
@@ -63,14 +63,14 @@ def follow(state: State, settings: Settings, solver: Solver) -> None:
 
 
 @large_step
-def converge(state: State, settings: Settings, solver: Solver) -> None:
+def converge(state: State, settings: KernelSettings, solver: Solver) -> None:
     """On a rebuilt C, iterate to convergence after a stride, or else measure the rate of it."""
     tally, control = state.tally[0], solver.control[0]
     r, n = len(solver.basis), len(state.inverse)
     # Iteration cannot find a direction that Q lacks exactly, as it may a dead channel's.
     add_row(solver.basis, r - 1, 1e-12, solver.start, r - 1)
     is_trial = solver.stride == 1
-    n_steps = TRIAL_STEPS if is_trial else min(max(8 * n // r, 4), 64)  # then LAPACK is cheaper
+    n_steps = TRIAL_STEPS if is_trial else min(max(8 * n // r, 4), 64)  # past that, use LAPACK
     trace, drift = trace_of_inverse(state), 0.0
     unit = tally.total_weight if settings.scale else 0.0
     for i in range(n_steps):
@@ -84,7 +84,7 @@ def converge(state: State, settings: Settings, solver: Solver) -> None:
             return
     if is_trial:
         control.drift_limit = _choose_drift_limit(earlier_drift, drift, control.shift) ** 2
-    elif tally.n_learned > n:  # before that, the null space ties them all
+    elif tally.n_learned > n:  # with fewer samples, the least eigenvalues are all zero
         _top_eigenvectors(solver.image, state.inverse, state.channels, r)
         gram_schmidt(solver.basis, solver.image, solver.square, n)
 

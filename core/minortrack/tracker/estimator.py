@@ -131,7 +131,8 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovari
         if hasattr(covariance, "feature_names_in_"):
             tracker.feature_names_in_ = covariance.feature_names_in_
         state.tally["next_rebuild"] = 0  # the solver measures its rate of convergence at a rebuild
-        tracker._state = state
+        for own, given in zip(tracker._state, state, strict=True):
+            own[...] = given
         tracker._opening[...] = covariance._opening
         tracker._opening_gaps[...] = covariance._opening_gaps
         basis = tracker._solver.basis
@@ -322,7 +323,8 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovari
 
     def _check_state(self, state: Mapping[str, Array]) -> None:
         super()._check_state(state)
-        check_count("since_rebuild", state["since_rebuild"][0], 0, self._settings.rebuild_period)
+        stride = self.params_["stride"]
+        check_count("since_rebuild", state["since_rebuild"][0], 0, stride if stride > 1 else NEVER)
 
 
 @cache

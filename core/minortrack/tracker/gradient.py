@@ -2,7 +2,7 @@
 
 import math
 
-from minortrack.covariance.state import Settings, State
+from minortrack.covariance.state import KernelSettings, State
 from minortrack.numerics.jit import large_step
 from minortrack.numerics.rows import add_row, dot, set_row
 from minortrack.tracker.inverse import apply_inverse, finish_scaling, trace_of_inverse
@@ -13,7 +13,7 @@ LONGEST_COLUMN = 2.0  # times its length at the minimum, so that too high a rate
 
 
 @large_step
-def gradient_step(state: State, settings: Settings, solver: Solver) -> None:
+def gradient_step(state: State, settings: KernelSettings, solver: Solver) -> None:
     """W += η (2Z - (Z(GD + DG) + W(HD + DH)) / 2), with Z = CW, G = WᴴW and H = WᴴZ."""
     W, Z, change, d = solver.state_rows, solver.image, solver.probe, solver.weights
     finish_scaling(state, settings, solver)
@@ -36,7 +36,7 @@ def gradient_step(state: State, settings: Settings, solver: Solver) -> None:
 
 
 @large_step
-def descend(state: State, settings: Settings, solver: Solver, n_steps: int) -> None:
+def descend(state: State, settings: KernelSettings, solver: Solver, n_steps: int) -> None:
     """Take several steps on one C, as a stride's samples would have taken one each."""
     for _ in range(n_steps):
         apply_inverse(state, solver, len(solver.basis))

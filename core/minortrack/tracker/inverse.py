@@ -1,6 +1,6 @@
 """The solvers' products with C = R⁻¹, and the update of C that shares their pass over it."""
 
-from minortrack.covariance.state import GAIN, Settings, State
+from minortrack.covariance.state import GAIN, KernelSettings, State
 from minortrack.numerics.jit import step
 from minortrack.numerics.products import multiply
 from minortrack.numerics.rows import add_row, dot, energy, weigh_row
@@ -21,7 +21,7 @@ def apply_inverse(state: State, solver: Solver, n_rows: int) -> None:
 
 
 @step
-def finish_scaling(state: State, settings: Settings, solver: Solver) -> None:
+def finish_scaling(state: State, settings: KernelSettings, solver: Solver) -> None:
     """Z ← σ∘Z, which makes it the product with the standardised samples' C."""
     if settings.scale:
         for k in range(len(solver.basis)):

@@ -4,10 +4,10 @@ from minortrack.covariance.imputation import fill_gaps
 from minortrack.covariance.inverse import consolidate, invert, is_rebuild_due
 from minortrack.covariance.kernel import admit, standardize
 from minortrack.covariance.moments import accumulate, age_and_centre, read_sample, refresh_scale
-from minortrack.covariance.state import DEVIATION, STANDARD, Settings, State
+from minortrack.covariance.state import DEVIATION, STANDARD, KernelSettings, State
 from minortrack.numerics.jit import lean_kernel, stage, step
 from minortrack.numerics.rows import dot, energy, set_row
-from minortrack.samples import Array
+from minortrack.samples import MAX_MAGNITUDE, Array
 from minortrack.tracker.direct import converge, follow
 from minortrack.tracker.gradient import descend, gradient_step
 from minortrack.tracker.inverse import apply_inverse, is_repair_due, rank_one_update
@@ -20,7 +20,7 @@ LARGEST_RESIDUAL = 1e300
 @lean_kernel
 def run(
     state: State,
-    settings: Settings,
+    settings: KernelSettings,
     solver: Solver,
     sample: Array,
     X: Array,
@@ -48,8 +48,16 @@ def _residual(basis: Array, sample: Array) -> float:
     return total if total < LARGEST_RESIDUAL else LARGEST_RESIDUAL
 
 
+@step
+def _is_off_scale(settings: KernelSettings, sample: Array) -> bool:
+    """Whether the scale cannot wait for the end of a stride, as the scaled R could overflow."""
+    return settings.scale and not dot(sample, STANDARD, sample, STANDARD).real < MAX_MAGNITUDE
+
+
 @stage
-def _learn(state: State, settings: Settings, solver: Solver, sample: Array, n_rows: int) -> None:
+def _learn(
+    state: State, settings: KernelSettings, solver: Solver, sample: Array, n_rows: int
+) -> None:
     """R ← βR + x xᴴ, the matching change of C, and one step of the solver."""
     tally, r = state.tally[0], len(solver.basis)
     share = age_and_centre(state, settings, sample)
@@ -61,7 +69,8 @@ def _learn(state: State, settings: Settings, solver: Solver, sample: Array, n_ro
             apply_inverse(state, solver, r + 1)
             rank_one_update(state, solver)
 
-    if is_rebuild_due(state) or (solver.stride == 1 and is_repair_due(state)):
+    is_stale = is_repair_due(state) if solver.stride == 1 else _is_off_scale(settings, sample)
+    if is_stale or is_rebuild_due(state):
         n_steps = tally.since_rebuild if solver.stride > 1 else 1
         consolidate(state, settings)
         invert(state, settings)

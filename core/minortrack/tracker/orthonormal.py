@@ -22,7 +22,7 @@ def gram_schmidt(basis: Array, Z: Array, square: Array, n: int) -> float:
     turn = 0.0
     for k in range(len(basis)):
         square_norm, axis = _remove_earlier_rows(Z, square, k), 0
-        while not 1e-280 < square_norm < 1e300 and axis < n:  # nothing is left: any axis will do
+        while not 1e-280 < square_norm < 1e300 and axis < n:  # a vanished row takes any axis
             for j in range(Z.shape[1]):
                 Z[k, j] = j == axis
             square_norm, axis = _remove_earlier_rows(Z, square, k), axis + 1

@@ -136,7 +136,7 @@ SOUND = record(hiss(1), SQUARE, 100)
         ({"blocks": SOUND + 0j}, "real numbers"),
         ({"blocks": SOUND[:1000]}, "too short: it has 1000 samples"),
         ({"blocks": []}, "too short"),
-        ({"blocks": [SOUND, np.full((1, 4), np.nan)]}, "NaN"),
+        ({"blocks": [SOUND, np.full((1, 4), np.nan)]}, f"row {len(SOUND)}, column 0 is missing"),
         ({"blocks": 0 * SOUND}, "silent"),
         ({"blocks": hiss(4).T}, "only noise"),
         ({"positions": 100 * SQUARE}, "in metres"),

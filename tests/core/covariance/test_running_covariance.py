@@ -87,3 +87,15 @@ def test_a_tracker_from_a_covariance_has_converged_and_learns_on(dtype):
     tracker.update(X[2000:])
     assert angles(tracker.components_, minor_components(X, 2, **options)[1]).max() < 0.5
     assert_equal(covariance.get_state(), before)
+
+
+@pytest.mark.parametrize("kind", [RunningCovariance, MinorTracker])
+@pytest.mark.parametrize("memory", [20, 5000, None])
+def test_a_new_memory_counts_from_the_next_sample(kind, memory):
+    X = gaussian(SEPARATED, 1300)
+    model = kind(memory=500, center=False).fit(X[:1000]).retune(memory=memory)
+    copy = kind(**model.params_).start(8).set_state(model.get_state())
+    assert_equal(model.partial_fit(X[1000:]).get_state(), copy.partial_fit(X[1000:]).get_state())
+    factors = np.repeat([1 - 1 / 500, 1 - 1 / memory if memory else 1], [999, 300])
+    weights = np.append(np.cumprod(factors[::-1])[::-1], 1)
+    assert_allclose(model.covariance_, X.T * weights @ X / weights.sum())

@@ -1,7 +1,7 @@
-"""One-source MUSIC in each time-frequency cell of a recording.
+"""One-source MUSIC in each time-frequency zone of a recording.
 
-A cell is one frequency bin over a few frames. Even among several talkers and their echoes,
-many cells hold one plane wave, and those are given the weight.
+A zone is one frequency bin over a few frames. Even among several talkers and their echoes,
+many zones hold one plane wave, and those are given the weight.
 """
 
 import math
@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammainccinv
 
-from minortrack.applications.climbing import climb, row, steer, subspace_fit
-from minortrack.applications.geometry import Layout
+from minortrack.applications.arrays.geometry import ArrayGeometry
+from minortrack.applications.arrays.refinement import refine_peak, row, steer, subspace_fit
 from minortrack.numerics.jit import kernel, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array
 
-CELL_FRAMES = 4
-CELL_HOP = 2
+ZONE_FRAMES = 4
+ZONE_HOP = 2
 
 
 class Votes(NamedTuple):
@@ -27,30 +27,30 @@ class Votes(NamedTuple):
     """Each bin's covariance, summed over the frames."""
 
 
-def cast_votes(spectra: Array, first_bin: int, top_bin: float, layout: Layout) -> Votes:
-    """Search the cells of some frames. `layout` is in wavelengths at `top_bin`.
+def cast_votes(spectra: Array, first_bin: int, top_bin: float, geometry: ArrayGeometry) -> Votes:
+    """Search the zones of some frames. `geometry` is in wavelengths at `top_bin`.
 
     `spectra` is (bins, frames, sensors) from `first_bin` up, taken with no window. Its outer
-    two bins and its first CELL_FRAMES frames are only context.
+    two bins and its first ZONE_FRAMES frames are only context.
     """
     waves, power, moment = _windowed(np.ascontiguousarray(spectra))
-    fresh = waves[:, CELL_FRAMES:]
+    fresh = waves[:, ZONE_FRAMES:]
     covariances = fresh.transpose(0, 2, 1) @ fresh.conj()
-    lag = CELL_FRAMES // CELL_HOP
+    lag = ZONE_FRAMES // ZONE_HOP
     here, before, moment = power[:, lag:], power[:, :-lag], moment[:, lag:]
-    bins, cells = np.nonzero(
+    bins, zones = np.nonzero(
         _is_directional(covariances, fresh.shape[1])[:, np.newaxis]
         & (np.abs(moment) < 1.5 * here)  # else it leaked in from another frequency
         & (here > 0.95 * before)  # else it is dying away, and mostly echo
     )
-    here, before, moment = here[bins, cells], before[bins, cells], moment[bins, cells]
+    here, before, moment = here[bins, zones], before[bins, zones], moment[bins, zones]
     frequency = (first_bin + 1 + bins + moment / here) / top_bin
-    corners = np.column_stack([bins, CELL_FRAMES + CELL_HOP * cells])
-    beam = 1 / max(1.0, layout.aperture)  # radians
-    directions, explained = _search_cells(
-        waves, corners, here, frequency, layout.points, _coarse_directions(layout), beam
+    corners = np.column_stack([bins, ZONE_FRAMES + ZONE_HOP * zones])
+    beam = 1 / max(1.0, geometry.aperture)  # radians
+    directions, explained = _search_zones(
+        waves, corners, here, frequency, geometry.points, _coarse_directions(geometry), beam
     )
-    # Trust high frequencies, onsets, and cells that one wave explains.
+    # Trust high frequencies, onsets, and zones that one wave explains.
     weights = frequency**2 * (here / (here + before)) ** 4 / (1.1 - explained)
     return Votes(directions, weights, covariances)
 
@@ -66,21 +66,23 @@ def _is_directional(covariances: Array, n_frames: int) -> Array:
     return is_directional
 
 
-def _coarse_directions(layout: Layout) -> Array:
+def _coarse_directions(geometry: ArrayGeometry) -> Array:
     """Few directions, yet one inside the main beam of any source."""
-    per_unit = max(2, int(np.ceil(layout.aperture / 0.35)))
-    nodes = np.indices((2 * per_unit + 1,) * layout.rank).reshape(layout.rank, -1).T - per_unit
+    per_unit = max(2, int(np.ceil(geometry.aperture / 0.35)))
+    nodes = np.indices((2 * per_unit + 1,) * geometry.rank).reshape(geometry.rank, -1).T - per_unit
     length = np.linalg.norm(nodes, axis=1)
-    nodes = nodes[length <= per_unit if layout.rank < 3 else abs(length - per_unit) < 0.5]
-    return layout.lift(np.pad(nodes / per_unit, [(0, 0), (0, 3 - layout.rank)]), least_height=0.3)
+    nodes = nodes[length <= per_unit if geometry.rank < 3 else abs(length - per_unit) < 0.5]
+    return geometry.lift(
+        np.pad(nodes / per_unit, [(0, 0), (0, 3 - geometry.rank)]), least_height=0.3
+    )
 
 
 @kernel
 def _windowed(spectra: Array) -> tuple[Array, Array, Array]:
-    """Apply a Hann window. Also return each cell's power, and its first moment in bins."""
+    """Apply a Hann window. Also return each zone's power, and its first moment in bins."""
     n_bins, n_frames, n = spectra.shape
     waves = np.empty((n_bins - 2, n_frames, n), np.complex128)
-    power = np.zeros((n_bins - 2, (n_frames - CELL_FRAMES) // CELL_HOP + 1))
+    power = np.zeros((n_bins - 2, (n_frames - ZONE_FRAMES) // ZONE_HOP + 1))
     moment = np.zeros(power.shape)
     for f in range(n_bins - 2):
         for t in range(n_frames):
@@ -90,15 +92,15 @@ def _windowed(spectra: Array) -> tuple[Array, Array, Array]:
                 wave = waves[f, t, i] = 0.5 * spectra[f + 1, t, i] - 0.25 * (below + above)
                 frame_power += energy(wave)
                 frame_moment += 0.25 * ((below - above) * wave.conjugate()).real
-            first = max(0, (t - CELL_FRAMES) // CELL_HOP + 1)
-            for cell in range(first, min(t // CELL_HOP + 1, power.shape[1])):
-                power[f, cell] += frame_power
-                moment[f, cell] += frame_moment
+            first = max(0, (t - ZONE_FRAMES) // ZONE_HOP + 1)
+            for zone in range(first, min(t // ZONE_HOP + 1, power.shape[1])):
+                power[f, zone] += frame_power
+                moment[f, zone] += frame_moment
     return waves, power, moment
 
 
 @kernel
-def _search_cells(
+def _search_zones(
     waves: Array,
     corners: Array,
     power: Array,
@@ -107,7 +109,7 @@ def _search_cells(
     starts: Array,
     beam: float,
 ) -> tuple[Array, Array]:
-    """Each cell's best direction, and the share of its power that a wave from there explains."""
+    """Each zone's best direction, and the share of its power that a wave from there explains."""
     n = len(points)
     directions, explained = np.empty((len(corners), 3)), np.empty(len(corners))
     responses = np.empty((len(starts), n), np.complex128)
@@ -119,40 +121,40 @@ def _search_cells(
         if c == 0 or f != corners[c - 1, 0]:
             for g in range(len(starts)):
                 steer(responses[g], scaled, row(starts, g))
-        cell = waves[f, t : t + CELL_FRAMES]
-        dominance = _principal_wave(basis[0, 0], cell, power[c], response)
+        zone = waves[f, t : t + ZONE_FRAMES]
+        dominance = _principal_wave(basis[0, 0], zone, power[c], response)
         start = row(starts, _best_row(basis, responses))
-        u, fit = climb(scaled, basis, start, 0.5 * beam, 0.05 * beam, response)
+        u, fit = refine_peak(scaled, basis, start, 0.5 * beam, 0.05 * beam, response)
         directions[c, 0], directions[c, 1], directions[c, 2] = u
         explained[c] = dominance * fit
     return directions, explained
 
 
 @step
-def _principal_wave(wave: Array, cell: Array, power: float, work: Array) -> float:
-    """Set `wave` to the cell's signal subspace, and return its share of the power.
+def _principal_wave(wave: Array, zone: Array, power: float, work: Array) -> float:
+    """Set `wave` to the zone's signal subspace, and return its share of the power.
 
-    A few power iterations suffice in the cells that matter, where one wave dominates.
+    A few power iterations suffice in the zones that matter, where one wave dominates.
     """
     n = len(wave)
     strongest = share = 0.0
-    for frame in range(len(cell)):
+    for frame in range(len(zone)):
         size = 0.0
         for i in range(n):
-            size += energy(cell[frame, i])
+            size += energy(zone[frame, i])
         if size > strongest:
             strongest = size
             for i in range(n):
-                wave[i] = cell[frame, i] * (1 / math.sqrt(size))
+                wave[i] = zone[frame, i] * (1 / math.sqrt(size))
     for _ in range(3):
         for i in range(n):
             work[i] = 0
-        for frame in range(len(cell)):
+        for frame in range(len(zone)):
             amplitude = 0j
             for i in range(n):
-                amplitude += cell[frame, i] * wave[i].conjugate()
+                amplitude += zone[frame, i] * wave[i].conjugate()
             for i in range(n):
-                work[i] += cell[frame, i] * (amplitude.conjugate() * (1 / power))
+                work[i] += zone[frame, i] * (amplitude.conjugate() * (1 / power))
         size = 0.0
         for i in range(n):
             size += energy(work[i])

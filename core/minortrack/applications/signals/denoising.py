@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minortrack.applications.moments import NotReadyError
+from minortrack.covariance import BaseCovariance
 from minortrack.dictionary import KPCADictionary
 from minortrack.embedding import embed
 from minortrack.estimator import check_count
 from minortrack.samples import Array, as_samples
-from minortrack.tracker import MinorTracker
 
 _VALUES_AT_ONCE = 2**16
 
@@ -18,14 +18,32 @@ def denoise(
     signal: ArrayLike,
     *,
     hop: int = 1,
-    tracker: MinorTracker | None = None,
+    tracker: BaseCovariance | None = None,
 ) -> Array:
     """Code each window of a signal sparsely, and average the reconstructions where they overlap.
 
-    `signal` is (samples,) or (samples, channels). The dictionary must have learned windows made
-    by `DelayEmbedding`, noisy or not; if a tracker centred or scaled them first, pass it too.
-    A longer `hop` is faster, and averages less.
+    Parameters
+    ----------
+    dictionary : KPCADictionary
+        It must have learned windows made by `DelayEmbedding`, noisy or not.
+    signal : array-like of shape (samples,) or (samples, channels)
+    hop : int, default=1
+        Samples between windows. A longer hop is faster, and averages less.
+    tracker : MinorTracker or RunningCovariance, optional
+        The one that centred or scaled the windows before the dictionary learned them.
 
+    Returns
+    -------
+    ndarray
+        Of the shape of `signal`.
+
+    Raises
+    ------
+    NotReadyError
+        If too few samples have been learned.
+
+    Examples
+    --------
     >>> from minortrack import DelayEmbedding
     >>> clean = np.sin(0.3 * np.arange(4000))
     >>> noisy = clean + np.random.default_rng(0).normal(scale=0.5, size=4000)
@@ -63,7 +81,9 @@ def denoise(
     return (total / cover).reshape(values.shape)
 
 
-def _reconstruct(dictionary: KPCADictionary, tracker: MinorTracker | None, windows: Array) -> Array:
+def _reconstruct(
+    dictionary: KPCADictionary, tracker: BaseCovariance | None, windows: Array
+) -> Array:
     if tracker is None:
         return dictionary.reconstruct(windows)
     return tracker.unstandardize(dictionary.reconstruct(tracker.standardize(windows)))

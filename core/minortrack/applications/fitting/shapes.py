@@ -1,6 +1,5 @@
 """Planes, circles and ellipsoids from streamed points.
 
-Each takes `memory`, in points, as `MinorTracker` does; the default, None, never forgets.
 Reading a shape raises `NoUniqueSolutionError` while the points do not single one out.
 """
 
@@ -9,14 +8,27 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minortrack.applications.quadric import Quadric, QuadricFit
-from minortrack.applications.relation import NoUniqueSolutionError
+from minortrack.applications.fitting.base import NoUniqueSolutionError
+from minortrack.applications.fitting.quadric import Quadric, QuadricFit
 from minortrack.samples import Array
 
 
 class PlaneFit(QuadricFit[Quadric]):
     """The plane (in two dimensions, the line) of least squared distance: normal_·x = offset_.
 
+    Parameters
+    ----------
+    memory : float, optional
+        In samples, as in `RunningCovariance`. By default, nothing is forgotten.
+
+    Attributes
+    ----------
+    normal_ : ndarray of shape (n,)
+        The unit normal, with its largest entry positive.
+    offset_ : float
+
+    Examples
+    --------
     >>> plane = PlaneFit().fit([[0, 0, 2], [1, 0, 2], [0, 1, 2], [5, 5, 2]])
     >>> plane.normal_.round(6) + 0, round(plane.offset_, 6)
     (array([0., 0., 1.]), 2.0)
@@ -36,7 +48,16 @@ class PlaneFit(QuadricFit[Quadric]):
         return float(self.normal_ @ self._solution.point)
 
     def distances(self, X: ArrayLike) -> Array:
-        """Each point's distance from the plane, positive on the side of the normal."""
+        """Each point's distance from the plane, positive on the side of the normal.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+
+        Returns
+        -------
+        ndarray of shape (N,)
+        """
         points = self._rows_to_score(X, streaming=True)
         distances: Array = (points - self._solution.point) @ self.normal_
         return distances
@@ -76,6 +97,18 @@ class _ClosedFit(QuadricFit[_Ellipsoid]):
 class CircleFit(_ClosedFit):
     """The circle (in three dimensions, the sphere) through noisy points. An arc is enough.
 
+    Parameters
+    ----------
+    memory : float, optional
+        In samples, as in `RunningCovariance`. By default, nothing is forgotten.
+
+    Attributes
+    ----------
+    center_ : ndarray of shape (n,)
+    radius_ : float
+
+    Examples
+    --------
     >>> circle = CircleFit().fit([[4, 1], [1, 4], [-2, 1]])
     >>> circle.center_.round(6), round(circle.radius_, 6)
     (array([1., 1.]), 3.0)
@@ -88,7 +121,16 @@ class CircleFit(_ClosedFit):
         return float(self._solution.radii[0])
 
     def distances(self, X: ArrayLike) -> Array:
-        """Each point's distance from the circle, positive outside."""
+        """Each point's distance from the circle, positive outside.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+
+        Returns
+        -------
+        ndarray of shape (N,)
+        """
         points = self._rows_to_score(X, streaming=True)
         distances: Array = np.linalg.norm(points - self.center_, axis=1) - self.radius_
         return distances
@@ -102,6 +144,22 @@ class EllipsoidFit(_ClosedFit):
 
     For a magnetometer, `center_` is the hard-iron offset and `correction_` undoes soft iron.
 
+    Parameters
+    ----------
+    memory : float, optional
+        In samples, as in `RunningCovariance`. By default, nothing is forgotten.
+
+    Attributes
+    ----------
+    center_, radii_ : ndarray of shape (n,)
+        The centre, and the semi-axes, longest first.
+    axes_ : ndarray of shape (n, n)
+        The direction of each of `radii_`, as rows.
+    correction_ : ndarray of shape (n, n)
+        The symmetric matrix that takes x - center_ to the unit sphere.
+
+    Examples
+    --------
     >>> field = np.random.default_rng(0).normal(size=(100, 3))
     >>> field /= np.linalg.norm(field, axis=1, keepdims=True)
     >>> ellipsoid = EllipsoidFit().fit(field * [60, 50, 40] + [10, -20, 5])
@@ -129,7 +187,16 @@ class EllipsoidFit(_ClosedFit):
         return correction
 
     def calibrate(self, X: ArrayLike) -> Array:
-        """Move points from the ellipsoid to the unit sphere."""
+        """Move points from the ellipsoid to the unit sphere.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+
+        Returns
+        -------
+        ndarray of shape (N, n)
+        """
         points = self._rows_to_score(X, streaming=True)
         calibrated: Array = (points - self.center_) @ self.correction_
         return calibrated

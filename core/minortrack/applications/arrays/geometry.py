@@ -14,21 +14,33 @@ MAX_APERTURE = {1: 4096, 2: 64, 3: 64}
 
 
 class Directions(NamedTuple):
-    """Where the sources are, in order of azimuth. Angles are in degrees."""
+    """Where the sources are, in order of azimuth. Angles are in degrees.
+
+    Attributes
+    ----------
+    azimuth_deg : ndarray
+        Counter-clockwise from +x, 0 to 360.
+    elevation_deg : ndarray or None
+        Above the x-y plane. None for a line, which cannot measure it.
+    strength : ndarray
+        The spectrum at each peak (`music`), or each source's share of the votes (`locate`).
+    mirror_azimuth_deg, mirror_elevation_deg : ndarray or None
+        The other direction that a line or a flat array hears in just the same way.
+    ambiguity : str or None
+        What the geometry leaves undecided, in words.
+    spectrum : ndarray
+        Of shape (azimuths,) for a line, and otherwise (elevations, azimuths).
+    grid_azimuth_deg, grid_elevation_deg : ndarray
+        The spectrum's axes. A line's elevations are None.
+    """
 
     azimuth_deg: Array
-    """Counter-clockwise from +x, 0 to 360."""
     elevation_deg: Array | None
-    """Above the x-y plane. None for a line, which cannot measure it."""
     strength: Array
-    """The spectrum at each peak (`music`), or each source's share of the votes (`locate`)."""
     mirror_azimuth_deg: Array | None
-    """The other direction that a line or a flat array hears in just the same way."""
     mirror_elevation_deg: Array | None
     ambiguity: str | None
-    """What the geometry leaves undecided, in words."""
     spectrum: Array
-    """Shape (azimuths,) for a line, otherwise (elevations, azimuths)."""
     grid_azimuth_deg: Array
     grid_elevation_deg: Array | None
 
@@ -74,7 +86,7 @@ def steering(points: Array, directions: Array) -> Array:
     return response
 
 
-class Layout:
+class ArrayGeometry:
     """An array in its own frame, whose first `rank` axes span the sensors.
 
     The next axis, if any, points to the side on which sources are reported. `points` and

@@ -6,11 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from minortrack.applications.cells import cast_votes
-from minortrack.applications.geometry import Directions, Layout, as_positions, check_source_count
-from minortrack.applications.spectrogram import spectrogram
-from minortrack.applications.steady import sharpen
-from minortrack.applications.voting import Ballot
+from minortrack.applications.arrays.geometry import (
+    ArrayGeometry,
+    Directions,
+    as_positions,
+    check_source_count,
+)
+from minortrack.applications.wideband.histogram import DirectionHistogram
+from minortrack.applications.wideband.incoherent_music import refine_jointly
+from minortrack.applications.wideband.spectrogram import spectrogram
+from minortrack.applications.wideband.zones import cast_votes
 from minortrack.estimator import check_number
 from minortrack.samples import Array
 
@@ -27,12 +32,30 @@ def locate(
     band: tuple[float, float] | None = None,
     speed: float = 343.0,
 ) -> Directions:
-    """Find `n_sources` distant sources in a real recording, with `positions` in metres.
+    """Find the directions of distant wideband sources in a real recording.
 
-    `blocks` is one (samples, channels) array, or an iterable of them, which is read once in
-    bounded memory. Each time-frequency cell in `band` (in Hz) votes by one-source MUSIC. By
-    default the band ends where neighbouring sensors are half a wavelength apart.
+    Each time-frequency zone votes for a direction, by one-source MUSIC.
 
+    Parameters
+    ----------
+    blocks : ndarray of shape (samples, n), or an iterable of them
+        It is read once, in bounded memory.
+    sample_rate : float
+        In Hz.
+    positions : array-like of shape (n, 2) or (n, 3)
+        In metres.
+    n_sources : int, default=1
+    band : (float, float), optional
+        In Hz. By default it ends where neighbouring sensors are half a wavelength apart.
+    speed : float, default=343
+        Of the waves, in m/s.
+
+    Returns
+    -------
+    Directions
+
+    Examples
+    --------
     >>> noise = np.random.default_rng(0).standard_normal(8001)
     >>> recording = np.column_stack([noise[:-1], noise[1:]])  # the second hears it first
     >>> found = locate(recording, 16_000, [[0, 0], [2 * 343 / 16_000, 0]])
@@ -49,21 +72,21 @@ def locate(
     first, last = max(2, round(low * frame / sample_rate)), min(round(top_bin), frame // 2 - 1)
     bins = slice(min(first, last) - 1, last + 2)
 
-    layout = Layout(metres * high / speed)
-    ballot = Ballot(layout)
+    geometry = ArrayGeometry(metres * high / speed)
+    histogram = DirectionHistogram(geometry)
     covariances = np.zeros((bins.stop - bins.start - 2, len(metres), len(metres)), complex)
     for spectra in spectrogram(blocks, len(metres), frame, bins):
-        votes = cast_votes(spectra, bins.start, top_bin, ballot.search_layout)
-        ballot.add(votes.directions, votes.weights)
+        votes = cast_votes(spectra, bins.start, top_bin, histogram.search_geometry)
+        histogram.add(votes.directions, votes.weights)
         covariances += votes.covariances
-    if ballot.is_empty:
+    if histogram.is_empty:
         raise ValueError(
             f"no sound from {low:.4g} to {high:.4g} Hz comes from a direction: the recording is "
             "silent or only noise in that band, or too short to tell"
         )
     frequencies = np.arange(bins.start + 1, bins.stop - 1) / top_bin
-    winners = layout.lift(ballot.winners(n_sources))
-    return ballot.report(sharpen(winners, layout, covariances, frequencies))
+    peaks = geometry.lift(histogram.peaks(n_sources))
+    return histogram.report(refine_jointly(peaks, geometry, covariances, frequencies))
 
 
 def _choose_band(

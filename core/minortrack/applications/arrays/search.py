@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter
 
-from minortrack.applications.climbing import climb, row, steer, subspace_fit
-from minortrack.applications.geometry import Layout, steering
+from minortrack.applications.arrays.geometry import ArrayGeometry, steering
+from minortrack.applications.arrays.refinement import refine_peak, row, steer, subspace_fit
 from minortrack.numerics.jit import kernel
 from minortrack.samples import Array
 
@@ -19,12 +19,14 @@ _EDGES = ("nearest", "wrap")  # of a grid over elevation and azimuth
 class Search:
     """The peaks for a signal subspace, given as orthonormal rows.
 
-    With `frequencies`, relative to the layout's, `basis` holds one subspace for each of them.
+    With `frequencies`, relative to the geometry's, `basis` holds one subspace for each of them.
     """
 
-    def __init__(self, layout: Layout, basis: Array, frequencies: ArrayLike = (1.0,)) -> None:
-        self._layout = layout
-        self._points = np.multiply.outer(frequencies, layout.points).reshape(-1, 3)
+    def __init__(
+        self, geometry: ArrayGeometry, basis: Array, frequencies: ArrayLike = (1.0,)
+    ) -> None:
+        self._geometry = geometry
+        self._points = np.multiply.outer(frequencies, geometry.points).reshape(-1, 3)
         self._bases = np.ascontiguousarray(basis if basis.ndim == 3 else [basis], np.complex128)
 
     def scan(self, grid: Array) -> Array:
@@ -33,18 +35,18 @@ class Search:
         return _scan(self._points, self._bases, directions).reshape(grid.shape[:2])
 
     def peaks(self, grid: Array, grid_fit: Array) -> tuple[Array, Array]:
-        """Each peak that could be a source, refined off the grid, and its fit. Some come twice."""
+        """Each peak that could be a source, refined off the grid, and its fit. Some repeat."""
         n_sources = self._bases.shape[1]
         if n_sources == 0:
             return np.empty((0, 3)), np.empty(0)
         is_peak = grid_fit == maximum_filter(grid_fit, 3, mode=_EDGES)
         is_peak &= grid_fit >= min(LEAST_FIT, np.sort(grid_fit[is_peak])[-8 * n_sources :][0])
-        # Two sources may share one peak of the grid; climbs from either side of it part them.
+        # Two sources may share one peak of the grid; starting on both sides of it separates them.
         around = maximum_filter(is_peak, 3, mode=_EDGES)
         starts = grid[around][np.argsort(-grid_fit[around])[:_MAX_STARTS]]
         # In a flat array's own plane the slope out of it is zero, so start a little way off.
-        directions = np.unique(self._layout.lift(starts, least_height=0.003).round(12), axis=0)
-        fit = _climb_each(self._points, self._bases, directions, 2 * np.pi / grid.shape[1])
+        directions = np.unique(self._geometry.lift(starts, least_height=0.003).round(12), axis=0)
+        fit = _refine_each(self._points, self._bases, directions, 2 * np.pi / grid.shape[1])
         return directions, fit
 
     def choose(self, directions: Array, n_sources: int) -> list[int]:
@@ -54,7 +56,7 @@ class Search:
         """
         n_bands, _, n = self._bases.shape
         new = steering(self._points.reshape(n_bands, n, 3), directions) / np.sqrt(n)
-        off_broadside = (directions[:, : self._layout.rank] ** 2).sum(axis=1)
+        off_broadside = (directions[:, : self._geometry.rank] ** 2).sum(axis=1)
         chosen: list[int] = []
         for _ in range(n_sources):
             power = np.vecdot(new, new).real + 1e-300
@@ -81,10 +83,10 @@ def _scan(points: Array, bases: Array, directions: Array) -> Array:
 
 
 @kernel
-def _climb_each(points: Array, bases: Array, directions: Array, reach: float) -> Array:
+def _refine_each(points: Array, bases: Array, directions: Array, reach: float) -> Array:
     fit = np.empty(len(directions))
     response = np.empty(len(points), np.complex128)
     for g in range(len(directions)):
-        u, fit[g] = climb(points, bases, row(directions, g), reach, 1e-11, response)
+        u, fit[g] = refine_peak(points, bases, row(directions, g), reach, 1e-11, response)
         directions[g, 0], directions[g, 1], directions[g, 2] = u
     return fit

@@ -1,4 +1,4 @@
-"""How well one direction fits a signal subspace, and the climb from it to the nearest peak.
+"""How well one direction fits a signal subspace, and Newton's method for the nearest peak.
 
 A steering vector's `fit` is its share in the signal subspace: 1 minus its share in the whole
 noise subspace, but cheaper, as there are usually fewer sources than sensors. `bases` is
@@ -12,13 +12,13 @@ from minortrack.numerics.jit import large_step, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array
 
-Vector = tuple[float, float, float]
+Xyz = tuple[float, float, float]
 
 
 @large_step
-def climb(
-    points: Array, bases: Array, u: Vector, reach: float, tolerance: float, response: Array
-) -> tuple[Vector, float]:
+def refine_peak(
+    points: Array, bases: Array, u: Xyz, reach: float, tolerance: float, response: Array
+) -> tuple[Xyz, float]:
     """Newton's method on the unit sphere, in steps of at most `reach` radians.
 
     A step shorter than `tolerance` is the last, and the fit is the one from before it.
@@ -39,12 +39,12 @@ def climb(
 
 
 @step
-def row(A: Array, i: int) -> Vector:
+def row(A: Array, i: int) -> Xyz:
     return A[i, 0], A[i, 1], A[i, 2]
 
 
 @step
-def steer(response: Array, points: Array, u: Vector) -> None:
+def steer(response: Array, points: Array, u: Xyz) -> None:
     for i in range(len(points)):
         phase = _phase(points, i, u)
         response[i] = complex(math.cos(phase), math.sin(phase))
@@ -64,7 +64,7 @@ def subspace_fit(bases: Array, response: Array) -> float:
 
 
 @large_step
-def _newton_step(points: Array, bases: Array, u: Vector, response: Array) -> Vector:
+def _newton_step(points: Array, bases: Array, u: Xyz, response: Array) -> Xyz:
     """The fit at u, and the step east and north towards its peak."""
     steer(response, points, u)
     east, north = _tangents(u)
@@ -99,20 +99,20 @@ def _newton_step(points: Array, bases: Array, u: Vector, response: Array) -> Vec
 
 
 @step
-def _phase(points: Array, i: int, u: Vector) -> float:
+def _phase(points: Array, i: int, u: Xyz) -> float:
     x, y, z = row(points, i)
     return 2 * math.pi * (x * u[0] + y * u[1] + z * u[2])
 
 
 @step
-def _tangents(u: Vector) -> tuple[Vector, Vector]:
+def _tangents(u: Xyz) -> tuple[Xyz, Xyz]:
     level = math.sqrt(u[0] ** 2 + u[1] ** 2)
     cos, sin = (u[0] / level, u[1] / level) if level > 0 else (1.0, 0.0)
     return (-sin, cos, 0.0), (-u[2] * cos, -u[2] * sin, level)
 
 
 @step
-def _moved(u: Vector, east: float, north: float) -> Vector:
+def _moved(u: Xyz, east: float, north: float) -> Xyz:
     e, n = _tangents(u)
     x = u[0] + east * e[0] + north * n[0]
     y = u[1] + east * e[1] + north * n[1]

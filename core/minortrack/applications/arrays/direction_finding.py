@@ -4,30 +4,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from minortrack.applications.geometry import (
+from minortrack.applications.arrays.geometry import (
+    ArrayGeometry,
     Directions,
-    Layout,
     as_positions,
     check_source_count,
     steering,
 )
+from minortrack.applications.arrays.search import LEAST_FIT, Search
 from minortrack.applications.moments import (
     array_covariance,
     description_length_count,
     physical_covariance,
     smoothed,
 )
-from minortrack.applications.search import LEAST_FIT, Search
+from minortrack.covariance import BaseCovariance
 from minortrack.estimator import check_count
 from minortrack.numerics.eigen import decompose
 from minortrack.samples import Array
-from minortrack.tracker import MinorTracker
 
 _TOLERANCE = 0.01  # wavelengths by which a sensor may miss its place in a regular array
 
 
 def music(
-    tracker: MinorTracker,
+    tracker: BaseCovariance,
     positions: ArrayLike,
     n_sources: int | None = None,
     *,
@@ -36,11 +36,30 @@ def music(
 ) -> Directions:
     """Find the directions of distant narrowband sources from a tracker of complex snapshots.
 
-    `positions` is (n, 2) or (n, 3), in wavelengths: a source in unit direction u reaches the
-    sensor at p as exp(+j 2π p·u). Without `n_sources`, they are counted by MDL. For coherent
-    sources, such as echoes, use `forward_backward` averaging on an array that is symmetric about
-    its centre, or smooth over runs of `subarray` sensors of a uniform line, or both.
+    Parameters
+    ----------
+    tracker : MinorTracker or RunningCovariance
+    positions : array-like of shape (n, 2) or (n, 3)
+        In wavelengths: a source in unit direction u reaches the sensor at p as exp(+j 2π p·u).
+    n_sources : int, optional
+        By default, they are counted by minimum description length.
+    forward_backward : bool, default=False
+        Separate coherent sources, such as echoes, on an array that is symmetric about its centre.
+    subarray : int, optional
+        Separate coherent sources by smoothing over runs of this many sensors of a uniform line.
 
+    Returns
+    -------
+    Directions
+
+    Raises
+    ------
+    NotReadyError
+        If too few samples have been learned.
+
+    Examples
+    --------
+    >>> from minortrack import MinorTracker
     >>> line = np.column_stack([np.arange(8) / 2, np.zeros(8)])
     >>> wave = np.exp(2j * np.pi * line[:, 0] * np.cos(np.radians(63.21)))
     >>> signal = np.random.default_rng(0).normal(size=(100, 1))
@@ -65,15 +84,15 @@ def music(
         count = description_length_count(eigenvalues, tracker.effective_samples_)
     else:
         count = check_source_count(n_sources, len(points))
-    layout = Layout(points)
-    search = Search(layout, vectors[len(vectors) - count :])
-    grid_fit = search.scan(layout.grid)
-    directions, fit = search.peaks(layout.grid, grid_fit)
+    geometry = ArrayGeometry(points)
+    search = Search(geometry, vectors[len(vectors) - count :])
+    grid_fit = search.scan(geometry.grid)
+    directions, fit = search.peaks(geometry.grid, grid_fit)
     if n_sources is None:
         directions, fit = directions[fit > LEAST_FIT], fit[fit > LEAST_FIT]
     chosen = search.choose(directions, count)
-    found = layout.report(directions[chosen], _spectrum(fit[chosen]), _spectrum(grid_fit))
-    if _have_aliases(layout, directions[chosen], fit[chosen], directions):
+    found = geometry.report(directions[chosen], _spectrum(fit[chosen]), _spectrum(grid_fit))
+    if _have_aliases(geometry, directions[chosen], fit[chosen], directions):
         aliasing = (
             "The sensors are too far apart: other directions fit just as well, and those "
             "nearest to broadside are reported."
@@ -82,9 +101,25 @@ def music(
     return found
 
 
-def count_sources(tracker: MinorTracker) -> int:
+def count_sources(tracker: BaseCovariance) -> int:
     """Count the independent signals above white noise, by minimum description length.
 
+    Parameters
+    ----------
+    tracker : MinorTracker or RunningCovariance
+
+    Returns
+    -------
+    int
+
+    Raises
+    ------
+    NotReadyError
+        If too few samples have been learned.
+
+    Examples
+    --------
+    >>> from minortrack import MinorTracker
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(500, 2)) @ rng.normal(size=(2, 6)) + 0.1 * rng.normal(size=(500, 6))
     >>> count_sources(MinorTracker().fit(X))
@@ -123,10 +158,10 @@ def _spectrum(fit: Array) -> Array:
     return spectrum
 
 
-def _have_aliases(layout: Layout, sources: Array, fit: Array, peaks: Array) -> bool:
+def _have_aliases(geometry: ArrayGeometry, sources: Array, fit: Array, peaks: Array) -> bool:
     """Whether a distant peak's wave is a source's own, to within how well that one fits."""
-    likeness = steering(layout.points, sources) @ steering(layout.points, peaks).conj().T
-    apart = np.linalg.norm((sources[:, np.newaxis] - peaks)[..., : layout.rank], axis=2)
+    likeness = steering(geometry.points, sources) @ steering(geometry.points, peaks).conj().T
+    apart = np.linalg.norm((sources[:, np.newaxis] - peaks)[..., : geometry.rank], axis=2)
     slack = np.clip(3 * (1 - fit), 1e-6, 0.01)[:, np.newaxis]
-    is_same_wave = np.abs(likeness) > (1 - slack) * len(layout.points)
-    return bool((is_same_wave & (apart * layout.aperture > 0.5)).any())
+    is_same_wave = np.abs(likeness) > (1 - slack) * len(geometry.points)
+    return bool((is_same_wave & (apart * geometry.aperture > 0.5)).any())

@@ -1,4 +1,4 @@
-"""Moving the atoms that earn least to where the error is.
+"""Atom replacement: the least useful atoms are moved to where the error is.
 
 Learning gets stuck with one atom between two true shapes, while another fits noise or copies
 its neighbour. Splitting the first, at the cost of the second, frees both.
@@ -9,15 +9,15 @@ from numba import intp
 
 from minortrack.dictionary.atoms import Sums
 from minortrack.dictionary.codebook import Codebook
-from minortrack.dictionary.coding import Codes
+from minortrack.dictionary.coding import SparseCodes
 from minortrack.numerics.jit import large_step, step
 from minortrack.numerics.rows import add_row, dot, energy, set_row
 from minortrack.samples import Array
 
-GROWN_AGE = 6.0  # blocks that a new atom has to prove itself
-TWIN = 0.1  # within this sin² of a stronger atom, an atom is worth less in proportion
+MATURE_AGE = 6.0  # blocks that a new atom has to prove itself
+DUPLICATE = 0.1  # within this sin² of a stronger atom, an atom is worth less in proportion
 
-_ATOMS_PER_RENEWAL = 32
+_ATOMS_PER_REPLACEMENT = 32
 _WEAK = 0.4  # of the median strength
 _AFFORDABLE = 20.0  # times the error per atom: rare atoms are safe once all is well coded
 _IDLE = 0.1  # times the error per atom
@@ -26,14 +26,14 @@ _EXACT = 1e-20
 
 
 @large_step
-def renew_atoms(book: Codebook, sums: Sums, codes: Codes) -> None:
-    """Replace a few spare atoms, given codes at unit level. The caller refreshes the book."""
+def replace_atoms(book: Codebook, sums: Sums, codes: SparseCodes) -> None:
+    """Replace a few weak atoms, given codes at unit level. The caller refreshes the book."""
     atoms, tallies = book.atoms, sums.tallies
     error = 0.0
     for value in codes.errors:
         error += value / len(atoms)
-    for _ in range(max(1, len(atoms) // _ATOMS_PER_RENEWAL)):
-        k = _spare_atom(book.gram, tallies, error)
+    for _ in range(max(1, len(atoms) // _ATOMS_PER_REPLACEMENT)):
+        k = _least_useful_atom(book.gram, tallies, error)
         if k < 0 or not _place_atom(atoms, k, tallies, codes):
             return
         set_row(sums.totals, k, 0.0, atoms, k)
@@ -43,20 +43,18 @@ def renew_atoms(book: Codebook, sums: Sums, codes: Codes) -> None:
 
 
 @step
-def _spare_atom(gram: Array, tallies: Array, error: float) -> int:
-    """The grown atom that is worth least, if that is little enough; otherwise -1."""
+def _least_useful_atom(gram: Array, tallies: Array, error: float) -> int:
+    """The mature atom that is worth least, if that is little enough; otherwise -1."""
     spare, least = -1, _AFFORDABLE * error
     for k in range(len(tallies)):
-        if tallies[k].age >= GROWN_AGE:
+        if tallies[k].age >= MATURE_AGE:
             worth = strength = tallies[k].strength
             n_close = 0
-            for j in range(
-                gram.shape[1]
-            ):  # vectorised, and most atoms are close only to themselves
-                n_close += energy(gram[k, j]) > 1 - TWIN
+            for j in range(gram.shape[1]):  # this loop vectorises, and usually spares the next
+                n_close += energy(gram[k, j]) > 1 - DUPLICATE
             for j in range(len(tallies) if n_close > 1 else 0):
-                if energy(gram[k, j]) > 1 - TWIN and tallies[j].strength > strength:
-                    worth = min(worth, strength * (1 - energy(gram[k, j])) / TWIN)
+                if energy(gram[k, j]) > 1 - DUPLICATE and tallies[j].strength > strength:
+                    worth = min(worth, strength * (1 - energy(gram[k, j])) / DUPLICATE)
             if worth < least:
                 spare, least = k, worth
     far_stronger = 0
@@ -66,7 +64,7 @@ def _spare_atom(gram: Array, tallies: Array, error: float) -> int:
 
 
 @step
-def _place_atom(atoms: Array, k: int, tallies: Array, codes: Codes) -> bool:
+def _place_atom(atoms: Array, k: int, tallies: Array, codes: SparseCodes) -> bool:
     """Make atom k a sample that is mostly unexplained, or else split the atom most to blame."""
     indices, values, residuals, errors = codes
     parent = _most_blamed(tallies)
@@ -89,7 +87,7 @@ def _place_atom(atoms: Array, k: int, tallies: Array, codes: Codes) -> bool:
             if indices[i, t] != k:
                 add_row(atoms, k, values[i, t], atoms, indices[i, t])
     set_row(atoms, k, 1.0 / np.sqrt(dot(atoms, k, atoms, k).real), atoms, k)
-    errors[i] = 0.0  # so that the next new atom is another
+    errors[i] = 0.0  # so that the next replacement takes another sample
     return True
 
 
@@ -97,13 +95,13 @@ def _place_atom(atoms: Array, k: int, tallies: Array, codes: Codes) -> bool:
 def _most_blamed(tallies: Array) -> int:
     parent, most = 0, -1.0
     for k in range(len(tallies)):
-        if tallies[k].age >= GROWN_AGE and tallies[k].blame > most:
+        if tallies[k].age >= MATURE_AGE and tallies[k].blame > most:
             parent, most = k, tallies[k].blame
     return parent
 
 
 @step
-def _worst_row(codes: Codes, atom: int) -> int:
+def _worst_row(codes: SparseCodes, atom: int) -> int:
     """The row with the largest error, among those that use `atom` if any does."""
     worst, rank = 0, (False, -1.0)
     for i in range(len(codes.errors)):

@@ -3,6 +3,8 @@
 from abc import abstractmethod
 from typing import Any, Generic, Self, TypeVar
 
+import numpy as np
+
 from minortrack.covariance import RunningCovariance
 from minortrack.estimator import StreamingEstimator
 from minortrack.samples import Array
@@ -10,7 +12,11 @@ from minortrack.samples import Array
 Solution = TypeVar("Solution")
 
 
-class TrackedFit(StreamingEstimator, Generic[Solution]):
+class NoUniqueSolutionError(ValueError):
+    """The samples so far do not single out one answer."""
+
+
+class CovarianceFit(StreamingEstimator, Generic[Solution]):
     """Learning never fails for want of samples; reading the solution too early does."""
 
     memory: float | None
@@ -28,7 +34,7 @@ class TrackedFit(StreamingEstimator, Generic[Solution]):
         self._covariance = covariance.start(n_terms, self.dtype_)
         self._solved: list[Solution] = []
 
-    def _track(self, rows: Array) -> Self:
+    def _learn_terms(self, rows: Array) -> Self:
         self._covariance.update(rows)
         self._solved.clear()
         return self
@@ -52,3 +58,11 @@ class TrackedFit(StreamingEstimator, Generic[Solution]):
 
     def _rebuild_scratch(self) -> None:
         self._solved.clear()
+
+
+def count_exact_relations(covariance: Array) -> int:
+    """How many independent relations hold to within rounding, whatever the channels' units."""
+    deviations = np.sqrt(covariance.diagonal().real)
+    deviations[deviations == 0] = 1
+    correlations = covariance / deviations / deviations[:, np.newaxis]
+    return int((np.linalg.eigvalsh(correlations) < 1e-14 * len(covariance)).sum())

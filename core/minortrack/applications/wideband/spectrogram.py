@@ -7,8 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 from scipy.fft import rfft
 
-from minortrack.applications.cells import CELL_FRAMES, CELL_HOP
-from minortrack.samples import MAX_MAGNITUDE, Array, SampleError
+from minortrack.applications.wideband.zones import ZONE_FRAMES, ZONE_HOP
+from minortrack.samples import Array, SampleError, as_samples
 
 _SEGMENT_FRAMES = 128
 
@@ -18,28 +18,28 @@ def spectrogram(
 ) -> Iterator[Array]:
     """Half-overlapping frames with no window, as segments of shape (bins, frames, sensors).
 
-    Each segment begins with the context that its first cell needs, at first silence.
+    Each segment begins with the context that its first zone needs, at first silence.
     """
     hop = frame // 2
-    context = (2 * CELL_FRAMES - CELL_HOP + 1) * hop
+    context = (2 * ZONE_FRAMES - ZONE_HOP + 1) * hop
     samples = np.zeros((n_sensors, _SEGMENT_FRAMES * hop + context))
-    filled = CELL_FRAMES * hop
-    is_first = True
+    filled = ZONE_FRAMES * hop
+    n_read, is_first = 0, True
     for block in _checked(blocks, n_sensors):
         while len(block):
             piece, block = np.split(block, [samples.shape[1] - filled])
-            samples[:, filled : filled + len(piece)] = piece.T
-            filled += len(piece)
+            samples[:, filled : filled + len(piece)] = as_samples(piece, first_row=n_read).T
+            filled, n_read = filled + len(piece), n_read + len(piece)
             if filled == samples.shape[1]:
                 yield _transform(samples, frame, bins)
                 samples[:, :context] = samples[:, -context:]
                 filled, is_first = context, False
-    if filled >= context + CELL_HOP * hop:
+    if filled >= context + ZONE_HOP * hop:
         yield _transform(samples[:, :filled], frame, bins)
     elif is_first:
         raise ValueError(
-            f"the recording is too short: it has {filled - CELL_FRAMES * hop} samples, "
-            f"and this band needs at least {(CELL_FRAMES + 1) * hop}"
+            f"the recording is too short: it has {filled - ZONE_FRAMES * hop} samples, "
+            f"and this band needs at least {(ZONE_FRAMES + 1) * hop}"
         )
 
 
@@ -59,9 +59,6 @@ def _checked(blocks: Array | Iterable[ArrayLike], n_sensors: int) -> Iterator[Ar
 
 
 def _transform(samples: Array, frame: int, bins: slice) -> Array:
-    if not max(samples.max(), -samples.min()) <= MAX_MAGNITUDE:
-        message = f"the recording holds NaN, infinity or a value beyond {MAX_MAGNITUDE:g}"
-        raise SampleError(message, "not_finite")
     frames = sliding_window_view(samples, frame, axis=1)[:, :: frame // 2]
     spectra: Array = rfft(frames)[..., bins].T
     return spectra

@@ -3,33 +3,54 @@
 import numpy as np
 from scipy.linalg import null_space
 
-from minortrack.applications.geometry import Layout
+from minortrack.applications.arrays.geometry import ArrayGeometry
+from minortrack.applications.arrays.search import LEAST_FIT, Search
 from minortrack.applications.moments import (
     description_length_count,
     physical_covariance,
     require_samples,
     smoothed,
 )
-from minortrack.applications.search import LEAST_FIT, Search
+from minortrack.covariance import BaseCovariance
 from minortrack.estimator import check_count, check_number
 from minortrack.numerics.eigen import decompose
 from minortrack.samples import Array
-from minortrack.tracker import MinorTracker
 
 
 def tone_frequencies(
-    tracker: MinorTracker,
+    tracker: BaseCovariance,
     n_tones: int | None = None,
     sample_rate: float = 1.0,
     *,
     n_channels: int = 1,
 ) -> Array:
-    """The frequencies, ascending, of the tones in a tracker fed by `DelayEmbedding`.
+    """Find the frequencies of the tones in a tracker fed by `DelayEmbedding`.
 
-    Without `n_tones`, they are counted by MDL. A complex signal's may be negative. A constant
-    offset is no tone, unless the signal is complex and the tracker does not centre it.
+    A constant offset is no tone, unless the signal is complex and the tracker does not centre it.
 
-    >>> from minortrack import DelayEmbedding
+    Parameters
+    ----------
+    tracker : MinorTracker or RunningCovariance
+    n_tones : int, optional
+        By default, they are counted by minimum description length.
+    sample_rate : float, default=1
+        It sets the unit of the result.
+    n_channels : int, default=1
+        The channels in each window. Their tones are pooled.
+
+    Returns
+    -------
+    ndarray
+        Ascending. A complex signal's may be negative.
+
+    Raises
+    ------
+    NotReadyError
+        If too few samples have been learned.
+
+    Examples
+    --------
+    >>> from minortrack import DelayEmbedding, MinorTracker
     >>> t = np.arange(1000)[:, np.newaxis] / 1000
     >>> signal = 9.81 + np.sin(2 * np.pi * 50 * t) + np.sin(2 * np.pi * 57.3 * t)
     >>> tracker = MinorTracker().fit(DelayEmbedding(window=32).update(signal))
@@ -59,11 +80,11 @@ def tone_frequencies(
         return np.empty(0)
 
     # A window is a line array in time: at half-wavelength spacing, cos(azimuth) is 2 f.
-    layout = Layout(np.outer(np.arange(size) / 2, [1, 0, 0]))
-    search = Search(layout, np.concatenate([vectors[-rank:], offsets]))
-    grid = layout.grid[:, : len(layout.azimuths) // (2 * per_tone) + 1]  # the rest mirrors it
+    geometry = ArrayGeometry(np.outer(np.arange(size) / 2, [1, 0, 0]))
+    search = Search(geometry, np.concatenate([vectors[-rank:], offsets]))
+    grid = geometry.grid[:, : len(geometry.azimuths) // (2 * per_tone) + 1]  # the rest mirrors it
     directions, fit = search.peaks(grid, search.scan(grid))
-    cycles = directions @ layout.frame[:, 0] / 2
+    cycles = directions @ geometry.frame[:, 0] / 2
     could_be_tone = fit > (LEAST_FIT if n_tones is None else 0)
     if n_offsets:
         could_be_tone &= (cycles if is_real else np.abs(cycles)) > 1e-3 / size
@@ -72,7 +93,7 @@ def tone_frequencies(
     return frequencies
 
 
-def _window_moments(tracker: MinorTracker, n_channels: int) -> Array:
+def _window_moments(tracker: BaseCovariance, n_channels: int) -> Array:
     """The second moments of one channel's windows, summed over the channels."""
     covariance = physical_covariance(tracker, 0)
     window, rest = divmod(len(covariance), n_channels)

@@ -6,15 +6,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minortrack.applications.fitting import Solution, TrackedFit
+from minortrack.applications.fitting.base import (
+    CovarianceFit,
+    NoUniqueSolutionError,
+    Solution,
+    count_exact_relations,
+)
 from minortrack.applications.moments import physical_covariance
-from minortrack.applications.relation import NoUniqueSolutionError, count_exact_relations
 from minortrack.covariance.base import resolve_memory
 from minortrack.numerics.eigen import decompose
 from minortrack.numerics.jit import kernel
 from minortrack.samples import Array, SampleError, as_samples
 
-_MAX_COORDINATE = 1e20  # or beside their squares, the coordinates would pass for dead channels
+_MAX_COORDINATE = 1e20  # past this, their squares would make coordinates look like dead channels
 
 
 class Quadric(NamedTuple):
@@ -28,7 +32,7 @@ class Quadric(NamedTuple):
     """The points' RMS distance from `point`."""
 
 
-class QuadricFit(TrackedFit[Solution]):
+class QuadricFit(CovarianceFit[Solution]):
     """Taubin's fit: the minor component of the terms, given the noise that reaches each term.
 
     It does not depend on where the origin is, on how the axes are turned, or on the unit.
@@ -45,12 +49,32 @@ class QuadricFit(TrackedFit[Solution]):
         """The symmetric (n, n) matrices of which A is a combination."""
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Forget everything, then learn these points, one to a row."""
+        """Forget everything, then learn these points, one to a row.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         _check_points(as_samples(X))
         return self._learn(self._rows_to_fit(X))
 
     def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn more points."""
+        """Learn more points.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         _check_points(as_samples(X, streaming=True))
         return self._learn(self._rows_to_learn(X))
 
@@ -76,7 +100,7 @@ class QuadricFit(TrackedFit[Solution]):
             self._origin[:] = rows[0]  # squares about a distant origin would drown the shape
         terms = np.zeros((len(rows), self._covariance.n_features_in_))
         _fill_terms(terms, rows, self._origin, *self._entries)
-        return self._track(terms)
+        return self._learn_terms(terms)
 
     def _quadric(self) -> Quadric:
         n, forms = self.n_features_in_, self._forms(self.n_features_in_)

@@ -10,9 +10,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from minortrack.dictionary.batch import fit_batch
 from minortrack.dictionary.codebook import MAX_ATOMS, new_codebook, refresh
-from minortrack.dictionary.coding import Codes
+from minortrack.dictionary.coding import SparseCodes
 from minortrack.dictionary.sparse_codes import check_tol, encode, unit_atoms
-from minortrack.dictionary.stream import learn_rows, new_stream
+from minortrack.dictionary.stream import learn_rows, new_state
 from minortrack.estimator import StreamingEstimator, check_choice, check_count
 from minortrack.numerics.jit import entry_point
 from minortrack.samples import Array, Missing, SampleError, as_samples
@@ -28,14 +28,34 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
 
     Parameters
     ----------
-    n_atoms : the number of atoms; twice the number of channels by default.
-    sparsity : the most atoms in a code; by default min(3, channels // 2), and at least 1.
-    atom_update : "kpca" centres the errors that an atom is refitted to; "ksvd" does not.
-    random_state : a whole number, which seeds the first atoms.
-    tol : a code takes no more atoms once its squared error is at most this. With it,
-        `sparsity` sets no limit by default.
-    max_iter : the passes that `fit` makes over its samples.
-    missing : with "impute", a row with NaN is coded on its other channels.
+    n_atoms : int, optional
+        By default, twice the number of channels n.
+    sparsity : int, optional
+        The most atoms in a code. By default min(3, n // 2), and at least 1.
+    atom_update : {"kpca", "ksvd"}, default="kpca"
+        KPCA centres the errors that an atom is refitted to; K-SVD does not.
+    random_state : int, default=0
+        Seeds the first atoms.
+    tol : float, optional
+        A code takes no more atoms once its squared error is at most this. With it, `sparsity` sets
+        no limit by default.
+    max_iter : int, default=50
+        The passes that `fit` makes over its samples.
+    missing : {"error", "impute"}, default="error"
+        Refuse NaN, or code its row on the other channels.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_atoms, n)
+        The atoms, as unit rows.
+    usage_ : ndarray of shape (n_atoms,)
+        Each atom's share of the energy lately explained.
+    is_ready_ : bool
+        Whether it has learned from a block. Until then, the atoms are random.
+    block_size_, n_samples_seen_ : int
+        How many samples are learned at a time, and how many have arrived.
+    error_history_ : ndarray of shape (n_iter_,)
+        After `fit`, the total squared error after each pass.
 
     Examples
     --------
@@ -87,42 +107,100 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         }
 
     def update(self, X: ArrayLike) -> Array:
-        """Score each row, then learn it. Returns ‖x - code @ atoms‖², shape (N,)."""
+        """Score each row, then learn it.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+
+        Returns
+        -------
+        ndarray of shape (N,)
+            The squared errors ‖x - code @ atoms‖².
+        """
         rows = self._rows_to_learn(X)
         errors = np.empty(len(rows))
-        _learn_rows_for(rows.dtype)(rows, self._stream, self._tol, self._centre, errors)
+        _learn_rows_for(rows.dtype)(rows, self._state, self._tol, self._centre, errors)
         return errors
 
     def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
-        """`update`, for scikit-learn."""
+        """Learn the next rows of the stream, as `update` does.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         self.update(X)
         return self
 
     def fit(self, X: ArrayLike, y: None = None, *, initial_atoms: ArrayLike | None = None) -> Self:
         """Forget everything, and learn from all of X at once. `update` can carry on from there.
 
-        The search starts from `initial_atoms`, (n_atoms, channels), or else from rows of X,
-        with codes that grow to their full length over the first half of the passes.
-        `error_history_` then holds the total squared error after each pass.
+        Parameters
+        ----------
+        X : array-like of shape (N, n)
+        y : ignored
+        initial_atoms : array-like of shape (n_atoms, n), optional
+            Where the search starts. By default it starts from rows of X, with codes that grow to
+            their full length over the first half of the passes.
+
+        Returns
+        -------
+        self
         """
         given = None if initial_atoms is None else self._check_initial_atoms(initial_atoms, X)
         rows = self._rows_to_fit(X)
         atoms = self._atoms if given is None else given
-        stream, self.error_history_ = fit_batch(rows, atoms, self.params_, reseed=given is None)
+        state, self.error_history_ = fit_batch(rows, atoms, self.params_, reseed=given is None)
         self.n_iter_ = len(self.error_history_)
-        self._stream = stream
+        self._state = state
         return self
 
     def encode(self, X: ArrayLike) -> tuple[Array, Array]:
-        """The rows' codes as `(indices, values)`, each (N, sparsity), as `omp` gives them."""
+        """Code rows sparsely, without learning them.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+
+        Returns
+        -------
+        indices, values : ndarray of shape (N, sparsity)
+            As `omp` gives them.
+        """
         return self._encode(X)[:2]
 
     def sparse_errors(self, X: ArrayLike) -> Array:
-        """The rows' squared errors, over their observed channels, without learning."""
+        """Score rows without learning them.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+
+        Returns
+        -------
+        ndarray of shape (N,)
+            The squared errors, over the channels that are present.
+        """
         return self._encode(X).errors
 
     def reconstruct(self, X: ArrayLike) -> Array:
-        """What the rows' codes stand for, in every channel, observed or not."""
+        """Code rows, and rebuild them from their codes.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+
+        Returns
+        -------
+        ndarray of shape (N, n)
+            It has a value in every channel, present or not.
+        """
         indices, values = self.encode(X)
         atoms = self._atoms
         rows = np.zeros((len(values), self.n_features_in_), self.dtype_)
@@ -131,14 +209,32 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         return rows
 
     def transform(self, X: ArrayLike) -> Array:
-        """The rows' codes as a dense matrix, (N, n_atoms)."""
+        """Code rows, as a dense matrix.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n)
+
+        Returns
+        -------
+        ndarray of shape (N, n_atoms)
+        """
         indices, values, *_ = self._encode(X, streaming=False)
         dense = np.zeros((len(values), self._n_features_out), self.dtype_)
         np.put_along_axis(dense, indices, values, axis=1)
         return dense
 
     def inverse_transform(self, X: ArrayLike) -> Array:
-        """The rows that dense codes stand for."""
+        """Rebuild rows from dense codes.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n_atoms)
+
+        Returns
+        -------
+        ndarray of shape (N, n)
+        """
         self._require_started()
         dense = as_samples(X)
         if dense.shape[1] != self._n_features_out:
@@ -147,7 +243,18 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         return dense @ self._atoms
 
     def score(self, X: ArrayLike, y: None = None) -> float:
-        """Minus the mean squared error, so that a parameter search can maximise it."""
+        """Rate the dictionary on X, for a parameter search to maximise.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n)
+        y : ignored
+
+        Returns
+        -------
+        float
+            Minus the mean squared error.
+        """
         return -float(self.sparse_errors(X).mean())
 
     @property
@@ -159,37 +266,37 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
     def usage_(self) -> Array:
         """Each atom's share of the energy lately explained. All zero until `is_ready_`."""
         self._require_started()
-        strengths: Array = self._stream.sums.tallies["strength"]
+        strengths: Array = self._state.sums.tallies["strength"]
         return strengths / (strengths.sum() or 1.0)
 
     @property
     def is_ready_(self) -> bool:
         """Whether it has learned from a block. Until then, the atoms are random."""
-        return self.__sklearn_is_fitted__() and bool(self._stream.gates["learned"][0])
+        return self.__sklearn_is_fitted__() and bool(self._state.gates["learned"][0])
 
     @property
     def block_size_(self) -> int:
         """How many samples, silent and repeated ones aside, are learned at a time."""
         self._require_started()
-        return len(self._stream.block.errors)
+        return len(self._state.block.errors)
 
     @property
     def n_samples_seen_(self) -> int:
         self._require_started()
-        return int(self._stream.counts[0])
+        return int(self._state.counts[0])
 
     @property
     def _atoms(self) -> Array:
         self._require_started()
-        return self._stream.book.atoms[:, : self.n_features_in_]
+        return self._state.book.atoms[:, : self.n_features_in_]
 
     @property
     def _n_features_out(self) -> int:
         return len(self._atoms)
 
-    def _encode(self, X: ArrayLike, *, streaming: bool = True) -> Codes:
+    def _encode(self, X: ArrayLike, *, streaming: bool = True) -> SparseCodes:
         rows = self._rows_to_score(X, streaming=streaming)
-        return encode(rows, self._stream.book, self.params_["sparsity"], self._tol)
+        return encode(rows, self._state.book, self.params_["sparsity"], self._tol)
 
     def _check_initial_atoms(self, given: ArrayLike, X: ArrayLike) -> Array:
         rows = as_samples(X, missing=self.missing)
@@ -208,12 +315,12 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         rng = np.random.default_rng(params["random_state"]).spawn(1)[0]
         atoms = rng.normal(size=shape).view(self.dtype_)
         book = new_codebook(unit_atoms(atoms, n)[0], self.dtype_)
-        self._stream = new_stream(book, params["sparsity"])
+        self._state = new_state(book, params["sparsity"])
         self._tol = params["tol"] or 0.0
         self._centre = params["atom_update"] == "kpca"
 
     def _state_arrays(self) -> dict[str, Array]:
-        _, sums, block, gates, counts = self._stream
+        _, sums, block, gates, counts = self._state
         for array in block:
             array[counts[1] :] = 0  # what is left there depends on the framing
         n = self.n_features_in_
@@ -231,7 +338,7 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         }
 
     def _rebuild_scratch(self) -> None:
-        refresh(self._stream.book)
+        refresh(self._state.book)
 
     def _check_state(self, state: Mapping[str, Array]) -> None:
         check_count("the block's length", int(state["counts"][1]), 0, self.block_size_ - 1)
@@ -245,5 +352,5 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
 
 @cache
 def _learn_rows_for(dtype: np.dtype[Any]) -> Callable[..., None]:
-    stream = KPCADictionary().start(1, dtype)._stream
-    return entry_point(learn_rows, np.empty((1, 1), dtype), stream, 0.0, True, np.empty(1))
+    state = KPCADictionary().start(1, dtype)._state
+    return entry_point(learn_rows, np.empty((1, 1), dtype), state, 0.0, True, np.empty(1))

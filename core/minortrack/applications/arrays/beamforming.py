@@ -6,28 +6,49 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
-from minortrack.applications.geometry import as_positions, steering, unit_vectors
+from minortrack.applications.arrays.geometry import as_positions, steering, unit_vectors
 from minortrack.applications.moments import array_covariance
+from minortrack.covariance import BaseCovariance
 from minortrack.estimator import check_number
 from minortrack.numerics.eigen import decompose
 from minortrack.samples import Array
-from minortrack.tracker import MinorTracker
 
 
 def mvdr_weights(
-    tracker: MinorTracker,
+    tracker: BaseCovariance,
     positions: ArrayLike,
     azimuth_deg: float,
     elevation_deg: float = 0.0,
     *,
     loading: float | Literal["auto"] = "auto",
 ) -> Array:
-    """The weights w of least output power that pass one direction unchanged: y = X @ w.conj().
+    """Find the weights of least output power that pass one direction unchanged.
 
-    `positions` are as in `music`. w ∝ (R + δI)⁻¹a, with δ = `loading` times the mean power of a
-    sensor. Unloaded, a slight error in direction cancels the wanted signal. "auto" takes the
-    least δ, from 10 times the noise floor up, that passes at most twice the least sensor noise.
+    Parameters
+    ----------
+    tracker : MinorTracker or RunningCovariance
+    positions : array-like of shape (n, 2) or (n, 3)
+        In wavelengths, as in `music`.
+    azimuth_deg, elevation_deg : float
+        The direction to listen in. The elevation is 0 by default.
+    loading : float or "auto", default="auto"
+        w ∝ (R + δI)⁻¹a, where δ is this times the mean power of a sensor. Unloaded, a slight error
+        in direction cancels the wanted signal. "auto" takes the least δ, from 10 times the noise
+        floor up, that passes at most twice the least sensor noise.
 
+    Returns
+    -------
+    w : ndarray of shape (n,)
+        The output is `X @ w.conj()`.
+
+    Raises
+    ------
+    NotReadyError
+        If too few samples have been learned.
+
+    Examples
+    --------
+    >>> from minortrack import MinorTracker
     >>> line = np.column_stack([np.arange(8) / 2, np.zeros(8)])
     >>> wanted, jammer = steering(line, unit_vectors([90, 50])[:, :2])
     >>> signals = np.random.default_rng(0).normal(size=(1000, 2)) * [1, 100]

@@ -1,0 +1,1 @@
+"""Narrowband sensor arrays: their geometry, direction finding and beamforming."""

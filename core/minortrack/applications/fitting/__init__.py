@@ -1,0 +1,1 @@
+"""Streaming fits: total least squares, planes, circles and ellipsoids."""

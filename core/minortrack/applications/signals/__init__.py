@@ -1,0 +1,1 @@
+"""Signals in time: the frequencies of tones, and denoising."""

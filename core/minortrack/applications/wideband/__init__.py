@@ -1,0 +1,1 @@
+"""Direction finding in wideband recordings, such as speech. `localization.py` is the outline."""
