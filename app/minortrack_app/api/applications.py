@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field
 from starlette.requests import ClientDisconnect
 
 from minortrack import applications
-from minortrack.applications.geometry import Layout, as_positions
+from minortrack.applications.arrays.geometry import ArrayGeometry, as_positions
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
 from minortrack_app.api.access import read_only
@@ -124,7 +124,7 @@ async def find_directions(
     replica = await stream.current()
     with _refusals():
         points = as_positions(question.positions, replica.config.width)
-        n_directions = (await asyncio.to_thread(Layout, points)).grid.size // 3
+        n_directions = (await asyncio.to_thread(ArrayGeometry, points)).grid.size // 3
     cost_of = partial(cost.direction_search, len(points), n_directions)
     return await _search(request, replica, find, cost_of, question.n_sources)
 
