@@ -6,6 +6,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 from numpy.typing import ArrayLike
 
 from minortrack_client import wire
@@ -51,16 +52,20 @@ def to_text(objects: Sequence[Mapping[str, Any]]) -> str:
     return json.dumps(objects, default=_as_plain, separators=(",", ":"))
 
 
+def as_json(objects: Sequence[Mapping[str, Any]]) -> Any:
+    """That frame as the body of a request."""
+    return orjson.Fragment(to_text(objects))
+
+
 def times_of(X: Any, times: Any, n_rows: int) -> Array | None:
     """Unix seconds for each row: from `times`, or else from X's DatetimeIndex if it has one."""
     if times is None:
         if not hasattr(X, "axes") or X.axes[0].dtype.kind != "M":
             return None
         times = X.axes[0]
-    # The values of pandas' dates are in UTC, whatever their zone.
-    values = np.ravel(
-        times.values if hasattr(times, "dtype") and hasattr(times, "empty") else times
-    )
+    if getattr(getattr(times, "dtype", None), "tz", None):  # pandas converts these to UTC.
+        times = times.to_numpy(f"datetime64[{times.dtype.unit}]")
+    values = np.ravel(times)
     if len(values) != n_rows:
         raise ServiceError("invalid_time", f"there are {len(values)} times for {n_rows} samples")
     if values.dtype.kind == "M":

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, Literal, Self, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minortrack_client.chunks import Samples
+from minortrack_client.chunks import Samples, as_json, as_objects
 from minortrack_client.connection import DEFAULT_URL, Connection, Verify, checked_name, stream_path
 from minortrack_client.documents import Document, parse_document
 from minortrack_client.producer import AsyncProducer
@@ -247,12 +247,12 @@ class AsyncClient:
         """The dictionary's atoms and their usage."""
         return await self.request("GET", stream_path(stream, "/dictionary"), axes={"atoms": 2})
 
-    async def score(self, stream: str, X: ArrayLike) -> Document:
+    async def score(self, stream: str, X: Samples) -> Document:
         """The results that samples would get, without learning them."""
         body = await self._in_stream_type(stream, X)
         return await self.request("POST", stream_path(stream, "/score"), body)
 
-    async def encode(self, stream: str, X: ArrayLike) -> Document:
+    async def encode(self, stream: str, X: Samples) -> Document:
         """The sparse codes of samples, and their reconstruction."""
         body, axes = await self._in_stream_type(stream, X), {"values": 2, "reconstruction": 2}
         return await self.request("POST", stream_path(stream, "/encode"), body, axes=axes)
@@ -311,7 +311,7 @@ class AsyncClient:
         path, axes = stream_path(stream, "/regression"), {"coef": 1, "intercept": 0}
         return await self.request("POST", path, options, axes=axes)
 
-    async def denoise(self, stream: str, X: ArrayLike) -> Document:
+    async def denoise(self, stream: str, X: Samples) -> Document:
         """A run of samples, rebuilt from the dictionary's atoms."""
         body = await self._in_stream_type(stream, X)
         return await self.request("POST", stream_path(stream, "/denoise"), body, axes={"signal": 2})
@@ -398,8 +398,10 @@ class AsyncClient:
             query[cursor] = page.next
         return items
 
-    async def _in_stream_type(self, stream: str, X: ArrayLike) -> Any:
+    async def _in_stream_type(self, stream: str, X: Any) -> Any:
         """Cast X to the stream's type, since in JSON two real values look like a complex one."""
+        if objects := as_objects(X):
+            return as_json(objects)
         description = await self.describe(stream)
         values = as_numbers(X, description.config.channels or [])
         if np.isinf(values).any():  # JSON would turn it into a missing value.

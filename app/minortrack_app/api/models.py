@@ -81,7 +81,16 @@ async def get_residuals(
 async def get_history(
     stream: TheStream,
     last: Annotated[int | None, Query(ge=1, le=2**53, description="In samples.")] = None,
+    start: Annotated[int | None, Query(ge=0, le=2**53, description="The first sample.")] = None,
+    end: Annotated[int, Query(ge=1, le=2**53, description="The first one left out.")] = 2**53,
     points: Annotated[int, Query(ge=1, le=KEPT_RESULTS)] = 500,
 ) -> Response:
     """Results over time. Each point is the largest value of a run, so that peaks are kept."""
-    return await _read(stream, lambda replica: replica.state.history.thinned(last, points))
+    if start is not None and (last is not None or start >= end):
+        raise ServiceError("invalid_request", "start must be below end, and cannot go with last")
+
+    def history(replica: Replica) -> ThinnedHistory:
+        stop = min(end, replica.state.pipeline.n_samples)
+        return replica.state.history.thinned(stop - last if last else start or 0, stop, points)
+
+    return await _read(stream, history)

@@ -1,12 +1,14 @@
 """What routes take from a request."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Path, Query
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.requests import HTTPConnection, Request
 
+from minortrack_app.pipeline.config import MaxAge, Period
 from minortrack_app.streams.ingest.sender import Frame, Sender
 from minortrack_app.streams.registry import Registry
 from minortrack_app.streams.stream import Stream
@@ -26,9 +28,10 @@ class FrameFormat(BaseModel):
         None, description="The numbers in a binary frame; float64 by default."
     )
     dim: int | None = Field(None, ge=1, le=2**20, description="Values in a sample.")
+    timed: bool = Field(False, description="Each binary row is led by float64 Unix seconds.")
 
     def sender(self) -> Sender:
-        return Sender(self.dtype, self.dim)
+        return Sender(self.dtype, self.dim, self.timed)
 
 
 class PushOptions(FrameFormat):
@@ -36,11 +39,20 @@ class PushOptions(FrameFormat):
     producer: str | None = Field(None, pattern=NAME_PATTERN, description="For exactly-once.")
     first: int = Field(0, ge=0, le=2**53, description="The number of the first frame.")
     incarnation: str | None = Field(None, description="Refuse a stream that has another.")
+    period: Period | None = Field(None, description="Create a stream of readings, or check it.")
+    max_age: MaxAge | None = Field(None, description="For a stream that `period` creates.")
+    dedupe: bool = Field(False, description="Skip a row with the time and values of a recent one.")
 
     def sender(self) -> Sender:
-        wants_arrays = self.reply == "full"
-        return Sender(
-            self.dtype, self.dim, wants_arrays, self.producer, self.first, self.incarnation
+        return replace(
+            super().sender(),
+            wants_arrays=self.reply == "full",
+            producer=self.producer,
+            first=self.first,
+            incarnation=self.incarnation,
+            period=self.period,
+            max_age=self.max_age,
+            dedupes=self.dedupe,
         )
 
 
@@ -95,6 +107,8 @@ def nested_numbers(depth: int) -> dict[str, Any]:
     return {"type": "array", "items": items}
 
 
+_OBJECTS = [{"type": "object"}, {"type": "array", "items": {"type": "object"}}]
 FRAME_BODY = body_of(
-    json_content(nested_numbers(3), [[1.0, 0.9, 4.2], [1.1, 1.0, 4.3]]) | BINARY_CONTENT
+    json_content({"anyOf": [nested_numbers(3), *_OBJECTS]}, [[1.0, 0.9, 4.2], [1.1, 1.0, 4.3]])
+    | BINARY_CONTENT
 )

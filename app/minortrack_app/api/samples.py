@@ -24,7 +24,7 @@ from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.cost import Cost
 from minortrack_app.pipeline.models import Pipeline
 from minortrack_app.streams import limits
-from minortrack_app.streams.ingest.batch import decode_frame
+from minortrack_app.streams.ingest.batch import decode_for
 from minortrack_app.streams.ingest.sender import Frame
 from minortrack_app.streams.storage.replica import Replica
 from minortrack_app.streams.stream import Stream
@@ -86,7 +86,7 @@ async def answer_frame(
 ) -> Response:
     """Answer a question about a frame's rows, if its cost is within the limits."""
     replica = await stream.current()
-    rows = await decode_frame(options.sender(), frame, replica)
+    rows, _ = await decode_for(options.sender(), frame, replica)
     work = cost_of(replica.config, len(rows))
     limits.check_query(work, "send fewer samples at a time", replica.resources.settings)
     return await replica.query(

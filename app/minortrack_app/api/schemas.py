@@ -48,6 +48,9 @@ class Reply(Body):
     off_baseline: list[bool] = []
     first_vector: int | None = None
     imputed: int = 0
+    readings: int | None = None
+    late: int = 0
+    repeated: int = 0
     duplicate: bool = False
     incarnation: str | None = None
 

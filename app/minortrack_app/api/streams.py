@@ -1,8 +1,8 @@
 """Making, listing, saving and removing streams."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Body, Query, Response
 
 from minortrack_app.api import schemas
 from minortrack_app.api.access import read_only
@@ -59,6 +59,18 @@ async def create_stream(stream: TheStream, config: StreamConfig) -> Response:
 @read_only
 async def get_stream(stream: TheStream) -> Response:
     return JsonResponse(await stream.look(Replica.describe))
+
+
+@router.patch("/{stream_id}", response_model=Description)
+async def configure_stream(
+    stream: TheStream,
+    patch: Annotated[dict[str, Any], Body(examples=[{"tracker": {"memory": 5000}}])],
+) -> Response:
+    """Change `channels`, `max_age`, `discover`, a model's `memory` or the `false_alarm_rate`.
+
+    `{}` turns a monitor or a dictionary on, and null turns it off. Nothing else is forgotten.
+    """
+    return JsonResponse((await stream.configure(patch)).describe())
 
 
 @router.delete("/{stream_id}", status_code=204)

@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from minortrack_app.cli.command import CommandError
+from minortrack_app.pipeline.defaults import monitor_params, named_config
 
 if TYPE_CHECKING:
     from minortrack_app.readers import Recording
 
 Config = dict[str, Any]
-
-WIDEST_MONITORED = 256
-"""On wider vectors, the monitor and its warm-up take long enough to be a choice."""
 
 _PLACES = {
     None: ["window", "hop"],
@@ -94,20 +92,17 @@ class Model:
         self._given("tracker")
 
     def config(self, recording: "Recording") -> Config:
-        """A new stream's configuration. Channels in mixed units need centring and scaling."""
-        dim, is_real = len(recording.channels), not recording.is_complex
-        width = dim * (self.window or 1) * ((self.lags or 0) + 1)
-        suits = 1 < width <= WIDEST_MONITORED or bool(self._given("monitor"))
+        """A new stream's configuration."""
+        dim, span = len(recording.channels), (self.window or 1) * ((self.lags or 0) + 1)
+        config = named_config(recording.channels, recording.is_complex, span)
+        tracker = config["tracker"]
+        suits = config["monitor"] is not None or bool(self._given("monitor"))
         monitored = suits if self.monitor is None else self.monitor
-        monitor = {"warmup": max(500, 5 * width), **self._given("monitor")}
-        tracker: Config = {"center": is_real, "scale": is_real}
+        monitor = monitor_params(dim * span) | self._given("monitor")
         if (constant := min(len(recording.constant), 32)) and not (self.window or recording.live):
             # Each takes up a component, which must not be at the cost of the real relations.
             tracker["n_components"] = constant + min(4, (dim - constant) // 2)
-        return {
-            "dim": dim,
-            "dtype": "real" if is_real else "complex",
-            "channels": recording.channels,
+        return config | {
             "missing": "impute" if recording.has_gaps or recording.live else "error",
             **self._given(None),
             "tracker": tracker | self._given("tracker"),

@@ -100,6 +100,11 @@ def _describe(stream: "Document", summary: "Document | None") -> Iterator[tuple[
     yield counted(config.dim, f"{config.dtype} channel"), listed(names)
     yield from findings.describe_model(config)
     yield "updated", findings.clock(stream.updated) + ", and silent since" * stream.silent
+    if stream.time not in (None, stream.updated):
+        yield "sensor's time", findings.clock(stream.time)
+    if config.period:
+        expiry = "" if config.max_age is None else f"; a reading counts for {config.max_age:g} s"
+        yield "readings", f"a sample every {config.period:g} s{expiry}"
     if stream.n_imputed:
         yield "missing", f"{counted(stream.n_imputed, 'value')}, filled from the other channels"
     if remaining := (stream.warmup or {}).get("monitor_remaining"):
@@ -153,17 +158,18 @@ class _Digest:
     def __init__(self) -> None:
         self._peaks: dict[str, float] = {}
         self._count = self._total = 0
-        self._due = 0.0
+        self._due = self._time = 0.0
 
     def take(self, message: "Document | None") -> None:
         if message and message.type == "results":
             self._count, self._total = self._count + message.count, message.n_samples
+            self._time = message.time
             for name in ("residual", "sparse_error", "score", "baseline_score"):
                 if len(message.get(name, ())):
                     self._peaks[name] = max(self._peaks.get(name, 0), message[name].max())
         elif message:
             self.print()
-            say(f"{time.strftime('%X')}  {_in_words(message)}", "bold")
+            say(f"{findings.clock(_time_of(message))}  {_in_words(message)}", "bold")
         if time.monotonic() >= self._due:
             self.print()
 
@@ -171,8 +177,15 @@ class _Digest:
         if self._count:
             peaks = [f"{findings.in_words(name)} ≤ {v:<8.3g}" for name, v in self._peaks.items()]
             samples = f"{self._total:,} samples (+{self._count:,})"
-            say("  ".join([time.strftime("%X"), samples, *peaks]).rstrip())
+            say("  ".join([findings.clock(self._time), samples, *peaks]).rstrip())
             self._peaks, self._count, self._due = {}, 0, time.monotonic() + 1
+
+
+def _time_of(message: "Document") -> float:
+    """When it happened: for an event, by the sensor's clock."""
+    if event := message.get("event"):
+        return float(event.start_time if event.end is None else event.end_time)
+    return float(message.get("time", time.time()))
 
 
 def _in_words(message: "Document") -> str:
@@ -188,6 +201,7 @@ def _in_words(message: "Document") -> str:
         "reconnected": "reconnected; `minortrack show` has any alarms from the gap",
         "rebaseline": "the present was accepted as normal",
         "acknowledge": "events were acknowledged",
+        "configure": "the stream's settings were changed",
         "reset": "the stream was reset",
         "deleted": "the stream was deleted",
     }.get(message.type, str(message.type))

@@ -41,12 +41,14 @@ def slices(
         first = max(start, int(np.count_nonzero(batch.places <= after)))
         gaps = np.isnan(batch.rows[first:]).any(axis=1) if refuses_gaps else np.zeros(0, bool)
         stop = first + int(gaps.argmax()) if gaps.any() else len(batch.rows)
+        times = batch.times
         for i in range(first, stop, step):
             part = slice(i, min(i + step, stop))
             if rate:
                 time.sleep(max(0, due - time.monotonic()))
                 due += (part.stop - i) / rate
-            yield {"X": batch.rows[part]}, batch.places[part]
+            dated = {} if times is None else {"times": times[part]}
+            yield {"X": batch.rows[part], **dated}, batch.places[part]
         if stop < len(batch.rows):
             raise ReadError(
                 f"{recording.place} {batch.places[stop]} has a missing value, "

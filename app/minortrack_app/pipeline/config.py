@@ -7,6 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 Params = dict[str, Any]
 ChannelName = Annotated[str, Field(min_length=1, max_length=256)]
 Count = Annotated[int, Field(ge=1, le=2**20)]
+Period = Annotated[float, Field(ge=1e-4, le=1e9)]
+MaxAge = Annotated[float, Field(ge=0, le=1e10)]
+
+DISCOVERY_SAMPLES = 500
+"""How long a stream with `discover` takes new channels. A default monitor warms up as long."""
 
 
 class StreamConfig(BaseModel):
@@ -40,11 +45,35 @@ class StreamConfig(BaseModel):
     missing: Literal["error", "impute"] = Field(
         default="error", description="What NaN and null do."
     )
+    period: Period | None = Field(
+        default=None, description="Take readings, and make one sample in this many seconds."
+    )
+    max_age: MaxAge | None = Field(
+        default=None, description="Seconds after which a reading counts as missing."
+    )
+    discover: bool = Field(
+        default=False,
+        description=f"Readings may add channels during the first {DISCOVERY_SAMPLES} samples.",
+    )
     tracker: Params = Field(default={}, description="Parameters of MinorTracker.")
     dictionary: Params | None = Field(
         default={}, description="Parameters of KPCADictionary; null is off."
     )
     monitor: Params | None = Field(default=None, description="Parameters of Monitor; null is off.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _impute_between_readings(cls, fields: Any) -> Any:
+        has_period = isinstance(fields, dict) and fields.get("period") is not None
+        return {"missing": "impute", **fields} if has_period else fields
+
+    @model_validator(mode="after")
+    def _check_readings(self) -> Self:
+        if self.period is None and (self.max_age is not None or self.discover):
+            raise ValueError("max_age and discover are for a stream with a period")
+        if self.period is not None and self.missing != "impute":
+            raise ValueError('a channel may lack a reading, so a period needs "missing": "impute"')
+        return self
 
     @model_validator(mode="after")
     def _check_channels(self) -> Self:

@@ -1,7 +1,7 @@
 """The events of a stream or of a file: their ids, their changes, and which of them are kept."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -126,6 +126,17 @@ class EventLog:
                 record = {**record, "event": {**event, "acknowledged": time}}
                 self._put(self._changed(record, "acknowledged"))
         self._trim()
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Give the open events' channels new names. An ended event stays as it was told."""
+        for record in [self._take(event_id) for event_id in list(self._open.values())]:
+            event = record["event"].copy()
+            event["suspect"] = names[event["suspect"]]
+            event["suspects"] = [names[name] for name in event["suspects"]]
+            event["top_channels"] = [
+                {**top, "channel": names[top["channel"]]} for top in event["top_channels"]
+            ]
+            self._put({**record, "event": event})
 
     def clear(self) -> None:
         """Forget every event. Ids and cursors go on rising."""

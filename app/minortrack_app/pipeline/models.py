@@ -13,6 +13,7 @@ from minortrack.tracker import MinorTracker
 from minortrack_app.pipeline import estimators, events
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.events import Episode
+from minortrack_app.pipeline.reconfiguring import RETUNABLE
 from minortrack_client.wire import ServiceError
 
 FLAGS = ("alarm", "off_baseline")
@@ -55,12 +56,14 @@ class Pipeline:
         if config.is_windowed:
             self.embedding = DelayEmbedding(config.window, config.hop, config.missing)
             self.embedding.start(config.dim, self.tracker.dtype_)
-        self.series = ["residual"]
-        self.series += ["sparse_error"] if self.dictionary is not None else []
-        self.series += _MONITOR_SERIES if self.monitor is not None else []
         self.n_samples = 0
         self.n_imputed = 0
-        self._n_baseline = 0
+
+    @property
+    def series(self) -> list[str]:
+        """The names of the results that each vector gets."""
+        sparse = ["sparse_error"] * (self.dictionary is not None)
+        return ["residual", *sparse, *_MONITOR_SERIES * (self.monitor is not None)]
 
     @property
     def n_vectors(self) -> int:
@@ -77,9 +80,10 @@ class Pipeline:
         if self.dictionary is not None:
             output.values["sparse_error"] = self.dictionary.update(standardized)
         if self.monitor is not None:
+            lead = self._monitor_lead()
             result = self.monitor.update(vectors)
             output.values.update({name: getattr(result, name) for name in _MONITOR_SERIES})
-            output.events.extend(events.describe(result.events, self.config, self._n_baseline))
+            output.events.extend(events.describe(result.events, self.config, lead))
         self.n_samples += len(rows)
         if self.config.missing == "impute":
             self.n_imputed += int(np.isnan(rows).sum())
@@ -87,7 +91,23 @@ class Pipeline:
 
     def rebaseline(self) -> list[Episode]:
         """Accept a new normal. Returns the events that this ends."""
-        return events.describe(self.require("monitor").rebaseline(), self.config)
+        return events.describe(
+            self.require("monitor").rebaseline(), self.config, self._monitor_lead()
+        )
+
+    def reconfigure(self, config: StreamConfig) -> None:
+        """Go on under a configuration from `reconfiguring.patched`, with all that was learned."""
+        for part in ("tracker", "dictionary", "monitor"):
+            old, new = getattr(self.config, part), getattr(config, part)
+            if old is None or new is None:
+                setattr(self, part, estimators.start(part, config))
+            elif old != new:
+                getattr(self, part).retune(**{name: new[name] for name in RETUNABLE[part]})
+        self.config = config
+
+    def no_output(self) -> Output:
+        """What no samples give."""
+        return Output(self.n_vectors, 0, {name: np.empty(0) for name in self.series}, [])
 
     def learn_baseline(self, rows: Array) -> list[Episode]:
         """Warm the monitor up on samples that are no part of the stream, before its first one.
@@ -95,7 +115,6 @@ class Pipeline:
         Returns the events among those samples. The state of such a pipeline cannot be stored.
         """
         vectors = self.vectors_of(rows)
-        self._n_baseline = len(vectors)
         return events.describe(self.require("monitor").update(vectors).events, self.config)
 
     def vectors_of(self, rows: Array) -> Array:
@@ -109,7 +128,7 @@ class Pipeline:
     def require(self, part: str) -> Any:
         """The dictionary or the monitor, if the stream has it."""
         if getattr(self, part) is None:
-            raise ServiceError("not_enabled", f'this stream was made with "{part}": null')
+            raise ServiceError("not_enabled", f'this stream has "{part}": null')
         return getattr(self, part)
 
     def get_state(self) -> dict[str, Array]:
@@ -122,6 +141,10 @@ class Pipeline:
         counted = self.tracker if self.embedding is None else self.embedding
         if counted.n_samples_seen_ != self.n_samples or self.n_imputed < 0:
             raise ValueError("the models disagree on the number of samples")
+
+    def _monitor_lead(self) -> int:
+        """The vectors that it saw before the stream's first; negative if it was turned on later."""
+        return int(self.require("monitor").n_samples_seen_) - self.n_vectors
 
     def _parts(self) -> dict[str, Any]:
         names = ("embedding", "tracker", "dictionary", "monitor")

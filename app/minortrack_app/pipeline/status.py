@@ -31,6 +31,9 @@ class Facts(Counted):
     state: Literal["warming_up", "ready", "quarantined"]
     n_vectors: Annotated[int, example(1026)]
     n_imputed: int
+    time: Annotated[
+        float | None, Field(description="The latest sample's.", examples=[1798868400.0])
+    ]
     warmup: Warmup
     alarm: bool | None
     off_baseline: bool | None
@@ -66,7 +69,7 @@ class Description(Status):
 
 
 def summarize(
-    pipeline: Pipeline, events: EventLog, activity: Activity, fault: str | None
+    pipeline: Pipeline, events: EventLog, activity: Activity, fault: str | None, time: float | None
 ) -> Summary:
     tracker, dictionary, monitor = pipeline.tracker, pipeline.dictionary, pipeline.monitor
     is_ready, signals = tracker.is_ready_, events.open_signals
@@ -77,6 +80,7 @@ def summarize(
         "n_samples": pipeline.n_samples,
         "n_vectors": pipeline.n_vectors,
         "n_imputed": pipeline.n_imputed,
+        "time": time,
         "warmup": {
             "tracker_ready": is_ready,
             "dictionary_ready": None if dictionary is None else dictionary.is_ready_,

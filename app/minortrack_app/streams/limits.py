@@ -18,6 +18,7 @@ SMALL_BYTES = 4 * MB
 """Jobs that need less memory than this count as part of the server's base."""
 
 _WORK_BYTES_PER_FRAME_BYTE = 16
+_SECONDS_PER_ALIGNED_VALUE = 1e-7
 _HISTORY_BYTES = 400_000  # A monitor doubles it.
 _EVENT_BYTES = 1500
 _COPIES_TO_LOAD = 3  # The journal gives two checkpoints, and one is being joined or unpacked.
@@ -48,7 +49,11 @@ class Budget:
         """Whether even a step or a query takes only a millisecond or so."""
         return self.step.seconds <= 0.0012 and self.memory <= SMALL_BYTES
 
-    def seconds_for(self, rows: Array) -> float:
+    def seconds_for(self, rows: Array, n_finished: int | None = None) -> float:
+        """The work on samples, or on readings that finish `n_finished` samples."""
+        if n_finished is not None:
+            worst: float = self.sample.seconds + rows.shape[1] * self.gap_seconds
+            return rows.size * _SECONDS_PER_ALIGNED_VALUE + n_finished * worst
         n_gaps = int(np.count_nonzero(np.isnan(rows))) if self.gap_seconds else 0
         return len(rows) * self.sample.seconds + n_gaps * self.gap_seconds
 

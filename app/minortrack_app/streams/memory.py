@@ -42,6 +42,10 @@ class Memory:
             if not await self._evict_one():
                 limit = f"max_memory_mb of {self.limit // MB}"
                 raise ServiceError("overloaded", f"busy streams fill the server's {limit}")
+        self.add(size, largest_job)
+
+    def add(self, size: int, largest_job: int = 0) -> None:
+        """Count a claim that cannot be refused, since the memory is already in use."""
         self.claimed += size
         self._largest_jobs[largest_job] += 1
 

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from minortrack_app.journal import ConflictError, GoneError, StreamRecord
+from minortrack_app.pipeline import reconfiguring
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.streams import limits
 from minortrack_app.streams.ingest.batch import Batch, default_config
@@ -90,7 +91,9 @@ class Stream:
         async def job() -> tuple[Replica, bool]:
             is_new = not await self._refresh() and await self._store_new(config)
             replica = self.replica or await self._existing()
-            if differences := _differences(replica.config.model_dump(), config.model_dump()):
+            if differences := reconfiguring.differences(
+                replica.config.model_dump(), config.model_dump()
+            ):
                 message = f"stream {self.id} exists with another {', '.join(differences)}"
                 raise ServiceError("conflict", message)
             return replica, is_new
@@ -103,6 +106,20 @@ class Stream:
         async def job() -> Replica:
             replica = await self._existing()
             await replica.commit(plan(replica))
+            return replica
+
+        return await self._in_turn(job)
+
+    async def configure(self, patch: dict[str, Any]) -> Replica:
+        """Change the settings that need no relearning."""
+
+        async def job() -> Replica:
+            replica = await self._existing()
+            replica.check_health()
+            config = reconfiguring.patched(replica.config, patch)
+            if config.model_dump() != replica.config.model_dump():
+                await replica.configure(limits.accept(config, self._resources.settings))
+                log.info("Stream %s configured", self.id)
             return replica
 
         return await self._in_turn(job)
@@ -346,13 +363,3 @@ class Stream:
 
     def _not_found(self) -> ServiceError:
         return ServiceError("not_found", f"there is no stream {self.id}")
-
-
-def _differences(stored: dict[str, Any], asked: dict[str, Any]) -> list[str]:
-    names = []
-    for key, value in asked.items():
-        if isinstance(value, dict) and isinstance(stored.get(key), dict):
-            names += [f"{key}.{name}" for name in _differences(stored[key], value)]
-        elif value != stored.get(key):
-            names.append(key)
-    return names

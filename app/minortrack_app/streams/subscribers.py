@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from minortrack_app.pipeline.config import StreamConfig
-from minortrack_app.pipeline.models import Output
 from minortrack_app.streams.mailbox import Mailbox
 from minortrack_app.streams.state.stream_state import Change
 from minortrack_client import wire
@@ -36,9 +37,10 @@ class Subscribers(set[Subscriber]):
             return
         entry = change.entry
         if entry.kind != "samples":
-            self._offer({"type": entry.kind, "time": entry.time})
+            config_if_new = {"config": entry.config} if entry.config else {}
+            self._offer({"type": entry.kind, "time": entry.time, **config_if_new})
         if change.output is not None:
-            for message in _results(change.output, config, entry.time):
+            for message in _results(change, config):
                 self._offer(message)
         for event in change.events:
             self._offer({"type": "event", "event": event})
@@ -64,15 +66,22 @@ class Subscribers(set[Subscriber]):
                 subscriber.outbox.put(text)
 
 
-def _results(output: Output, config: StreamConfig, time: float) -> Iterator[dict[str, Any]]:
+def _results(change: Change, config: StreamConfig) -> Iterator[dict[str, Any]]:
+    output, times = change.output, change.times
+    assert output is not None
+    assert times is not None
+    has_own_times = change.entry.times is not None or config.period is not None
     for start in range(0, output.n_vectors, _VALUES_PER_MESSAGE):
         end = min(start + _VALUES_PER_MESSAGE, output.n_vectors)
+        samples = config.last_sample_of(output.first_vector + np.arange(start, end))
+        own_times = times[samples - change.first_sample]
         yield {
             "type": "results",
             "count": end - start,
             "first_vector": output.first_vector + start,
-            "n_samples": config.last_sample_of(output.first_vector + end - 1) + 1,
-            "time": time,
+            "n_samples": samples[-1] + 1,
+            "time": own_times[-1],
+            **({"times": own_times} if has_own_times else {}),
             **{name: values[start:end] for name, values in output.values.items()},
         }
 

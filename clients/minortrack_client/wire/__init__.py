@@ -9,6 +9,7 @@ from minortrack_client.wire.frames import (
     decode_text,
     decode_timed,
     encode_binary,
+    first_width,
     parse_json,
     to_rows,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "decode_timed",
     "dumps",
     "encode_binary",
+    "first_width",
     "flatten",
     "from_pairs",
     "has_objects",

@@ -86,6 +86,16 @@ def decode_text(
     return _decode_list(data, dim, is_complex)
 
 
+def first_width(frame: str, is_complex: bool = False) -> int:
+    """The values in a text frame's first sample, if it is valid. The frame is not parsed.
+
+    >>> first_width("[[1, 2, 3], [4, 5, 6]]"), first_width("[[1, 0], [0, 1]]", is_complex=True)
+    (3, 2)
+    """
+    end = re.search(r"\]\s*+\]" if is_complex else r"\]", frame)
+    return frame.count(",", 0, end.start() if end else 0) // (1 + is_complex) + 1
+
+
 def check_count(n_samples: int, max_samples: int) -> None:
     """Refuse a frame of more samples than its stream takes at once."""
     if n_samples > max_samples:

@@ -1,6 +1,8 @@
 """The one ingest path: waiting frames become one journal entry, and its results their replies."""
 
 import asyncio
+import copy
+import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import islice
@@ -11,15 +13,18 @@ import numpy as np
 from minortrack.samples import Array
 from minortrack_app import metrics
 from minortrack_app.pipeline import cost
+from minortrack_app.pipeline.aligner import MAX_GAP
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.models import Output
-from minortrack_app.streams import limits
+from minortrack_app.streams.ingest.decoding import decode_frame, first_config, wider_config
 from minortrack_app.streams.ingest.sender import Frame, Reply, Sender, refusal
-from minortrack_app.streams.limits import BATCH_SECONDS, Budget
+from minortrack_app.streams.limits import BATCH_SECONDS
 from minortrack_app.streams.memory import Memory
 from minortrack_app.streams.resources import Resources
+from minortrack_app.streams.state.repeats import Fingerprint, fingerprint
 from minortrack_app.streams.storage.entry import Entry
 from minortrack_app.streams.storage.replica import Replica
+from minortrack_client import wire
 from minortrack_client.wire import ServiceError
 
 T = TypeVar("T")
@@ -33,9 +38,16 @@ class Batch:
     def __init__(self, replica: Replica) -> None:
         self.has_refusals = False
         self._replica = replica
+        self._arrival = replica.clock.now()
+        readings = replica.state.readings
+        self._periods = None if readings is None else readings.aligner.clock
+        self._wider_config: StreamConfig | None = None
+        """If a frame brings new channels, they are all that this batch commits."""
         self._n_samples = self._first_sample = replica.state.pipeline.n_samples
         self._marks: dict[str, int] = {}
         self._rows: list[Array] = []
+        self._times: list[Array | None] = []
+        self._fingerprints: dict[Fingerprint, None] = {}
         self._array_replies: list[Reply] = []
         self._n_frames = 0
         self._seconds = 0.0
@@ -56,16 +68,20 @@ class Batch:
 
     def __len__(self) -> int:
         """How many senders it answers."""
-        return len(self._outcomes)
+        return 0 if self._wider_config else len(self._outcomes)
 
     async def commit(self) -> None:
         """Store the frames, learn them, and reply."""
         replica = self._replica
+        if self._wider_config:
+            await replica.configure(self._wider_config)
+            return
+        output = None
         if self._rows or self._marks:
             output = (await replica.commit(self._entry())).output
-            if output is not None:
-                metrics.SAMPLES.inc(self._n_samples - self._first_sample)
-                self._add_results(output)
+            metrics.SAMPLES.inc(self._n_samples - self._first_sample)
+        if self._array_replies:
+            self._add_results(output or replica.state.pipeline.no_output())
         for sender, outcome in self._outcomes:
             if outcome and isinstance(outcome, list):
                 if sender.producer is not None:
@@ -78,11 +94,27 @@ class Batch:
 
     def _entry(self) -> Entry:
         rows = np.concatenate(self._rows) if len(self._rows) > 1 else next(iter(self._rows), None)
-        return Entry("samples", self._replica.clock.now(), rows, self._marks)
+        entry = Entry("samples", self._arrival, rows, self._marks)
+        if any(times is not None for times in self._times):
+            entry.times = np.concatenate([*map(self._dated, self._rows, self._times)])
+        if self._fingerprints:
+            entry.fingerprints = np.array(list(self._fingerprints))
+        if self._periods is not None:
+            entry.n_finished = self._n_samples - self._first_sample
+        return entry
+
+    def _dated(self, rows: Array, times: Array | None) -> Array:
+        """A row that has no time of its own gets that of its arrival."""
+        if times is None:
+            return np.full(len(rows), self._arrival)
+        return np.where(np.isnan(times), self._arrival, times)
 
     async def _take(self, sender: Sender) -> list[Reply]:
         replica = self._replica
         mark = sender.admit(replica.record.incarnation, replica.state.producers)
+        if sender.period not in (None, period := replica.config.period):
+            message = f"?period= is {sender.period:g}, and this stream's is {period or 'null'}"
+            raise ServiceError("conflict", message)
         mark = self._marks.get(sender.producer or "", mark)
         replies = []
         for number, frame in enumerate(sender.inbox.peek(_MOST_FRAMES), sender.next_frame):
@@ -96,25 +128,80 @@ class Batch:
     async def _take_frame(
         self, sender: Sender, frame: Frame, number: int, is_duplicate: bool
     ) -> Reply:
-        config = self._replica.config
-        self._n_frames += 1
-        self._seconds += cost.decoding(frame).seconds
         try:
-            rows = await decode_frame(sender, frame, self._replica)
+            rows, times = await self._decode(sender, frame)
+            if is_duplicate:
+                reply = {"duplicate": True, "count": 0, "n_samples": self._n_samples}
+                return {"frame": number, **reply}
+            return self._add(sender, number, rows, times)
         except ServiceError as error:
             self.has_refusals = True
             return refusal(number, error) | ({"duplicate": True} if is_duplicate else {})
-        if is_duplicate:
-            return {"frame": number, "duplicate": True, "count": 0, "n_samples": self._n_samples}
-        self._rows.append(rows)
-        self._seconds += self._replica.budget.seconds_for(rows)
-        self._n_samples += len(rows)
-        reply = {"frame": number, "count": len(rows), "n_samples": self._n_samples}
-        if config.missing == "impute" and (imputed := int(np.isnan(rows).sum())):
-            reply["imputed"] = imputed
+
+    async def _decode(self, sender: Sender, frame: Frame) -> tuple[Array, Array | None]:
+        replica, resources = self._replica, self._replica.resources
+        self._n_frames += 1
+        self._seconds += cost.decoding(frame).seconds
+        try:
+            return await decode_for(sender, frame, replica)
+        except ServiceError as error:
+            if error.code == "unknown_channel" and replica.state.takes_new_channels:
+                widen = partial(wider_config, sender, frame, replica.config, resources.settings)
+                self._wider_config = await _in_thread(widen, frame, resources.memory)
+            raise
+
+    def _add(self, sender: Sender, number: int, rows: Array, times: Array | None) -> Reply:
+        """Add a decoded frame. If it is refused, the batch stays as it was."""
+        notes, fresh = {}, None
+        if sender.dedupes and times is not None:
+            kept, fresh = self._first_comers(rows, times)
+            if len(kept) < len(rows):
+                notes["repeated"] = len(rows) - len(kept)
+                rows, times = rows[kept], times[kept]
+        count = len(rows)
+        if self._periods is not None:
+            count, n_late = self._take_readings(self._dated(rows, times)) if count else (0, 0)
+            notes |= {"readings": len(rows), "late": n_late} if n_late else {"readings": len(rows)}
+        elif self._replica.config.missing == "impute" and (imputed := int(np.isnan(rows).sum())):
+            notes["imputed"] = imputed
+        if len(rows):
+            self._rows.append(rows)
+            self._times.append(times)
+        if fresh:
+            self._fingerprints |= fresh
+        self._seconds += self._replica.budget.seconds_for(
+            rows, None if self._periods is None else count
+        )
+        self._n_samples += count
+        reply = {"frame": number, "count": count, "n_samples": self._n_samples, **notes}
         if sender.wants_arrays:
             self._array_replies.append(reply)
         return reply
+
+    def _first_comers(self, rows: Array, times: Array) -> tuple[list[int], dict[Fingerprint, None]]:
+        """The rows that are no repeats, and the fingerprints of those that have a time."""
+        stored = self._replica.state.repeats.since(np.fmin.reduce(times))
+        kept: list[int] = []
+        fresh: dict[Fingerprint, None] = {}
+        for i, time in enumerate(times.tolist()):
+            if not math.isnan(time):
+                mark = fingerprint(rows[i], time)
+                if mark in stored or mark in self._fingerprints or mark in fresh:
+                    continue
+                fresh[mark] = None
+            kept.append(i)
+        return kept, fresh
+
+    def _take_readings(self, times: Array) -> tuple[int, int]:
+        """How many samples they will finish, and how many of them are late."""
+        assert self._periods is not None
+        periods = copy.copy(self._periods)
+        schedule = periods.advance(times)
+        count, limit = int(schedule.n_finished.sum()), self._replica.budget.sure_samples
+        if count > MAX_GAP:  # A single reading cannot be split, so it is never too large.
+            wire.check_count(count, limit)
+        self._periods = periods
+        return count, int(schedule.is_late.sum())
 
     def _add_results(self, output: Output) -> None:
         config = self._replica.config
@@ -130,12 +217,13 @@ class Batch:
                 reply[name] = values[own]
 
     def _is_full(self) -> bool:
-        return self._seconds >= BATCH_SECONDS or self._n_frames >= _MOST_FRAMES
+        is_long = self._seconds >= BATCH_SECONDS or self._n_frames >= _MOST_FRAMES
+        return is_long or self._wider_config is not None
 
 
-async def decode_frame(sender: Sender, frame: Frame, replica: Replica) -> Array:
-    """A frame's checked rows. A large frame is decoded in a thread."""
-    decode = partial(_decode, sender, frame, replica.config, replica.budget)
+async def decode_for(sender: Sender, frame: Frame, replica: Replica) -> tuple[Array, Array | None]:
+    """`decode_frame` for a stream. A large frame is decoded in a thread."""
+    decode = partial(decode_frame, sender, frame, replica.config, replica.budget)
     if cost.decoding(frame).seconds < BATCH_SECONDS:
         return decode()
     return await _in_thread(decode, frame, replica.resources.memory)
@@ -143,23 +231,9 @@ async def decode_frame(sender: Sender, frame: Frame, replica: Replica) -> Array:
 
 async def default_config(sender: Sender, resources: Resources) -> StreamConfig:
     """For the stream that the sender's next frame would create. Raises if it would be refused."""
-    frame, settings = next(iter(sender.inbox.peek(1)), b""), resources.settings
-
-    def derive() -> StreamConfig:
-        dim = sender.decode(frame, sender.dim, sender.is_complex, "error").shape[1]
-        limits.check_width(dim, settings)
-        config = StreamConfig(dim=dim, dtype="complex" if sender.is_complex else "real")
-        config = limits.accept(config, settings)
-        _decode(sender, frame, config, limits.budget_for(config, settings))
-        return config
-
+    frame = next(iter(sender.inbox.peek(1)), b"")
+    derive = partial(first_config, sender, frame, resources.settings)
     return await _in_thread(derive, frame, resources.memory)
-
-
-def _decode(sender: Sender, frame: Frame, config: StreamConfig, budget: Budget) -> Array:
-    rows = sender.decode(frame, config.dim, config.is_complex, config.missing)
-    budget.check_frame(rows)
-    return rows
 
 
 async def _in_thread(decode: Callable[[], T], frame: Frame, memory: Memory) -> T:

@@ -4,7 +4,6 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
-from minortrack.samples import Array, Missing, SampleError, check_values
 from minortrack_app import metrics
 from minortrack_app.streams.mailbox import Mailbox
 from minortrack_app.streams.state.producers import Producers
@@ -21,11 +20,16 @@ class Sender:
 
     dtype: str | None = None
     dim: int | None = None
+    is_timed: bool = False
     wants_arrays: bool = True
     producer: str | None = None
     first: int = 0
     incarnation: str | None = None
     """Given by the client, or that of the first stream that this sender reaches."""
+    period: float | None = None
+    max_age: float | None = None
+    """These two are for a stream that this sender creates."""
+    dedupes: bool = False
     inbox: Mailbox = field(default_factory=Mailbox)
     displaced: bool = False
     next_frame: int = field(init=False)
@@ -75,28 +79,6 @@ class Sender:
             message = f"first is {self.first}, but the next frame of {self.producer} is {mark + 1}"
             raise ServiceError("gap", message)
         return mark
-
-    def decode(self, frame: Frame, dim: int | None, is_complex: bool, missing: Missing) -> Array:
-        """The checked rows of a frame, for a stream of `dim` values (None: yet to be made)."""
-        if self.dim not in (None, dim):
-            raise ServiceError("wrong_width", f"?dim= is {self.dim}; this stream has {dim}")
-        is_text = isinstance(frame, str)
-        if (self.dtype or not is_text) and self.is_complex != is_complex:
-            kind = "complex" if is_complex else "real"
-            message = f"?dtype= is {self.dtype or 'float64'}, but this stream is {kind}"
-            raise ServiceError("wrong_dtype", message)
-        if isinstance(frame, str):
-            rows = wire.decode_text(frame, dim, is_complex)
-        elif dim is None:
-            message = "a binary frame can create a stream only with ?dim=, the values in a sample"
-            raise ServiceError("dim_required", message)
-        else:
-            rows = wire.decode_binary(frame, dim, self.dtype or "float64")
-        try:
-            check_values(rows, missing)
-        except SampleError as error:
-            raise ServiceError(error.code, str(error)) from None
-        return rows
 
 
 def refusal(number: int, error: ServiceError) -> Reply:

@@ -73,13 +73,14 @@ class History:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self.results = Peaks(2 + len(pipeline.series), KEPT_RESULTS)
+        self._series = pipeline.series
+        self.results = Peaks(2 + len(self._series), KEPT_RESULTS)
         self.angles = Peaks(2 + pipeline.config.tracker["n_components"], _KEPT_COSINES)
         self._pause = max(_SECONDS_BETWEEN_COSINES, 20 * cost.step(pipeline.config).seconds)
         self.measured = (0, 0.0)
-        """The vector count and the time at the last measurement of the angles."""
+        """The vector count and the arrival time at the last measurement of the angles."""
 
-    def record(self, output: Output, times: Array) -> None:
+    def record(self, output: Output, times: Array, arrival: float) -> None:
         """Add the pipeline's latest output. `times` has one for each sample that went into it."""
         pipeline = self._pipeline
         end = output.first_vector + output.n_vectors
@@ -87,14 +88,19 @@ class History:
         records = np.empty((2 + len(output.values), output.n_vectors))
         records[0] = samples
         records[1] = times if len(times) == len(samples) else times[samples - pipeline.n_samples]
-        for field, name in enumerate(pipeline.series, 2):
+        for field, name in enumerate(self._series, 2):
             records[field] = output.values[name]
         self.results.extend(records)
-        time = float(times[-1])
-        if self._angles_are_due(end, time) and pipeline.tracker.is_ready_:
-            self.measured = (end, time)
+        if self._angles_are_due(end, arrival) and pipeline.tracker.is_ready_:
+            self.measured = (end, arrival)
             angles = pipeline.tracker.alignment().angles_deg
-            self.angles.extend(np.r_[pipeline.n_samples - 1, time, angles][:, np.newaxis])
+            self.angles.extend(np.r_[pipeline.n_samples - 1, times[-1], angles][:, np.newaxis])
+
+    def follow_series(self) -> None:
+        """After a model was turned on or off. A new one's past is 0, as its warm-up is."""
+        fields = {name: field for field, name in enumerate(self._series, 2)}
+        self._series = self._pipeline.series
+        self.results.select([0, 1, *map(fields.get, self._series)])
 
     def time_of(self, sample: int) -> float:
         """A sample's time: exact for the latest results, and that of its run's end before them.
@@ -118,13 +124,15 @@ class History:
             },
         }
 
-    def thinned(self, last: int | None, points: int) -> ThinnedHistory:
-        n_samples = self._pipeline.n_samples
-        since = n_samples - last if last else 0
-        angles = self.angles.thinned(since, points)
+    def thinned(self, start: int, end: int, points: int) -> ThinnedHistory:
+        """The samples from `start` up to `end`. The first and last points may cover others too."""
+        n_samples, config = self._pipeline.n_samples, self._pipeline.config
+        last = config.last_sample_of(config.vectors_in(end) - 1)
+        angles = self.angles.thinned(start, points, last)
+        angles = angles[:, angles[0] < end]
         return {
             "n_samples": n_samples,
-            **self._named(self.results.thinned(since, points)),
+            **self._named(self.results.thinned(start, points, last)),
             "limit": None if self._pipeline.monitor is None else 1.0,
             "cosines": {
                 "sample": angles[0].astype(np.int64),
@@ -147,7 +155,7 @@ class History:
 
     def _named(self, records: Array) -> Series:
         named = {"sample": records[0].astype(np.int64), "time": records[1], **dict.fromkeys(SERIES)}
-        for name, values in zip(self._pipeline.series, records[2:], strict=True):
+        for name, values in zip(self._series, records[2:], strict=True):
             named[name] = values > 0 if name in FLAGS else values
         return cast(Series, named)
 

@@ -1,6 +1,6 @@
 """A table of any length in little memory: recent records whole, older ones as maxima of runs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -54,12 +54,19 @@ class Peaks:
         records = np.hstack([records, *newer])
         return records[:, records[0] >= since]
 
-    def thinned(self, since: float, points: int) -> Array:
-        """The same in at most `points` maxima."""
+    def thinned(self, since: float, points: int, until: float = np.inf) -> Array:
+        """The same in at most `points` maxima, up to the run that reaches `until`."""
         records = self.covering(since)
+        records = records[:, : np.searchsorted(records[0], until) + 1 if until >= since else 0]
         if records.shape[1] <= points:
             return records
         return np.maximum.reduceat(records, np.arange(points) * records.shape[1] // points, axis=1)
+
+    def select(self, fields: Sequence[int | None]) -> None:
+        """Keep these fields, in this order. None adds one that has been 0 all along."""
+        self._n_fields = len(fields)
+        for level in self._levels:
+            level.select(fields)
 
     def get_state(self) -> dict[str, Array]:
         state = {str(depth): level.latest(level.count) for depth, level in enumerate(self._levels)}
@@ -95,6 +102,10 @@ class _Ring:
 
     def latest(self, count: int) -> Array:
         return np.hstack(self._slots(min(count, self.count, self._capacity)))
+
+    def select(self, fields: Sequence[int | None]) -> None:
+        zeros = np.zeros(self._records.shape[1])
+        self._records = np.array([zeros if i is None else self._records[i] for i in fields])
 
     def restore(self, records: Array, count: int) -> None:
         expected = (len(self._records), min(count, self._capacity))

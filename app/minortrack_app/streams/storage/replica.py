@@ -79,7 +79,10 @@ class Replica:
         self._own_last = 0
         self.is_saving = False
         """Whether it is writing out a checkpoint, and not still waiting for a query to end."""
-        self._replay_bytes = self.budget.warmup.memory + limits.frame_bytes(settings)
+
+    @property
+    def _replay_bytes(self) -> float:
+        return self.budget.warmup.memory + limits.frame_bytes(self.resources.settings)
 
     @property
     def is_busy(self) -> bool:
@@ -90,6 +93,7 @@ class Replica:
         await self._memory.claim(self.budget.memory, self.budget.job_memory)
         try:
             await self._load_checkpoint()
+            self._follow_config()
             await self.catch_up(is_news=False)
         except BaseException:
             self.close()
@@ -105,11 +109,13 @@ class Replica:
                 entries = await self._journal.read(self.record, self.sequence)
             except TrimmedError:
                 await self._load_checkpoint()
+                self._follow_config()
                 continue
             if not entries:
                 return
             for change in await self._in_thread(self._replay_bytes, self._replay, entries, is_news):
                 self._on_change(change, self.config)
+            self._follow_config()
 
     async def commit(self, entry: Entry) -> Change:
         """Store an entry, then apply it. After a ConflictError, catch up and decide again."""
@@ -120,10 +126,21 @@ class Replica:
         self._own_last = stored.sequence
         change = await self._apply_new(stored, entry)
         self.unlisted_since = self.unlisted_since or time.monotonic()
+        self._follow_config()
         self.check_health()
         assert change is not None
         self._on_change(change, self.config)
         return change
+
+    async def configure(self, config: StreamConfig) -> None:
+        """Commit a configuration that `limits.accept` has passed, if there is memory for it."""
+        budget = limits.budget_for(config, self.resources.settings)
+        growth = max(0, budget.memory - self.budget.memory), budget.job_memory
+        await self._memory.claim(*growth)
+        try:
+            await self.commit(Entry("configure", self.clock.now(), config=config.model_dump()))
+        finally:
+            self._memory.release(*growth)
 
     async def is_current(self) -> bool:
         """Whether the state includes every frame that any server has answered.
@@ -231,6 +248,14 @@ class Replica:
             after = entries[-1].sequence
         return await good._in_thread(self.budget.job_memory, snapshot.dump, good.state, salvage)
 
+    def _follow_config(self) -> None:
+        """The record has the configuration of the stream's creation, and the state today's."""
+        if self.config is not self.state.config:
+            self.close()
+            self.config = self.state.config
+            self.budget = limits.budget_for(self.config, self.resources.settings)
+            self._memory.add(self.budget.memory, self.budget.job_memory)
+
     async def _load_checkpoint(self) -> list[Stored]:
         """Go to the newest checkpoint that can be read, and return those that cannot."""
         async with self._lock, self._memory.borrow(self.budget.job_memory):
@@ -279,9 +304,9 @@ class Replica:
         step = budget.warmup if is_warming_up else budget.step
         if rows is None:
             return await self._in_thread(budget.job_memory, self._apply, stored, entry)
-        seconds = budget.seconds_for(rows)
+        seconds = budget.seconds_for(rows, entry.n_finished)
         if not budget.is_small or is_warming_up or seconds > _BRIEF_SECONDS:
-            memory = step.memory + len(rows) * budget.sample.memory
+            memory = step.memory + (len(rows) + (entry.n_finished or 0)) * budget.sample.memory
             return await self._in_thread(memory, self._apply, stored, entry)
         async with self._lock:
             if seconds <= _INLINE_SECONDS:

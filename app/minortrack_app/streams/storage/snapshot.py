@@ -23,6 +23,7 @@ class _Header(BaseModel):
     expired: list[str]
     events: EventLogState
     activity: Activity
+    time: float | None
     angles_measured: tuple[Serial, float]
 
 
@@ -34,6 +35,7 @@ def dump(state: StreamState, salvage: Mapping[str, bytes] | None = None) -> byte
         "expired": list(state.producers.expired),
         "events": state.alarms.get_state(),
         "activity": vars(state.activity),
+        "time": state.time,
         "angles_measured": state.history.measured,
     }
     arrays = gather_states(_parts(state))
@@ -58,14 +60,20 @@ def load(data: bytes, settings: Settings) -> StreamState:
     state.producers.expired.update(dict.fromkeys(header.expired))
     state.producers.advance(header.marks)
     state.alarms.set_state(header.events)
-    state.activity = header.activity
+    state.activity, state.time = header.activity, header.time
     state.history.measured = header.angles_measured
     return state
 
 
 def _parts(state: StreamState) -> dict[str, Any]:
     history = state.history
-    return {"models": state.pipeline, "results": history.results, "angles": history.angles}
+    parts: dict[str, Any] = {
+        "models": state.pipeline,
+        "results": history.results,
+        "angles": history.angles,
+    }
+    parts |= {"repeats": state.repeats, "readings": state.readings}
+    return {name: part for name, part in parts.items() if part is not None}
 
 
 @contextmanager

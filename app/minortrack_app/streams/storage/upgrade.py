@@ -36,6 +36,7 @@ def snapshot(fields: Fields, version: int) -> Fields:
         }
         names = ("faded_count", "since", "updated")
         fields["activity"] = dict(zip(names, fields["activity"], strict=True))
+        fields["time"] = fields["activity"]["updated"]
     return fields | {"config": config(fields["config"], version)}
 
 
@@ -49,7 +50,7 @@ def summary(fields: Fields, version: int) -> Fields:
         n_open = bool(fields["alarm"]) + bool(fields["off_baseline"])
         # It did not count the events, so these are the least that they can be.
         counts = {"n_events": n_open, "n_pending": n_open, "cursor": n_open}
-        fields |= counts | {"sensor": off, "changed": off}
+        fields |= counts | {"sensor": off, "changed": off, "time": fields["activity"]["updated"]}
     return fields
 
 
