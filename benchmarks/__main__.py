@@ -19,7 +19,7 @@ SPEED = [
     "compiling",
     "cluster",
 ]
-ACCURACY = ["dictionary_recovery", "dictionary_ecg", "monitor", "locate", "soak"]
+ACCURACY = ["laws", "dictionary_recovery", "dictionary_ecg", "monitor", "locate", "soak"]
 
 
 def main(names):

@@ -10,15 +10,19 @@ from minortrack.applications.fitting.least_squares import (
     least_squares_relation,
 )
 from minortrack.applications.fitting.shapes import CircleFit, EllipsoidFit, PlaneFit
+from minortrack.applications.laws import MAX_LAW_CHANNELS, Coverage, Law, find_laws, law_coverage
 from minortrack.applications.moments import NotReadyError
 from minortrack.applications.signals.denoising import denoise
 from minortrack.applications.signals.tones import tone_frequencies
 from minortrack.applications.wideband.localization import locate
 
 __all__ = [
+    "MAX_LAW_CHANNELS",
     "CircleFit",
+    "Coverage",
     "Directions",
     "EllipsoidFit",
+    "Law",
     "NoUniqueSolutionError",
     "NotReadyError",
     "PlaneFit",
@@ -26,6 +30,8 @@ __all__ = [
     "TotalLeastSquares",
     "count_sources",
     "denoise",
+    "find_laws",
+    "law_coverage",
     "least_squares_relation",
     "locate",
     "music",
