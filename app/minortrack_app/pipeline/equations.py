@@ -5,22 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from minortrack.applications.laws.law import format_number, format_sum, round_to
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
 
-_MOST_TERMS = 8
-_NEGLIGIBLE = 0.25  # of the relation's own deviation
-_SPECK = 0.05  # of its weightiest term
+# Dropping terms, rounding the rest, and rounding the constant may each err by this share of a
+# relation's deviation. The equation then misses by at most a few hundredths more than that.
+_LEEWAY = 0.15
+_ARITHMETIC = 1e-7  # what is smaller, relative to the largest term, is rounding error
 
 
 def describe_relations(tracker: MinorTracker, names: Sequence[str]) -> dict[str, Any]:
     """Each relation says Σ conj(relation)·x ≈ constant ± deviation."""
-    relations, mean, scale, R = (
-        tracker.relations_,
-        tracker.mean_,
-        tracker.scale_,
-        tracker.covariance_,
-    )
+    relations, mean, scale = tracker.relations_, tracker.mean_, tracker.scale_
+    R = tracker.covariance_
     scaled = relations * scale
     deviations = np.sqrt(np.maximum(np.vecdot(scaled, scaled @ R.T).real, 0))
     return {
@@ -28,58 +26,39 @@ def describe_relations(tracker: MinorTracker, names: Sequence[str]) -> dict[str,
         "constants": relations.conj() @ mean,
         "deviations": deviations,
         "equations": [
-            spell_out(relation.conj(), _weighty_terms(row, R, deviation), mean, deviation, names)
-            for relation, row, deviation in zip(relations, scaled, deviations, strict=True)
+            _spell_out(relation.conj(), deviation, R, mean, scale, names)
+            for relation, deviation in zip(relations, deviations, strict=True)
         ],
     }
 
 
-def spell_out(
-    coefficients: Array, terms: Array, mean: Array, deviation: float, names: Sequence[str]
+def _spell_out(
+    coefficients: Array, deviation: float, R: Array, mean: Array, scale: Array, names: Sequence[str]
 ) -> str:
-    """An equation in the channels `terms`, which are given weightiest first.
+    """An equation with as few terms and digits as let it hold to its deviation."""
+    weights, spread = np.abs(coefficients * scale), np.sqrt(R.diagonal().real)
+    is_constant = spread == 0
+    if weights[~is_constant].max(initial=0) < _ARITHMETIC * weights.max():
+        only = int(np.argmax(weights))
+        return f"{names[only]} = {format_number(mean[only])}"
 
-    Its constant goes with the coefficients as shown, so that it holds as it is written.
+    leeway = max(_LEEWAY * deviation, _ARITHMETIC * (weights * spread).max())
+    order = np.argsort(weights * spread, kind="stable")
+    weakest = (coefficients * scale)[order[:-1]]
+    products = weakest[:, np.newaxis] * R[np.ix_(order[:-1], order[:-1])] * weakest.conj()
+    # Terms go together, since small ones that cancel each other are a speck of another relation.
+    can_go = products.cumsum(0).cumsum(1).diagonal().real <= leeway**2
+    can_go &= (weights * spread)[order[:-1]] <= 0.05 * (weights * spread).max()
+    terms = np.sort(order[np.flatnonzero(np.r_[True, can_go])[-1] :])
 
-    >>> spell_out(np.array([-0.6, 0.8]), np.array([1, 0]), np.array([10, 5]), 0.01, ["a", "b"])
-    '0.6·a − 0.8·b ≈ 2'
-    """
-    shown = np.sort(terms[:_MOST_TERMS])
-    leading = coefficients[shown[0]]
-    turned = coefficients[shown] * (abs(leading) / leading if leading else 1)
-    rounded = [_rounded(value, 3) for value in turned]
-    text = " + ".join(
-        f"{_text(value)}·{names[term]}" for value, term in zip(rounded, shown, strict=True)
-    )
-    constant = np.dot(rounded, mean[shown])
-    digits = np.log10(abs(constant)) - np.log10(deviation) if constant and deviation else 6
-    constant = _rounded(constant, int(min(digits + 2, 8))) if digits > -0.5 else 0.0
-    rest = " + …" if len(terms) > _MOST_TERMS else ""
-    return f"{text.replace(' + −', ' − ')}{rest} ≈ {_text(constant)}"
-
-
-def _weighty_terms(scaled: Array, R: Array, deviation: float) -> Array:
-    """The channels that move the sum by more than its noise does, weightiest first.
-
-    Small terms that cancel each other, being a speck of another relation, go together.
-    """
-    swings = np.abs(scaled) * np.sqrt(R.diagonal().real)
-    order = np.argsort(-swings, kind="stable")
-    floor = max(_NEGLIGIBLE * deviation, 1e-6 * swings.max())
-    tail = order[:0:-1]
-    tail = tail[swings[tail] <= max(floor, _SPECK * swings.max())]
-    products = scaled[tail].conj()[:, None] * R[np.ix_(tail, tail)] * scaled[tail]
-    is_negligible = products.cumsum(0).cumsum(1).diagonal().real <= floor**2
-    return order[: len(order) - np.flatnonzero(np.r_[True, is_negligible])[-1]]
-
-
-def _rounded(value: complex, digits: int) -> complex:
-    if not value:
-        return 0.0
-    places = digits - 1 - int(np.floor(np.log10(abs(value))))
-    return complex(round(float(value.real), places), round(float(value.imag), places))
-
-
-def _text(value: complex) -> str:
-    text = f"({value:.8g})" if value.imag else f"{value.real:.8g}"
-    return text.replace("-", "−").replace("e−", "e-")
+    exact = coefficients[terms] * (abs(coefficients[terms[0]]) / coefficients[terms[0]])
+    for digits in range(3, 17):
+        rounded = np.array([round_to(value, digits) for value in exact.tolist()])
+        error = (rounded - exact) * scale[terms]
+        if (error @ R[np.ix_(terms, terms)] @ error.conj()).real <= leeway**2:
+            break
+    constant = rounded @ mean[terms]
+    options = (round_to(constant, digits) if digits else 0.0 for digits in range(17))
+    constant = next((value for value in options if abs(value - constant) <= leeway), constant)
+    left = format_sum(zip(rounded.tolist(), (names[j] for j in terms), strict=True))
+    return f"{left} ≈ {format_number(constant)}"
