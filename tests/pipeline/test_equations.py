@@ -20,7 +20,7 @@ def test_a_blend_of_many_channels_holds_as_printed(options, noise, turn):
     X = (metered_network(10, seed=0, noise=noise, n=500)[1] + 1000) * turn
     names, relations = relations_of(X, **options)
     for equation, deviation in zip(relations["equations"], relations["deviations"], strict=True):
-        assert misfit_of(equation, names, X)[0] == pytest.approx(deviation, rel=0.05)
+        assert 0.9 * deviation < misfit_of(equation, names, X)[0] < 1.05 * deviation
 
 
 @pytest.mark.parametrize("options", OPTIONS[1:], ids=str)

@@ -45,9 +45,8 @@ def reconcile(X: Array, mean: Array, covariance: Array) -> Array:
     if not is_live.any() or not len(X):
         return result
     mean, spread = mean[is_live], spread[is_live]
-    values, vectors = np.linalg.eigh(
-        covariance[np.ix_(is_live, is_live)] / np.outer(spread, spread)
-    )
+    R = covariance[np.ix_(is_live, is_live)] / np.outer(spread, spread)
+    values, vectors = np.linalg.eigh(R)
     precision = (vectors / (np.maximum(values, 0) + _LOADING)) @ vectors.conj().T
     centred = X[:, is_live] - mean
     rows = np.ascontiguousarray(centred / np.fmax(spread, np.abs(centred) / _FARTHEST))
@@ -77,15 +76,15 @@ def _find_faults(rows: Array, precision: Array) -> tuple[Array, Array]:
         before, (expected, z) = z, compare()
         found.append(_judge(runs, before, z, likeness))
 
-    is_faulty = np.zeros(rows.shape, bool)
+    is_faulty, are_close = np.zeros(rows.shape, bool), likeness @ likeness > 0.02
     for one in found:
         # Where the others predict under half of a channel's variance, they are no witnesses.
         is_sure = one.is_isolated & (diagonal[one.channel] > 2)
-        # Two suspects in one law, or three anywhere, point to a change in the plant, such as a leak.
+        # Two suspects close together, or any three, point to a change in the plant, like a leak.
         doubts = np.zeros(len(rows))
         for other in (other for other in found if other is not one):
-            is_linked = likeness[one.channel, other.channel] > 0.02
-            doubts += (other.strength > _MINOR * one.strength) * (1 + is_linked)
+            is_close = are_close[one.channel, other.channel]
+            doubts += (other.strength > _MINOR * one.strength) * (1 + is_close)
         is_sure &= doubts < 2
         is_faulty[is_sure, one.channel[is_sure]] = True
     return expected, is_faulty
