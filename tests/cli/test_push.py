@@ -194,3 +194,13 @@ def test_watch(start, client, plant, stream, as_json):
     else:
         assert re.search(r"ALARM began at sample 1,50\d.*\\x1b\[2J\[red\]c", output)
         assert "1,600 samples" in output
+
+
+def test_a_file_s_own_times_are_sent_and_shown(run, client, stream, tmp_path):
+    seconds = 1_773_498_600 + 60 * np.arange(50)
+    rows = np.random.default_rng(0).normal(size=(50, 2))
+    lines = [f"{t}Z,{a},{b}" for t, (a, b) in zip(seconds.astype("M8[s]"), rows, strict=True)]
+    (path := tmp_path / "march.csv").write_text("\n".join(["time,a,b", *lines]))
+    run("push", path, "--stream", stream)
+    assert_array_equal(client.history(stream).time, seconds)
+    assert re.search(r"sensor's time +2026-03-1[45]", run("show", stream).out)

@@ -72,6 +72,19 @@ def test_refusals(node, server, stream):
     assert output.stdout.strip() == "1,wrong_width,not_finite,2,buffer_full"
 
 
+def test_dated_readings(node, server, client, stream):
+    body = f"""
+        const producer = new Producer("{server.url}", "{stream}", {{ period: 2, dedupe: true }});
+        const sent = [[0, "a"], [1, "b"], [4, "a"], [4, "a"], [NaN, "a"]].map(([seconds, tag]) =>
+          producer.send({{ time: new Date(1e12 + 1000 * seconds), [tag]: 1 }}));
+        const outcomes = await Promise.allSettled(sent);
+        console.log(outcomes.map(({{ value, reason }}) => reason?.code ?? value.readings).join());
+        producer.close();"""
+    output = subprocess.run([*node, *script(body)], capture_output=True, text=True, timeout=60)
+    assert output.stdout.strip() == "1,1,1,0,invalid_time"
+    assert client.history(stream).time.tolist() == [1e9, 1e9 + 2]
+
+
 def test_a_slow_reply_is_waited_for_and_a_frozen_server_is_not(node, server, stream, X):
     rows = json.dumps(X[:200].tolist())
     with Link(server.port) as link:

@@ -59,6 +59,22 @@ async def node(journal):
 
 
 @pytest.mark.parametrize("checkpoint_mb", [16, 0])
+async def test_new_settings_reach_a_stale_server_and_outlast_eviction(journal, node, checkpoint_mb):
+    other = Node(journal, checkpoint_mb=checkpoint_mb)
+    await node.push(X[:200])
+    claimed = node.registry.memory.claimed
+    await other.stream.configure({"monitor": None, "tracker": {"memory": 100}})
+    for rows in np.split(X[200:400], 4):
+        await other.push(rows)
+    assert "score" not in await node.push(X[400:])
+    assert node.registry.memory.claimed == other.registry.memory.claimed < claimed
+    await other.stream.unload()
+    assert other.registry.memory.claimed == 0
+    assert await other.models() == await node.models()
+    assert other.stream.replica.config.tracker["memory"] == 100
+
+
+@pytest.mark.parametrize("checkpoint_mb", [16, 0])
 async def test_rival_servers_agree_on_one_history(journal, node, checkpoint_mb):
     rivals = [Node(journal, checkpoint_mb=checkpoint_mb) for _ in range(2)]
     placed = {}

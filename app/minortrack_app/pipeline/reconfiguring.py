@@ -12,7 +12,7 @@ from minortrack_client.wire import ServiceError
 
 Fields = dict[str, Any]
 
-RETUNABLE: dict[str, list[str]] = {}
+RETUNABLE = {"tracker": ["memory"]}
 """The parameters that each model's `retune` takes."""
 
 _CHANGEABLE = [
