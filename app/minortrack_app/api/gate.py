@@ -40,7 +40,7 @@ class Gate:
             self._check_room(scope)
             if scope["type"] == "websocket":
                 await self._app(scope, receive, send)
-            elif scope["path"].endswith("/") and scope["path"].strip("/"):
+            elif scope["path"].endswith("/") and scope["path"].split("/")[-2]:
                 await _without_final_slash(scope)(scope, receive, send)
             else:
                 _read_as_json(scope)
@@ -74,8 +74,10 @@ class Gate:
 
 def _without_final_slash(scope: Scope) -> RedirectResponse:
     """The location is relative, because a proxy may have changed the scheme, host and path."""
-    path, query = scope["path"].rstrip("/"), scope["query_string"].decode("latin-1")
-    location = "../" * (len(scope["path"]) - len(path)) + quote(path.rpartition("/")[2])
+    location, query = (
+        "../" + quote(scope["path"].split("/")[-2], ":"),
+        scope["query_string"].decode("latin-1"),
+    )
     return RedirectResponse(f"{location}?{query}" if query else location)
 
 

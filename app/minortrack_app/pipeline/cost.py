@@ -87,9 +87,9 @@ def step(config: StreamConfig) -> Cost:
 def warmup(config: StreamConfig) -> Cost:
     """The step that ends a monitor's warm-up, which works on all of its rows at once."""
     n, usual = largest_width(config), step(config)
-    values = 0 if config.monitor is None else config.monitor["warmup"] * n
-    seconds = _seconds(config, values * (4 * n + 200))
-    return Cost(usual.seconds + seconds, usual.memory + _bytes(config, 6 * values))
+    n_rows = 0 if config.monitor is None else config.monitor["warmup"]
+    seconds = _seconds(config, n_rows * (4 * n * n + 200 * n + 2500))
+    return Cost(usual.seconds + seconds, usual.memory + _bytes(config, 6 * n_rows * n))
 
 
 def decoding(frame: str | bytes) -> Cost:

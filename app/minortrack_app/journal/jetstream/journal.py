@@ -81,6 +81,7 @@ class JetStreamJournal(Journal):
             raise ServiceError("unavailable", f"another server was changing stream {record.id}")
         if replaced:
             await self._sweep(record.id, sequence, start - 1)
+        self.listings[record.id] = Listing(current.record, current.summary, current.newest)
         return current.record
 
     async def find(self, stream_id: str) -> StreamRecord | None:
@@ -198,7 +199,6 @@ class JetStreamJournal(Journal):
             log.error("Stream %s cannot be listed: %s", stream_id, error)
             return
         if manifest is None:
-            self.listings.pop(stream_id, None)
             await self._remove(stream_id, sequence)  # A server may have died while it did so.
             return
         summary = await self._store.last("summary", stream_id)
@@ -218,6 +218,7 @@ class JetStreamJournal(Journal):
             )
 
     async def _remove(self, stream_id: str, deletion: int) -> None:
+        self.listings.pop(stream_id, None)
         await self._sweep(stream_id, deletion, deletion, ("entry", "part", "summary"))
 
     async def _sweep(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 from minortrack_app import metrics
-from minortrack_app.journal import GoneError, Stored, StreamRecord, TrimmedError
+from minortrack_app.journal import GoneError, Listing, Stored, StreamRecord, TrimmedError
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.status import Description, Status
 from minortrack_app.settings import MB
@@ -224,13 +224,10 @@ class Replica:
         """Make the stream's listing true, unless it is already, or another server's is newer."""
         self.unlisted_since = None
         summary = Stored(self.summary[0], wire.dumps(self.summary[1]))
-        listed = self._journal.listings.get(self.record.id)
-        if (
-            listed
-            and listed.sequence <= summary.sequence
-            and (listed.sequence, listed.summary) != summary
-        ):
-            with contextlib.suppress(ServiceError):  # The journal would report it as abandoned.
+        listed = self._journal.listings.get(self.record.id, Listing(self.record, b"", 0))
+        is_news = listed.sequence < summary.sequence or listed.summary != summary.data
+        if is_news and listed.sequence <= summary.sequence:
+            with contextlib.suppress(ServiceError):  # The journal will report it as abandoned.
                 await self._journal.save_summary(self.record, summary)
 
     async def export(self) -> bytes:
