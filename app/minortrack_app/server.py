@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import logging
 import os
+import platform
 import signal
 import socket
 import sys
@@ -37,6 +39,7 @@ def run(settings: Settings) -> None:
     set_up_logging(settings.log_level)
     sys.setswitchinterval(_SWITCH_SECONDS)
     allow_open_files()
+    _return_freed_memory()
     loop_factory = uvicorn.Config("", log_config=None).get_loop_factory()
     with threadpool_limits(1), asyncio.Runner(loop_factory=loop_factory) as runner:
         runner.run(_serve(settings))
@@ -126,6 +129,14 @@ def _bind(host: str, port: int) -> socket.socket:
         listener.close()
         raise StartupError(f"cannot listen on {host} port {port}: {error.strerror}") from None
     return listener
+
+
+def _return_freed_memory() -> None:
+    """Left to itself, glibc keeps an evicted stream's memory in the heap of each thread."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        for option, value in ((trim_threshold, 16 * MB), (mmap_threshold, MB), (arena_max, 2)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _compile() -> None:

@@ -12,7 +12,8 @@ from minortrack_app.pipeline.config import StreamConfig
 _SECONDS_PER_PRODUCT = 2.5e-10
 _SECONDS_PER_MODEL = 3e-7
 _CACHE_BYTES = 2**20  # Work on a larger matrix runs at half the speed.
-_DECOMPOSITION = 4  # An eigendecomposition takes this many times n³ products.
+_MATRIX_SPEEDUP = 4  # A product of two matrices makes better use of the CPU than one sample does.
+_DECOMPOSITION = 16  # An eigendecomposition takes as long as this many of them.
 _REPLY_BYTES = 70  # A number in a reply takes up to 23 as text, and is copied twice.
 
 
@@ -81,14 +82,14 @@ def step(config: StreamConfig) -> Cost:
     """What any one sample may set off: a decomposition, and learning the dictionary's block."""
     n = largest_width(config)
     block = 0 if config.dictionary is None else 2 * _block(config) * config.width
-    return Cost(_seconds(config, _DECOMPOSITION * n**3), _bytes(config, 8 * n * n + block))
+    return Cost(_matrix_seconds(config, _DECOMPOSITION * n**3), _bytes(config, 8 * n * n + block))
 
 
 def warmup(config: StreamConfig) -> Cost:
     """The step that ends a monitor's warm-up, which works on all of its rows at once."""
     n, usual = largest_width(config), step(config)
     n_rows = 0 if config.monitor is None else config.monitor["warmup"]
-    seconds = _seconds(config, n_rows * (4 * n * n + 200 * n + 2500))
+    seconds = _matrix_seconds(config, n_rows * (4 * n * n + 800 * n + 10_000))
     return Cost(usual.seconds + seconds, usual.memory + _bytes(config, 6 * n_rows * n))
 
 
@@ -140,8 +141,10 @@ def _bytes(config: StreamConfig, n_values: int) -> int:
     return n_values * (16 if config.is_complex else 8)
 
 
+def _matrix_seconds(config: StreamConfig, products: float) -> float:
+    return products * _SECONDS_PER_PRODUCT / _MATRIX_SPEEDUP * (4 if config.is_complex else 1)
+
+
 def _seconds(config: StreamConfig, products: float) -> float:
     is_cached = _bytes(config, largest_width(config) ** 2) <= _CACHE_BYTES
-    return (
-        products * _SECONDS_PER_PRODUCT * (4 if config.is_complex else 1) * (1 if is_cached else 2)
-    )
+    return _matrix_seconds(config, products) * _MATRIX_SPEEDUP * (1 if is_cached else 2)
