@@ -116,7 +116,6 @@ def test_a_frames_time_is_known_to_within_a_small_factor(config, missing):
     n_samples = int(0.1 / budget.seconds_for(noise(config, 100, missing)) * 100) + 1
     rows = noise(config, n_samples, missing)
     ratio = min(cpu_seconds(lambda: feed(state, rows)) for _ in range(2)) / budget.seconds_for(rows)
-    print("RATIO", config.dim, config.monitor and config.monitor["lags"], missing, round(ratio, 2))
     assert 1 / 20 < ratio < 3
 
 
@@ -129,7 +128,6 @@ def test_the_end_of_a_warm_up_takes_no_longer_than_estimated(dim, warmup, lags):
     feed(state, rows[: warmup - 10])
     seconds = cpu_seconds(lambda: feed(state, rows[warmup - 10 :]))
     assert state.pipeline.monitor.is_ready_
-    print("RATIO warm", dim, round(seconds / cost.warmup(config).seconds, 2))
     assert seconds < 3 * cost.warmup(config).seconds
 
 
@@ -146,7 +144,6 @@ def test_a_direction_search_takes_no_more_than_estimated(n_sensors, width, n_sou
         seconds = cpu_seconds(
             lambda: JsonResponse(applications.music(tracker, positions, n_sources)._asdict())
         )
-    print("RATIO music", n_sensors, round(seconds / work.seconds, 2))
     assert seconds < 3 * work.seconds
 
 

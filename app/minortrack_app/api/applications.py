@@ -78,7 +78,7 @@ class RegressionQuestion(Question):
     fit_intercept: bool = Field(True, description="Must equal the tracker's `center`.")
 
 
-class Directions(Counted):
+class FoundDirections(Counted):
     azimuth_deg: Annotated[Values, example([63.2])]
     elevation_deg: Values | None
     strength: Values
@@ -111,7 +111,7 @@ class Denoised(Counted):
     signal: Annotated[Matrix, example([[0.98], [0.71]])]
 
 
-@router.post("/directions", response_model=Directions)
+@router.post("/directions", response_model=FoundDirections)
 @read_only
 async def find_directions(
     request: Request, stream: TheStream, question: DirectionsQuestion
