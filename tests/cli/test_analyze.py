@@ -51,10 +51,12 @@ def test_says_which_relations_are_loose_and_of_which_samples(run, plant):
     assert ["?" in line for line in text.splitlines() if "≈" in line] == [False, False, True]
 
 
-def test_a_historians_row_for_each_tag_is_refused(run, plant):
+def test_a_historians_row_for_each_tag_gives_a_channel_for_each(run, plant):
     lines = [f"{tag},10:00:{i:02d},{i * 7 % 11},192" for i in range(60) for tag in ("FT", "PT")]
     path = plant.save(["Tag,Time,Value,Quality", *lines])
-    assert "a column each" in run("analyze", path, status=3).err
+    text = run("analyze", path).out
+    assert "FT, PT" in text
+    assert "every 1 s (inferred" in text
 
 
 def test_options_reach_the_models(run, plant):

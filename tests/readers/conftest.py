@@ -21,7 +21,10 @@ def read(tmp_path):
         return SimpleNamespace(
             rows=np.concatenate([batch.rows for batch in batches]),
             places=np.concatenate([batch.places for batch in batches]),
-            times=[time for batch in batches for time in batch.stamps()],
+            stamps=[stamp for batch in batches for stamp in batch.stamps()],
+            times=None if batches[0].times is None else np.hstack([b.times for b in batches]),
+            batches=batches,
+            has_gaps=recording.has_gaps,
             **vars(recording),
         )
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from minortrack_app.readers import ReadError, Recording, recording, source
+from minortrack_app.readers import ReadError, Recording, source
+from minortrack_app.readers.channels import profile
 
 N = 60
 NOISE = np.random.default_rng(1).normal(20, 1, (2, N)).round(3)
@@ -30,8 +31,11 @@ def table(**columns):
         ("k", COUNT + 5, "counter"),
         ("LoggerID", [7000] * N, "identifier"),
         ("anomaly", 1.0 * (COUNT > 30), "label"),
-        ("state", ["on", "off"] * 30, "text"),
-        ("running", ["true", "false"] * 30, "text"),
+        ("shift", ["day", "night"] * 30, "text"),
+        ("is_training", ["true", "false"] * 30, "label"),
+        ("energy_wh", 1.5e9 + NOISE[1].cumsum(), None),
+        ("Target", 60 + COUNT // 15 * 5, None),
+        ("temps", 20 + COUNT * 0.01, None),
         ("spare", [""] * N, "empty"),
         ("millis", COUNT % 40 * 100 + 3, "time"),  # the board restarted
         ("seconds_elapsed", COUNT * 0.01, "time"),
@@ -84,6 +88,34 @@ def test_choosing_columns(read, options, channels):
     assert len(result.left_out) == 5 - len(channels)
 
 
+def test_a_named_sweep_is_a_channel(read):
+    text = "".join(f"{k / 10},{current}\n" for k, current in enumerate(NOISE[0]))
+    assert read("voltage,current\n" + text).channels == ["voltage", "current"]
+    assert read(text).channels == ["column 2"]
+
+
+def test_on_and_off_are_1_and_0(read):
+    is_on = COUNT % 3 == 1
+    result = read(table(pump=np.where(is_on, "ON", "OFF"), valve=~is_on))
+    assert_array_equal(result.rows[:, 1:].T, [is_on, ~is_on])
+    with pytest.raises(ReadError, match="'OFF' is not a number"):
+        read(table(heat=np.where(is_on, "OFF", NOISE[1].astype(str))))
+
+
+def test_what_comes_after_the_head_is_judged_as_it_comes(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "CHUNK_BYTES", 300)
+    monkeypatch.setattr(profile, "HEAD_BYTES", 0)
+    cells = {45: "-9999", 50: "Bad Input", 59: "Bad Input"}
+    (tmp_path / "a.csv").write_text(table(b=[cells.get(i, b) for i, b in enumerate(NOISE[1])]))
+    opened = Recording(tmp_path / "a.csv")
+    assert opened.has_gaps
+    assert opened.n_rows == pytest.approx(N, rel=0.2)
+    for _ in range(2):
+        rows = np.vstack([batch.rows for batch in opened.batches()])
+        assert_array_equal(rows[:, 1], np.where(np.isin(COUNT, [*cells]), np.nan, NOISE[1]))
+        assert (opened.n_rows, opened.tally.missing_codes) == (N, {-9999})
+
+
 def test_an_unknown_column_lists_the_known(read):
     with pytest.raises(ReadError, match="--exclude: no column is called 'z'; there are 'a', 'b'"):
         read(table(b=NOISE[1]), exclude=("z",))
@@ -99,7 +131,7 @@ def test_matching_a_streams_names(tmp_path):
 
 def test_a_column_that_starts_late_is_a_channel(read, monkeypatch):
     monkeypatch.setattr(source, "CHUNK_BYTES", 150)
-    monkeypatch.setattr(recording, "KEPT_BYTES", 0)
+    monkeypatch.setattr(profile, "HEAD_BYTES", 0)
     result = read(table(b=[""] * 50 + [*NOISE[1, 50:]]))
     assert_array_equal(result.rows[:, 1], np.where(COUNT < 50, np.nan, NOISE[1]))
 
@@ -109,7 +141,8 @@ def test_a_column_that_starts_late_is_a_channel(read, monkeypatch):
     [
         *[(cell, ()) for cell in ("", "NaN", "NAN", "n/a", "#DIV/0!", "-9999", "-127", "9999.9")],
         *[(cell, ()) for cell in ("-3.4028235E+38", "+9.9E+37", "-7999", "-nan(ind)", "#NV")],
-        ("Bad Input", ("Bad Input",)),
+        *[(cell, ()) for cell in ("Bad Input", "I/O Timeout", "No Data", "Comm Fail", "#ERROR")],
+        ("Dry run", ("Dry run",)),
         ("0.0", ("0",)),
         ("-INF", ("-INF",)),
     ],
@@ -120,6 +153,7 @@ def test_missing_values(read, cell, missing):
     assert_array_equal(result.rows[:, 1], np.where(gaps, np.nan, NOISE[1]))
     assert result.has_gaps
     assert result.tally.missing_values == 3
+    assert result.batches[0].cell(20, 1) == cell
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,24 @@
-"""JSON Lines, NumPy, Parquet and audio files, and files that grow."""
+"""Every format but text tables, and files that grow."""
 
 import json
+import sys
 import tracemalloc
 import wave
-import zipfile
+from datetime import datetime
 
+import h5py
+import nptdms
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+import soundfile
 from numpy.testing import assert_array_equal
+from scipy.io import savemat
 
-from minortrack_app.readers import ReadError, ReadOptions, Recording, recording, source, table
+from minortrack_app.readers import ReadError, Recording, source, table
+from minortrack_app.readers.channels import profile
 
 ROWS = np.random.default_rng(2).normal(size=(50, 3))
 
@@ -27,7 +34,7 @@ def lines(make):
 
 
 OBJECTS = lines(
-    lambda a, b, c: {"time": "2024-03-01T10:00:00Z", "a": a, "b": b, "c": c, "ok": True}
+    lambda a, b, c: {"time": "2024-03-01T10:00:00Z", "a": a, "b": b, "c": c, "site": "north"}
 )
 ARRAYS = lines(lambda *row: row)
 
@@ -81,6 +88,11 @@ def test_json_that_starts_with_a_gap(read, gap):
     assert_array_equal(read(f"[{gap}, 1, 2]\n{ARRAYS}").rows, [[np.nan, 1, 2], *ROWS])
 
 
+def test_a_list_keeps_its_leading_nulls(read):
+    result = read('{"v": [null, null, 1]}\n' + lines(lambda *row: {"v": row}))
+    assert_array_equal(result.rows, [[np.nan, np.nan, 1], *ROWS])
+
+
 def test_bad_json_lines_can_be_skipped(read):
     result = read(ARRAYS + "[1, 2]\n[1, 2, \n" + ARRAYS, skip_bad_rows=True)
     assert_array_equal(result.rows, [*ROWS, *ROWS])
@@ -111,6 +123,7 @@ def test_npy_of_one_channel_or_of_records(read, tmp_path):
     ("array", "message"),
     [
         (np.zeros((2, 3, 4)), r"shape \(2, 3, 4\)"),
+        (np.array(1.5), r"shape \(\)"),
         (np.array([{}]), "Python objects"),
         (np.array(["1.5"]), "not numbers"),
         (np.zeros((0, 3)), "no data"),
@@ -151,38 +164,134 @@ def test_wav(read, tmp_path):
     assert_array_equal(result.rows, counts / 32768)
 
 
-def test_a_workbook_is_named_as_one(read, tmp_path):
-    with zipfile.ZipFile(tmp_path / "a.xlsx", "w") as archive:
-        archive.writestr("xl/workbook.xml", "")
-    with pytest.raises(ReadError, match="save the sheet as CSV"):
-        read(tmp_path / "a.xlsx")
+def test_audio_is_known_by_its_content(read, tmp_path):
+    counts = (ROWS * 5000).astype("i2")
+    for kind in ("wav", "flac"):
+        soundfile.write(tmp_path / f"a.{kind}", counts, 8000)
+    flac = (tmp_path / "a.flac").read_bytes()
+    for content in (
+        (tmp_path / "a.wav").read_bytes(),
+        b"ID3\x03\0\0\0\0\0\x10" + bytes(16) + flac,
+        flac[:22] + bytes(4) + flac[26:],  # its length is not stated
+    ):
+        assert_array_equal(read(content, "a.raw").rows, counts / 32768)
 
 
-def test_following_a_file_through_half_lines_and_rotation(tmp_path):
-    path = tmp_path / "log.csv"
-    path.write_text("a,b\n1.5,2\n3.5,")
-    batches = Recording(path, ReadOptions(follow=True)).batches()
-    assert next(batches).rows.tolist() == [[1.5, 2]]
-    with path.open("a") as file:
-        file.write("45\n")
-    assert next(batches).rows.tolist() == [[3.5, 45]]
-    path.rename(tmp_path / "old.csv")
-    path.write_text("a,b\n5.5,6\n")
-    assert next(batches).rows.tolist() == [[5.5, 6]]
+def test_npy_with_many_fields_arrays_in_fields_and_codes(read, tmp_path):
+    fields = [("v", "f4", 3), *((f"sensor number {j}", "f4") for j in range(500))]
+    records = np.ones(50, fields)
+    records["v"] = ROWS
+    records["v"][::10, 1] = -999.9
+    np.save(tmp_path / "a.npy", records)
+    result = read(tmp_path / "a.npy")
+    assert result.channels[2:4] == ["v[2]", "sensor number 0"]
+    assert_array_equal(result.rows[:, :3], np.where(records["v"] < -999, np.nan, records["v"]))
 
 
-def test_a_live_column_that_starts_late_is_reported(tmp_path):
-    (tmp_path / "log.csv").write_text("a,b,c\n1.5,2,\n")
-    opened = Recording(tmp_path / "log.csv", ReadOptions(follow=True))
-    with (tmp_path / "log.csv").open("a") as file:
-        file.write("2.5,3,7\n")
+def test_parquet_durations_tensors_and_lists_that_start_null(read, tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "BLOCK_VALUES", 600)
+    rows = np.tile(ROWS, (30, 1))
+    columns = {
+        "since": np.arange(1500).astype("timedelta64[ns]") * 1001,
+        "t3": pa.FixedShapeTensorArray.from_numpy_ndarray(rows),
+        "late": [None] * 1400 + rows[1400:, :2].tolist(),
+    }
+    pyarrow.parquet.write_table(pa.table(columns), tmp_path / "a.parquet")
+    result = read(tmp_path / "a.parquet")
+    assert result.channels == ["t3[0]", "t3[1]", "t3[2]", "late[0]", "late[1]"]
+    assert_array_equal(result.rows[1400:], rows[1400:, [0, 1, 2, 0, 1]])
+
+
+def test_workbook(read, tmp_path):
+    rows = ROWS.round(3)
+    rows[:, 2] = np.where(rows[:, 2] > 0, 998, 1.002)  # no thousands mark, in a sheet
+    book = openpyxl.Workbook()
+    book.active.append(["Made by rig", 2])
+    sheet = book.create_sheet("Log")
+    for row in [[], [None, "Pump test"], [None, "when", "a", "b", "c", "on"]]:
+        sheet.append(row)
+    for i, row in enumerate(rows.tolist()):
+        sheet.append([None, datetime(2024, 3, 1, 0, i), *row, i % 3 == 0])
+    sheet.append([None, "Average", 1, 2, 3])
+    book.save(tmp_path / "a.xlsx")
+    result = read(tmp_path / "a.xlsx")
+    assert result.channels == ["a", "b", "c", "on"]
+    assert_array_equal(result.rows, np.column_stack([rows, np.arange(50) % 3 == 0]))
+    assert_array_equal(result.times, 1709251200 + 60 * np.arange(50))
+    assert (result.places[0], result.notes["not read"]) == (4, "'Sheet' (see --dataset)")
+    with pytest.raises(ReadError, match="one of the sheets 'Sheet', 'Log'"):
+        read(tmp_path / "a.xlsx", dataset=("Data",))
+
+
+def test_matlab(read, tmp_path):
+    path = tmp_path / "a.mat"
+    savemat(path, {"readings": ROWS * 1j, "fs": 100, "site": "north"})
+    assert_array_equal(read(path).rows, ROWS * 1j)
+    savemat(path, {"log": {"t": np.arange(50) / 10, "a": ROWS[:, :1], "v": ROWS[:, 1:]}})
+    assert read(path).channels == ["a", "v[0]", "v[1]"]
+    assert_array_equal(read(path).rows, ROWS)
+    savemat(path, {"before": ROWS.T, "after": -ROWS.T})
+    with pytest.raises(ReadError, match=r"'before' \(3, 50\), 'after'.*--dataset"):
+        read(path)
+    assert_array_equal(read(path, dataset=("after",), transpose=True).rows, -ROWS)
+
+
+def test_matlab_7_3_stores_its_arrays_turned(read, tmp_path):
+    with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
+        file["z"] = np.rec.fromarrays([ROWS.T, -ROWS.T], names="real,imag")
+        file["note"] = np.full((500, 1), 65, "u2")
+        file["note"].attrs["MATLAB_class"] = np.bytes_("char")
+    with (tmp_path / "a.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file")
+    assert_array_equal(read(tmp_path / "a.mat").rows, ROWS * (1 - 1j))
+
+
+def test_hdf5(read, tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["rig/time"] = [f"2024-03-01T00:{i:02d}:00Z" for i in range(50)]
+        file.update({"rig/a": ROWS[:, 0], "rig/v": ROWS[:, 1:], "gains": [1, 2, 4], "rate": 5})
+    result = read(tmp_path / "a.h5")
+    assert (result.channels, result.times[1]) == (["a", "v[0]", "v[1]"], 1709251260)
+    assert_array_equal(result.rows, ROWS)
+    assert "'gains'" in result.notes["not read"]
+    assert_array_equal(read(tmp_path / "a.h5", dataset=("*/v", "*/a")).rows, ROWS[:, [1, 2, 0]])
+
+
+def test_tdms(read, tmp_path):
+    with nptdms.TdmsWriter(tmp_path / "a.tdms") as writer:
+        for rows in np.split(ROWS, 2):
+            columns = zip("abc", rows.T.copy(), strict=True)
+            pace = {"wf_increment": 0.01}
+            writer.write_segment([nptdms.ChannelObject("rig", *pair, pace) for pair in columns])
+    result = read(tmp_path / "a.tdms")
+    assert (result.channels, result.sample_rate) == (["a", "b", "c"], 100)
+    assert_array_equal(result.rows, ROWS)
+
+
+@pytest.mark.parametrize(
+    "start", [b"PK\3\4", b"\xd0\xcf\x11\xe0", b"MATLAB 5.0", b"\x89HDF", b"TDSm", b"RIFF", b"PAR1"]
+)
+def test_a_damaged_file_is_called_so(read, start):
+    with pytest.raises(ReadError, match=r"damaged|holds no array"):
+        read(start + ROWS.tobytes())
+
+
+def test_a_format_whose_library_is_absent_names_the_extra(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(ReadError, match=r"pip install 'minortrack\[hdf5\]'"):
+        read(b"\x89HDF" + bytes(99))
+
+
+def test_a_live_column_that_starts_late_is_reported(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "CHUNK_BYTES", 20)
+    opened = Recording(tmp_path, feed=[b"a,b,c\n1.5,2,\n", b"2.5,3,7\n"])
     batches = opened.batches()
     assert [next(batches).rows.tolist() for _ in range(2)] == [[[1.5, 2]], [[2.5, 3]]]
     assert opened.left_out["c"].startswith("empty at first")
 
 
 def test_a_file_that_grows_after_its_check_gives_only_checked_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(recording, "KEPT_BYTES", 0)
+    monkeypatch.setattr(profile, "HEAD_BYTES", 0)
     (tmp_path / "a.jsonl").write_text(ARRAYS)
     opened = Recording(tmp_path / "a.jsonl")
     (tmp_path / "a.jsonl").write_text(ARRAYS + "[1, 2")
@@ -191,7 +300,7 @@ def test_a_file_that_grows_after_its_check_gives_only_checked_rows(tmp_path, mon
 
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "CHUNK_BYTES", 20_000)
-    monkeypatch.setattr(recording, "KEPT_BYTES", 0)
+    monkeypatch.setattr(profile, "HEAD_BYTES", 0)
     peaks = []
     for repeats in (100, 100, 1000):  # the first run pays for imports
         (tmp_path / "a.csv").write_text(ARRAYS.replace("[", "").replace("]", "") * repeats)

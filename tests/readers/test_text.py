@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from minortrack_app.readers import ReadError, ReadOptions, Recording, recording, source
+from minortrack_app.readers import ReadError, ReadOptions, Recording, source
+from minortrack_app.readers.channels import profile
 
 NAMES = ["flow", "pressure", "level"]
 ROWS = np.random.default_rng(0).normal([1500, 0, 1100], [300, 2, 150], (40, 3)).round(2)
@@ -36,6 +37,12 @@ def inserted(line, text=None, at=10):
 CLEAN = HEADER + body()
 SEMICOLONS = HEADER.replace(",", ";")
 BARE = body(stamp="", tail=())
+LABVIEW = (
+    "LabVIEW Measurement\t\nWriter_Version\t2\n***End_of_Header***\t\n\t\nChannels\t3\t\t\t\n"
+    "Samples\t40\t40\t40\t\nTime\t09:00:01.5\t09:00:02.5\t09:00:03.5\t\n"
+    "Y_Unit_Label\tN\tm/s^2\tm/s^2\t\nX0\t0.0\t0.0\t0.0\t\nDelta_X\t0.01\t0.01\t0.01\t\n"
+    "***End_of_Header***\t\t\t\t\nX_Value\tflow\tpressure\tlevel\tComment\n"
+)
 
 SAME = {
     "clean": CLEAN,
@@ -89,10 +96,7 @@ SAME = {
     "toa5": '"TOA5","rig","CR300","1234","CR300.Std.10","CPU:a.CR3","555","Table1"\n'
     '"TIMESTAMP","RECORD","flow","pressure","level"\n"TS","RN","l/s","bar","mm"\n'
     '"","","Avg","Smp","Smp"\n' + body(stamp='"2024-03-01 10:{0:02d}:00",{0}', tail=()),
-    "labview": "LabVIEW Measurement\t\nWriter_Version\t2\n***End_of_Header***\t\n\t\n"
-    "Channels\t3\t\t\t\nSamples\t40\t40\t40\t\nX0\t0.0\t0.0\t0.0\t\nDelta_X\t0.01\t0.01\t0.01\t\n"
-    "***End_of_Header***\t\t\t\t\nX_Value\tflow\tpressure\tlevel\tComment\n"
-    + body("\t", stamp="0.{:02d}", tail=()),
+    "labview": LABVIEW + body("\t", stamp="0.{:02d}", tail=()),
     "oscilloscope": "Model,MSO\nRecord Length,40,,\nProbe,10,10,10\n,,,\nTIME,flow,pressure,level\n"
     + body(stamp="{}e-6", tail=()),
     "blank rows": inserted("") + "\n\n",
@@ -128,6 +132,20 @@ SAME = {
     + body(" ", stamp="2024 03 01 10 {:02d}", tail=()),
     "labels, some with digits": "site,flow,pressure,level\n"
     + body(stamp="Unit{}", tail=()).replace("Unit0", "North").replace("Unit7", "South"),
+    "labview in segments": LABVIEW
+    + inserted(LABVIEW[LABVIEW.index("Channels") :], body("\t", stamp="0.{:02d}", tail=())),
+    "labview without times": LABVIEW.replace("\t", ",")
+    + re.sub("(?m)^(?=.)", ",", body(stamp="", tail=())),
+    "numbered by a hash": "#,flow,pressure,level\n" + body(stamp="{}", tail=()),
+    "r row names before a date": '"date",flow,pressure,level\n'
+    + body(stamp='"1{0:02d}","2024-03-01 10:{0:02d}"', tail=()),
+    "zero bytes after a power cut": CLEAN.replace(
+        "2024-03-01 10:05", "\0" * 900 + "2024-03-01 10:05"
+    ),
+    "thousands of blank rows first": HEADER + ",,,,\n" * 5000 + body(),
+    "a column of infinities": HEADER + body(tail=("inf",)),
+    "long units": HEADER + body(number="{:g} Pascals".format),
+    "minus behind": HEADER + body(number=lambda v: f"{abs(v):g}" + "-" * bool(v < 0)),
     "footer": CLEAN + "End of report,,,,\n",
     "code fence": f"```csv\n{CLEAN}```\n",
     "line break in text": CLEAN.replace("ok", '"seal\nleaks, a bit"', 3),
@@ -145,7 +163,7 @@ def test_gives_the_clean_result(read, text):
 @pytest.mark.parametrize("name", ["clean", "line break in text", "totals", "utf-16", "crlf"])
 def test_chunk_boundaries_change_nothing(read, monkeypatch, name):
     whole = read(SAME[name])
-    monkeypatch.setattr(recording, "KEPT_BYTES", 0)
+    monkeypatch.setattr(profile, "HEAD_BYTES", 0)
     for size in (402, 514, 778):
         monkeypatch.setattr(source, "CHUNK_BYTES", size)
         cut = read(SAME[name])
@@ -184,6 +202,7 @@ def test_no_header_loses_no_row(read, text):
         ("400,410,420\n" + BARE, {"header": True}, ["400", "410", "420"]),
         ("10cm,3.3V,101A\n" + BARE, {}, ["10cm", "3.3V", "101A"]),
         ("Rate: 100,Gain: 2,Full scale: 5\na,b,c\n" + BARE, {}, ["a", "b", "c"]),
+        ("x-axis,1,2,4\nsecond,Volt,Volt,Ampere\n" + body(stamp="{}e-3", tail=()), {}, [*"124"]),
         ("x,y,x\n" + BARE, {}, ["x", "y", "x (2)"]),
         ("a (m) b (m/s) c\n" + BARE.replace(",", " "), {}, ["a (m)", "b (m/s)", "c"]),
         ("a\x1b[31m,b,c\n" + BARE, {}, ["a [31m", "b", "c"]),
@@ -197,7 +216,7 @@ def test_names(read, text, options, names):
     assert_array_equal(result.rows, ROWS)
 
 
-def test_accounts_for_what_it_leaves_out(read):
+def test_reports_what_it_leaves_out(read):
     result = read("Pump test\n" + inserted(",,,,") + "Total,1,2,3,\n")
     assert result.left_out == {"timestamp": "time", "status": "text"}
     assert result.tally.first_skipped == {
@@ -206,7 +225,7 @@ def test_accounts_for_what_it_leaves_out(read):
         "summary row": 44,
     }
     assert result.places.tolist() == [*range(3, 12), *range(13, 44)]
-    assert result.times[-1] == "2024-03-01 10:39:00"
+    assert result.stamps[-1] == "2024-03-01 10:39:00"
 
 
 @pytest.mark.parametrize(
@@ -215,8 +234,8 @@ def test_accounts_for_what_it_leaves_out(read):
         ("", "no data"),
         (HEADER, "no line holds a number"),
         (
-            inserted("2024-03-01 10:00:00,12,Bad Input,3,ok"),
-            "line 11, column 'pressure'.*--missing",
+            inserted("2024-03-01 10:00:00,12,Frozen,3,ok", inserted("2024-03-01,Dry run,1,3,ok")),
+            "line 11, column 'pressure'.*--missing Frozen --missing 'Dry run'",
         ),
         (inserted("2024-03-01 10:00:00,about 12,1,3,ok", at=1), "line 2, column 'flow'"),
         (inserted("2024-03-01 10:00:00,(12.5),1,3,ok"), "line 11, column 'flow'"),
@@ -224,14 +243,19 @@ def test_accounts_for_what_it_leaves_out(read):
         (inserted("2024-03-01 10:00:00,1,2,3,4,ok"), "line 11 has 6 cells, not 5"),
         (inserted('2024-03-01 10:00:00,"1,2,3,ok'), "line 11 has 2 cells"),
         (CLEAN + "2024-03-01 11:00:00,15", "line 42 has 2 cells"),
-        (inserted("timestamp,level,flow,pressure,status"), "line 11, column 'flow'"),
+        (inserted("timestamp,level,flow,pressure,status"), "line 11 names other columns"),
+        ("a,b\n" + BARE, "2 names.*3 cells.*--skip-lines 1 if"),
+        ("tank,site=north a=1.5,b=2i 1714982400000000000\n" * 9, "line protocol"),
         ("a;b\n1,234;5\n2,345;6\n", "'1,234' in column 'a'.*--decimal"),
         ("a;b\n998;5\n1.002;7\n", "'1.002' in column 'a'.*--decimal"),
         ("a;b\n998;5,5\n1,002;7,5\n", "'1,002' in column 'a'.*--decimal"),
         ("inf,1,2\n" + BARE, "line 1, column 'column 1'"),
         ("a,b\n" + "1,25,3,75\n2,5,4,25\n" * 5, "2 names.*4 cells.*--decimal ,"),
         ("level\n1,25\n2,5\n3,75\n", "--decimal ,"),
-        (b"\x00\x01\x02\x03" * 100, "not text"),
+        (b"\x00\x01\x02\x03" * 100, "binary file"),
+        (b"ULog\x01\x12\x35" + ROWS.tobytes(), "binary file"),
+        (ROWS.astype("f4").tobytes(), "binary file"),
+        (np.random.default_rng(0).integers(120, 136, 900, "u1").tobytes(), "binary file"),
         ("name,state\nA1,on\nB2,off\n", "no line holds a number"),
     ],
 )
@@ -255,9 +279,16 @@ def test_a_first_row_without_values_is_no_header(read, first):
     assert_array_equal(result.rows, [[np.nan] * 3, *ROWS])
 
 
-def test_notices_time_running_backwards(read):
-    assert not read(CLEAN).is_newest_first
-    assert read(HEADER + "".join(body().splitlines(keepends=True)[::-1])).is_newest_first
+def test_garbled_names_get_a_hint(read):
+    assert "--encoding" in read(("a °C,b,c\n" + BARE).encode("cp1252")).notes["names"]
+    assert not read("a °C,b,c\n" + BARE).notes
+
+
+def test_a_units_prefix_may_change(read, monkeypatch):
+    assert read("a,b\n1.25 kW,1\n891 W,2\n2 MW,4\n").rows[:, 0].tolist() == [1250, 891, 2e6]
+    monkeypatch.setattr(source, "CHUNK_BYTES", 200)
+    late = read("a,b\n" + "12 mV,1.5\n" * 50 + "1.5 V,2.5\n")
+    assert late.rows[-2:, 0].tolist() == [12, 1500]
 
 
 def test_one_column(read):

@@ -109,6 +109,9 @@ class Analysis:
         if event["end"] is None:
             when = next(iter(batch.stamps(row)), None)
             self._places[event["id"]] = {"from": place, "to": None, "when": when}
+            if event["signal"] == "sensor" and event["reading"] is None:
+                channel = self._pipeline.config.channel_names.index(event["suspect"])
+                self._places[event["id"]]["raw_value"] = batch.cell(row.item(), channel)
         else:
             self._places[event["id"]]["to"] = place
 

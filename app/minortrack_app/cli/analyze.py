@@ -60,7 +60,7 @@ def analyze(
         model = replace(model, monitor=True)
     if plot:
         from minortrack_app.cli.plot import Plot
-    with reading.open_whole(file) as recording, ExitStack() as stack:
+    with reading.open_whole(file, to_end=bool(plot)) as recording, ExitStack() as stack:
         if may_be_a_row_per_sensor(recording) and not (reading.columns or model.window):
             raise only_channel(recording)
         _check_size(recording, model)

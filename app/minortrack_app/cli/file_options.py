@@ -1,5 +1,6 @@
 """Options for commands that read samples."""
 
+import math
 import shutil
 import sys
 import tempfile
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 import typer
 
@@ -20,12 +22,14 @@ if TYPE_CHECKING:
 File = Annotated[
     Path,
     typer.Argument(
-        help="CSV, TSV, a whitespace table, JSON Lines, .npy, Parquet or WAV; - is standard input.",
+        help="A text table, JSON Lines, Excel, Parquet, NumPy, MATLAB, HDF5, TDMS, WAV or FLAC; "
+        "- is standard input.",
         readable=False,  # reported with the other faults of a file
     ),
 ]
 
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
+_LISTS = ("columns", "exclude", "missing", "dataset", "tag_column", "value_column")
 
 
 def _option(description: str, *names: str, **more: Any) -> Any:
@@ -54,6 +58,28 @@ class Reading:
     ] = None
     skip_lines: Annotated[int, _option("Ignore this many lines at the top.", min=0)] = 0
     encoding: Annotated[str | None, _option("Of text, such as cp1252.")] = None
+    dataset: Annotated[
+        list[str] | None, _option("The sheet, or the arrays, to read.", metavar="LIST")
+    ] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, _option("Of dates such as 06/05/24.")
+    ] = None
+    timezone: Annotated[
+        str | None, _option("Of times that give none, such as Europe/Berlin.", show_default="UTC")
+    ] = None
+    period: Annotated[
+        float | None,
+        _option("Make a sample of the latest readings every so many seconds; 0 never does.", min=0),
+    ] = None
+    max_age: Annotated[
+        float | None, _option("Seconds after which a reading counts as missing.", min=0)
+    ] = None
+    tag_column: Annotated[
+        list[str] | None, _option("Says whose reading a row is.", metavar="LIST")
+    ] = None
+    value_column: Annotated[
+        list[str] | None, _option("Holds the reading of a row's tag.", metavar="LIST")
+    ] = None
 
     def options(self) -> "ReadOptions":
         from minortrack_app.readers import ReadOptions
@@ -65,22 +91,31 @@ class Reading:
             "".encode(self.encoding or "utf-8")
         except LookupError as error:
             raise CommandError(f"--encoding: {error}") from error
-        lists = {key: tuple(getattr(self, key) or ()) for key in ("columns", "exclude", "missing")}
+        try:
+            ZoneInfo(self.timezone) if self.timezone else None
+        except (LookupError, ValueError, OSError) as error:
+            raise CommandError("--timezone takes a name such as Europe/Berlin") from error
+        if not math.isfinite((self.period or 0) + (self.max_age or 0)):
+            raise CommandError("--period and --max-age take a number of seconds")
+        lists = {key: tuple(getattr(self, key) or ()) for key in _LISTS}
         given: dict[str, Any] = asdict(self) | lists | {"delimiter": delimiter}
         return ReadOptions(**given)
 
-    def open(self, path: Path) -> "Recording":
+    def open(self, path: Path, to_end: bool = True) -> "Recording":
         from minortrack_app.readers import Recording
 
         if path.is_dir():
             raise CommandError(f"{path} is a folder; name one file", Exit.BAD_FILE)
         options = self.options()
         with progress(f"Reading {path.name}") as advance:
-            return Recording(path, options, advance)
+            recording = Recording(path, options, advance)
+            if to_end:
+                recording.read_to_end(advance)
+        return recording
 
     @contextmanager
-    def open_whole(self, path: Path) -> Iterator["Recording"]:
-        """Open a file and check all of it. A pipe is first saved, so that it can be read twice."""
+    def open_whole(self, path: Path, to_end: bool = True) -> Iterator["Recording"]:
+        """Open a file. A pipe is first saved, so that it is read as a file is."""
         with tempfile.TemporaryDirectory() as folder:
             if not path.is_file() and not path.is_dir():
                 saved = Path(folder, "input")
@@ -88,6 +123,4 @@ class Reading:
                 with source, saved.open("wb") as copy:
                     shutil.copyfileobj(source, copy)
                 path = saved
-            recording = self.open(path)
-            recording.check()
-            yield recording
+            yield self.open(path, to_end)

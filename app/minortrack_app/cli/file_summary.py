@@ -13,18 +13,17 @@ if TYPE_CHECKING:
 
 
 def may_be_a_row_per_sensor(recording: "Recording") -> bool:
-    """Whether the table looks like a historian's `time,tag,value,quality`."""
+    """Whether the table may hold readings of several tags, though nothing says which column."""
     channels = [name.strip("_").lower() for name in recording.channels]
     has_one_value = len(channels) == 1 or (len(channels) <= 3 and "value" in channels)
-    return has_one_value and "text" in recording.left_out.values()
+    return has_one_value and not recording.period and "text" in recording.left_out.values()
 
 
 def only_channel(recording: "Recording") -> CommandError:
     found = "; ".join(f"{label}: {words}" for label, words in describe_columns(recording))
     return CommandError(
         f"a relation needs two signals, and there seems to be one ({found}). For one signal, use "
-        "--window 32, say. Several sensors need a column each, not a row each; "
-        "--columns names them",
+        "--window 32, say. If each row is one sensor's reading, --tag-column says whose",
         Exit.BAD_FILE,
     )
 
@@ -40,7 +39,9 @@ def summarize(recording: "Recording") -> dict[str, Any]:
         "constant": recording.constant,
         "newest_first": recording.is_newest_first,
         "missing_values": tally.missing_values,
-        "missing_codes": recording.missing_codes,
+        "missing_codes": sorted(tally.missing_codes),
+        "period": recording.period,
+        "notes": dict(_notes(recording)),
         "skipped": [
             {"kind": kind, "count": count, "first": tally.first_skipped[kind]}
             for kind, count in tally.skipped.items()
@@ -71,12 +72,17 @@ def _describe_rows(recording: "Recording") -> Iterator[tuple[str, str]]:
     for kind, count in tally.skipped.items():
         first = f"{'from' if count > 1 else 'at'} {recording.place} {tally.first_skipped[kind]:,}"
         yield "skipped", f"{counted(count, kind)}, {first}"
-    if recording.is_newest_first:
-        yield "order", "newest first, and taken so; sort by time for alarms that make sense"
+    yield from _notes(recording)
     if tally.missing_values:
         yield "missing", f"{counted(tally.missing_values, 'value')}, filled from the other channels"
-    if codes := " and ".join(f"{code:g}" for code in recording.missing_codes):
+    if codes := " and ".join(f"{code:g}" for code in sorted(tally.missing_codes)):
         yield "", f"{codes} was taken as a code for a missing value (--missing none keeps it)"
+
+
+def _notes(recording: "Recording") -> Iterator[tuple[str, str]]:
+    yield from recording.notes.items()
+    if undated := recording.tally.undated:
+        yield "undated", f"{counted(undated, 'row')}, given the time of the row before"
 
 
 def listed(names: list[str]) -> str:

@@ -105,6 +105,8 @@ def blame(event: Report) -> str:
     if event["signal"] == "sensor":
         reading = event["reading"]
         fault = "no values" if reading is None else f"frozen at {_number(reading):.6g}"
+        if raw := event.get("raw_value"):
+            fault += f" (the file says {raw[:40]!r})"
         return f"{listed(event['suspects'])}: {fault}"
     shares = {top["channel"]: f" ({top['share']:.0%})" for top in event["top_channels"]}
     return " or ".join(name + shares.get(name, "") for name in event["suspects"])

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from minortrack_app.readers import ReadError
-from minortrack_app.readers.source import _DECOMPRESS
+from minortrack_app.readers.source import DECOMPRESS
 
 Digests = NDArray[np.uint64]
 
@@ -43,7 +43,7 @@ class LineReader:
     def __init__(self, path: Path, encoding: str | None) -> None:
         self.path, self._encoding = path, encoding
         self._file = io.FileIO(path)
-        self._decompress = _DECOMPRESS.get(path.suffix.lower())
+        self._decompress = DECOMPRESS.get(path.suffix.lower())
         self.inode = self.stat().st_ino
         self.rewind()
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from minortrack_app.follow.lines import Digests, LineReader, as_digests, continues, digest
 from minortrack_app.readers import ReadError
-from minortrack_app.readers.source import _DECOMPRESS
+from minortrack_app.readers.source import DECOMPRESS
 
 
 def find_rotated(log: Path, sent: Digests, inode: int, encoding: str | None) -> list[Path]:
@@ -53,7 +53,7 @@ def find_rotated(log: Path, sent: Digests, inode: int, encoding: str | None) -> 
 
 def _pattern(path: Path) -> str:
     """What the names of one log's rotated files have in common."""
-    return re.sub(r"\d+", "#", path.stem if path.suffix.lower() in _DECOMPRESS else path.name)
+    return re.sub(r"\d+", "#", path.stem if path.suffix.lower() in DECOMPRESS else path.name)
 
 
 def _age(path: Path) -> tuple[int, int, str]:

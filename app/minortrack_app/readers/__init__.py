@@ -1,7 +1,6 @@
-"""Files as instruments and people save them, turned into rows of samples in bounded memory."""
+"""Files as instruments and people save them, turned into samples: cells, layout, then channels."""
 
-from minortrack_app.readers.batch import Batch
 from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions
-from minortrack_app.readers.recording import Recording
+from minortrack_app.readers.recording import Batch, Recording
 
 __all__ = ["Batch", "NoDataError", "ReadError", "ReadOptions", "Recording"]

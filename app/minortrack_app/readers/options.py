@@ -1,5 +1,7 @@
 """What a user can say about a file, and the error that asks for it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 
@@ -25,7 +27,26 @@ class ReadOptions:
     skip_lines: int = 0
     header: bool | None = None
     skip_bad_rows: bool = False
-    follow: bool = False
+    dataset: tuple[str, ...] = ()
+    date_order: str | None = None
+    timezone: str | None = None
+    period: float | None = None
+    max_age: float | None = None
+    tag_column: tuple[str, ...] = ()
+    value_column: tuple[str, ...] = ()
+
+
+@contextmanager
+def reporting_damage() -> Iterator[None]:
+    """Each library has exceptions of its own for a file that it cannot read."""
+    try:
+        yield
+    except ReadError:
+        raise
+    except Exception as error:
+        raise ReadError(
+            f"the file is damaged, or of a kind that cannot be read: {error}"
+        ) from error
 
 
 def quoted(text: str, limit: int = 60) -> str:

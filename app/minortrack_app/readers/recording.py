@@ -1,31 +1,77 @@
-"""A file's channels and samples, and an account of all that was left out."""
+"""A file's channels and samples, and a count of all that was left out."""
 
-import contextlib
+import pickle
+import shlex
+import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from minortrack_app.readers.bad_rows import MAX_MAGNITUDE, explain, find_bad_rows
-from minortrack_app.readers.batch import Batch, Tally
-from minortrack_app.readers.channels import TIME, reasons_to_leave_out
-from minortrack_app.readers.formats import open_table
-from minortrack_app.readers.names import find_columns, same_name, unique_names
-from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
-from minortrack_app.readers.survey import Survey
+from minortrack_app.readers.cells.formats import open_table
+from minortrack_app.readers.channels.clock import Clock, find_clock
+from minortrack_app.readers.channels.long import find_long_table
+from minortrack_app.readers.channels.names import find_columns, same_name, unique_names
+from minortrack_app.readers.channels.profile import Profile
+from minortrack_app.readers.channels.roles import EMPTY, TIME, reasons_to_leave_out
+from minortrack_app.readers.options import ReadError, ReadOptions, quoted
 from minortrack_app.readers.table import Array, Block
 
-KEPT_BYTES = 1 << 25
-"""A file that takes more than this as numbers is read twice, not held."""
+MAX_MAGNITUDE = 1e100
+"""The models' limit, repeated here because importing them takes a second."""
+
+
+@dataclass
+class Batch:
+    """Consecutive samples: `rows` is (samples, channels), with NaN for a missing value."""
+
+    rows: Array
+    places: Array
+    """Each sample's line or row in the file."""
+    times: Array | None
+    """Each sample's time in Unix seconds, if the file dates it beyond doubt."""
+    _block: Block
+    _index: Array
+    _columns: Sequence[int]
+    _clock: Clock | None
+
+    def cell(self, sample: int, channel: int) -> str:
+        """What the file says for a value, such as one that was taken as missing."""
+        return self._block.cell(self._index[sample], self._columns[channel])
+
+    def stamps(self, samples: Any = slice(None)) -> list[str]:
+        """The time of some of the samples, as the file spells it. Empty if it has none."""
+        index, times = self._index[samples], self._block.times
+        if times is not None and self._clock:
+            return [str(datetime.fromtimestamp(t, self._clock.zone)) for t in times[index]]
+        if not (self._clock and len(index)):
+            return []
+        cells = self._block.joined(self._clock.columns).to_pylist()
+        return [(cells[i] or "").strip() for i in index]
+
+
+@dataclass
+class Tally:
+    """What has been read so far."""
+
+    rows: int = 0
+    missing_values: int = 0
+    missing_codes: set[float] = field(default_factory=set)
+    undated: int = 0
+    """Rows whose time could not be read. They take that of the row before."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    first_skipped: dict[str, int] = field(default_factory=dict)
 
 
 class Recording:
-    """The samples in a file, or in standard input if `path` is "-".
+    """The samples in a file, in standard input if `path` is "-", or in a `feed` of text.
 
-    A file is surveyed whole when it is opened, so `check` finds a bad row before any
-    sample is used. A live source is judged by its first rows.
+    The columns are judged by the first rows, and the rest is read as it is used. Until a
+    large file has been read to its end, `n_rows` is an estimate.
     """
 
     def __init__(
@@ -35,46 +81,38 @@ class Recording:
         on_progress: Callable[[float | None], None] = lambda share: None,
         feed: Iterable[bytes] | None = None,
     ) -> None:
-        self._options = options
-        self._table = table = open_table(path, options, feed)
+        self._options, self.tally = options, Tally()
+        profile = Profile(open_table(path, options, feed), options)
+        if any(
+            profile.table.names[j] for j in np.flatnonzero(profile.numbers + profile.words == 0)
+        ):
+            profile.read_to_end(on_progress)  # it may be a sensor that starts late
+        self._reasons = reasons_to_leave_out(profile)
+        self._clock = clock = find_clock(profile, self._reasons, options)
+        long = options.period != 0 and find_long_table(profile, self._reasons, clock, options)
+        self.period, self.is_newest_first = long.period if long else None, False
+        if long:
+            profile = Profile(long, options)
+            profile.read_to_end(on_progress)
+            self._reasons = reasons_to_leave_out(profile, by_name=False)
+        elif clock:
+            steps = np.diff(clock.seconds(profile.sample))
+            self.is_newest_first = bool((steps < 0).sum() > 20 * (steps > 0).sum() + 1)
+        self._profile, table = profile, profile.table
         self.format, self.place, self.live = table.format, table.place, table.live
-        self.sample_rate = table.sample_rate
-        self.named = any(table.names)
+        self.sample_rate, self.named = table.sample_rate, any(table.names)
+        self.is_complex = profile.sample.values.dtype.kind == "c"
         self._names = unique_names(table.names)
-        self._survey = Survey(len(self._names), table.signals_only)
-        self._declared = [number for text in options.missing for number in _as_number(text)]
-        self._kept: Iterable[Block] | None = self._run_survey(on_progress)
-        self.is_complex = self._survey.is_complex
-        self.tally = Tally()
-        self._reasons = reasons_to_leave_out(table.names, self._survey, table.signals_only)
-        self._totals = None if self.live else self._survey.place_of_totals()
-        self.n_rows = None if self.live else self._survey.rows - bool(self._totals)
+        self.notes = dict(table.notes)
+        if clock or TIME in self._reasons.values():
+            self.notes["time"] = clock.describe() if clock else "not used: it cannot be read"
+        if self.is_newest_first:
+            self.notes["order"] = (
+                f"newest first, {'and taken so' if self.live else 'so read from the end'}"
+            )
+        if "\ufffd" in "".join(self._names):
+            self.notes["names"] = "are garbled; name the file's encoding, as in --encoding cp1252"
         self._choose(find_columns(options.columns, self._names, "--columns"))
-
-    def _run_survey(self, on_progress: Callable[[float | None], None]) -> Iterable[Block] | None:
-        kept: list[Block] = []
-        size, blocks = 0, self._blocks()
-        self._has_faults = False
-        for block in blocks:
-            self._survey.add(block)
-            self._has_faults |= bool(block.faults)
-            size += block.values.nbytes + sum(text.nbytes for text in block.text.values())
-            kept = [*kept, block] if size <= KEPT_BYTES or self.live else []
-            on_progress(block.progress)
-            if self.live and self._survey.rows:
-                return chain(kept, blocks)
-        if not self._survey.rows:
-            raise NoDataError("there is no data")
-        return kept or None
-
-    def _blocks(self) -> Iterator[Block]:
-        blocks = self._table.blocks()
-        for block in blocks if self.live else _read_ahead(blocks):
-            for number in self._declared:
-                # A float32 file holds -999.9 only to its own precision.
-                same = (block.values == number) | (block.values == _single(number))
-                block.values[same] = np.nan
-            yield block
 
     def _choose(self, listed: list[int]) -> None:
         excluded = find_columns(self._options.exclude, self._names, "--exclude")
@@ -82,24 +120,33 @@ class Recording:
         self._columns = [j for j in usable if j not in excluded]
         self.channels = [self._names[j] for j in self._columns]
         self.left_out = {
-            name: "excluded" if j in excluded else self._reasons.get(j, "not asked for")
-            for j, name in enumerate(self._names)
-            if j not in self._columns
+            self._names[j]: "excluded" if j in excluded else self._reasons.get(j, "not asked for")
+            for j in sorted({*range(len(self._names))} - {*self._columns})
         }
         if not self._columns:
             why = ", ".join(f"{quoted(name)} ({why})" for name, why in [*self.left_out.items()][:8])
             raise ReadError(f"no column is a channel: {why}; name them with --columns")
-        survey = self._survey
-        self._clocks = [j for j, reason in self._reasons.items() if reason == TIME][:2]
-        self.is_newest_first = any(map(survey.falls, self._clocks[:1]))
-        self._codes = {} if self._options.missing else survey.codes.find(self._columns)
-        self.missing_codes = list(self._codes)
-        self.has_gaps = bool(self._codes) or (survey.numbers[self._columns] < survey.rows).any()
-        self.constant = [
-            self._names[j]
-            for j in self._columns
-            if survey.low[j] == survey.high[j] and survey.rows > 2 and not self.is_complex
-        ]
+
+    @property
+    def n_rows(self) -> int | None:
+        profile = self._profile
+        return (
+            None if self.live else round(profile.rows / (profile.is_whole or profile.progress or 1))
+        )
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether a value is missing, or may yet be in what has not been read."""
+        profile = self._profile
+        is_full = (profile.numbers[self._columns] == profile.rows).all()
+        return not (is_full and (profile.is_whole or self.live)) or bool(
+            profile.missing_codes(self._columns)
+        )
+
+    @property
+    def constant(self) -> list[str]:
+        is_flat = (self._profile.low == self._profile.high) & (self._profile.rows > 2)
+        return [self._names[j] for j in self._columns if is_flat[j] and not self.is_complex]
 
     def match(self, channels: Sequence[str]) -> bool:
         """Use the columns with these names, in this order, if the file has them all."""
@@ -111,67 +158,116 @@ class Recording:
         self._choose(found)
         return True
 
+    def read_to_end(self, on_progress: Callable[[float | None], None] = lambda share: None) -> None:
+        """Make what is known of a file hold for all of it. A large one is then parsed twice."""
+        self._profile.read_to_end(on_progress)
+
     def check(self) -> None:
-        """Raise the ReadError that reading to the end would, where that can be known."""
-        survey, columns = self._survey, self._columns
-        largest = np.fmax(abs(survey.low[columns]), abs(survey.high[columns]))
-        suspect = self._has_faults or survey.words[columns].any() or (largest > MAX_MAGNITUDE).any()
-        if suspect and not self.live and not self._options.skip_bad_rows:
+        """Raise the ReadError that reading a file to its end would."""
+        self.read_to_end()
+        if self._may_have_bad_rows() and not self.live and not self._options.skip_bad_rows:
             for _ in self.batches():
                 pass
 
-    def batches(self) -> Iterator[Batch]:
-        """The samples, in order. The good rows before a bad one come before its error."""
-        self.tally = Tally()
-        for block in self._kept or self._blocks():
-            rows = np.ascontiguousarray(block.values[:, self._columns])
-            for code, columns in self._codes.items():
-                rows[(rows == code) & np.isin(self._columns, columns)] = np.nan
-            bad = find_bad_rows(block, rows, self._columns)
-            stop = len(rows) if self._options.skip_bad_rows or not bad.any() else int(bad.argmax())
-            skipped = [("bad row", int(place)) for place in block.places[:stop][bad[:stop]]]
-            if self._totals in block.places[-1:].tolist() and stop == len(rows):
-                bad[-1] = True
-                skipped.append(("summary row", int(block.places[-1])))
-            keep = np.flatnonzero(~bad[:stop]) if bad.any() else slice(None)
-            batch = Batch(rows[keep], block.places[keep], block, self._clocks)
-            self._record(block, batch.rows, block.skipped + skipped)
-            if len(batch.rows):
-                yield batch
-            if stop < len(rows):
-                cause = explain(block, stop, {j: self._names[j] for j in self._columns})
-                raise ReadError(f"{self.place} {block.places[stop]}{cause}")
+    def _may_have_bad_rows(self) -> bool:
+        profile, columns = self._profile, self._columns
+        is_huge = np.fmax(-profile.low[columns], profile.high[columns]) > MAX_MAGNITUDE
+        return bool(profile.has_faults or profile.words[columns].any() or is_huge.any())
 
-    def _record(self, block: Block, rows: Array, skipped: list[tuple[str, int]]) -> None:
+    def batches(self) -> Iterator[Batch]:
+        """The samples, oldest first. The good rows before a bad one come before its error."""
+        self.tally, blocks, last_time = Tally(), self._profile.blocks(), np.nan
+        order = -1 if self.is_newest_first and not self.live else 1
+        for block in blocks if order > 0 else _reversed(blocks):
+            index, bad = np.arange(len(block.places))[::order], self._bad_rows(block)[::order]
+            stop = int(bad.argmax()) if bad.any() and not self._options.skip_bad_rows else len(bad)
+            self._count(block, block.places[index[:stop][bad[:stop]]])
+            if len(good := index[:stop][~bad[:stop]]):
+                times = self._times(block, good, last_time)
+                last_time = np.nan if times is None else times[-1]
+                clock = self._clock if times is not None or not self.period else None
+                rows = self._rows(block, good if bad.any() else slice(None, None, order))
+                yield Batch(rows, block.places[good], times, block, good, self._columns, clock)
+            if stop < len(bad):
+                raise ReadError(
+                    f"{self.place} {block.places[index[stop]]}{self._why_bad(block, index[stop])}"
+                )
+
+    def _bad_rows(self, block: Block) -> Array:
+        bad = np.zeros(len(block.places), bool)
+        if self._may_have_bad_rows():
+            bad |= self._bad_cells(block).any(axis=1)
+            bad[list(block.faults)] = True
+        return bad
+
+    def _bad_cells(self, block: Block) -> Array:
+        is_huge = abs(block.values) > MAX_MAGNITUDE
+        return np.transpose([is_huge[:, j] | block.words.get(j, False) for j in self._columns])
+
+    def _rows(self, block: Block, index: Array | slice) -> Array:
+        columns, codes = self._columns, self._profile.missing_codes(self._columns)
+        is_view = not codes and columns == [*range(columns[0], columns[-1] + 1)]
+        rows = block.values[index][:, slice(columns[0], columns[-1] + 1) if is_view else columns]
+        for code, coded in codes.items():
+            rows[(rows == code) & np.isin(columns, coded)] = np.nan
+        self.tally.missing_codes |= {float(f"{code:.7g}") for code in codes}
         self.tally.rows += len(rows)
-        self.tally.missing_values += int(np.count_nonzero(np.isnan(rows)))
-        for kind, place in skipped:
+        if codes or (self._profile.numbers[columns] < self._profile.rows).any():
+            self.tally.missing_values += int(np.count_nonzero(np.isnan(rows)))
+        return rows
+
+    def _times(self, block: Block, index: Array, last: float) -> Array | None:
+        if not (self._clock and self._clock.is_absolute):
+            return None
+        times = (self._clock.seconds(block) if block.times is None else block.times)[index]
+        if (unknown := ~(abs(times) < 1e10)).any():  # such as the year 9999, which stands for none
+            self.tally.undated += int(unknown.sum())
+            before = np.append(times[unknown.argmin()] if np.isnan(last) else last, times)
+            times = before[np.maximum.accumulate(~unknown * np.arange(1, len(before)))]
+        return times if abs(times[0]) < 1e10 else None
+
+    def _count(self, block: Block, bad_places: Array) -> None:
+        for kind, place in block.skipped + [("bad row", place) for place in bad_places.tolist()]:
             self.tally.skipped[kind] += 1
             self.tally.first_skipped.setdefault(kind, place)
-        for j, reason in self._reasons.items() if self.live else ():
-            is_unused = reason == "empty" and j not in self._columns
-            if is_unused and not np.isnan(block.values[:, j]).all():
-                self.left_out[self._names[j]] = "empty at first; --columns would keep it"
+        for j, reason in self._reasons.items():
+            is_late = (
+                reason in (EMPTY, "text") and self._profile.numbers[j] > self._profile.words[j] / 4
+            )
+            if is_late and j not in self._columns:
+                self.left_out[self._names[j]] = f"{reason} at first; --columns would keep it"
         for key, place in block.late.items():
             self.left_out.setdefault(key, f"first appears on {self.place} {place}")
 
+    def _why_bad(self, block: Block, row: int) -> str:
+        """The words that follow a bad row's line number."""
+        if row in block.faults:
+            return f" {block.faults[row]}; mend it, or use --skip-bad-rows"
+        bad = self._bad_cells(block)
+        j = self._columns[bad[row].argmax()]
+        cell, others = block.cell(row, j), np.argwhere(bad)[:1000]
+        cells = dict.fromkeys([cell, *(block.cell(i, self._columns[k]) for i, k in others)])
+        problem = "not a number" if np.isnan(block.values[row, j]) else f"beyond ±{MAX_MAGNITUDE:g}"
+        has_marks = set(cell) <= set("0123456789+-., ") and bool(set(cell) & set(".,"))
+        missing = " ".join(f"--missing {shlex.quote(c[:60])}" for c in [*cells][:8])
+        cure = (
+            "--decimal to say how numbers are written"
+            if has_marks
+            else f"{missing} if that means no value"
+        )
+        return (
+            f", column {quoted(self._names[j])}: {quoted(cell)} is {problem}; use {cure}, "
+            "--exclude to leave the column out, or --skip-bad-rows"
+        )
 
-def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Parse the next block while this one is used. Both release the GIL for most of it."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, blocks, None)
-        while (block := coming.result()) is not None:
-            coming = reader.submit(next, blocks, None)
-            yield block
 
-
-def _as_number(text: str) -> list[float]:
-    with contextlib.suppress(ValueError):
-        return [float(text.replace(",", "."))]
-    return []
-
-
-def _single(number: float) -> float:
-    with np.errstate(over="ignore"):
-        rounded = float(np.float32(number))
-    return rounded if np.isfinite(rounded) and not number.is_integer() else number
+def _reversed(blocks: Iterable[Block]) -> Iterator[Block]:
+    """The last block first. They wait in a temporary file, which has no name."""
+    with tempfile.TemporaryFile() as spool:
+        starts = []
+        for block in blocks:
+            starts.append(spool.tell())
+            pickle.dump(block, spool)
+        for start in reversed(starts):
+            spool.seek(start)
+            yield pickle.load(spool)

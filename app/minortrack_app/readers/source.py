@@ -1,174 +1,160 @@
-"""Text in chunks of whole lines, from a file, a file that grows, or a pipe."""
+"""Text in chunks of whole lines, from a file or as it arrives."""
 
 import bz2
 import codecs
-import contextlib
 import gzip
 import io
 import json
 import lzma
 import os
 import queue
+import re
 import threading
 import time
 import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from minortrack_app.readers.options import ReadError, ReadOptions
+from minortrack_app.readers.table import Block
 
 STDIN = Path("-")
 CHUNK_BYTES = 1 << 21
 LONGEST_LINE = 1 << 27
+LONGEST_HEAD = 1 << 23
 SETTLE_SECONDS = 0.5
 """How long a live source gets to show what its rows look like."""
+THREADS = min(4, os.cpu_count() or 1)
+DECOMPRESS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
-_DECOMPRESS: dict[str, Callable[[Any], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
+Pieces = Iterable[tuple[bytes, float | None]]
+"""Bytes, each with the share of the file that has been read."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Chunk:
     """Whole lines in UTF-8, each ended by a line feed."""
 
     data: bytes
     first_line: int
+    n_lines: int
     progress: float | None = None
 
+    @cached_property
     def lines(self) -> list[str]:
         return self.data.decode().split("\n")[:-1]
+
+
+def read_bytes(path: Path, size: int | None) -> Pieces:
+    """The first `size` bytes of a file, which may have grown since, or all that a pipe gives."""
+    # Unbuffered, so that a read returns what has arrived and holds no lock at exit.
+    with io.FileIO(0, closefd=False) if path == STDIN else io.FileIO(path) as file:
+        stream = DECOMPRESS.get(path.suffix.lower(), lambda plain: plain)(file)
+        is_capped = size and stream is file
+        try:
+            while raw := stream.read(
+                min(CHUNK_BYTES, size - file.tell()) if size and is_capped else CHUNK_BYTES
+            ):
+                yield raw, file.tell() / size if size else None
+        except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile) as error:
+            raise ReadError(f"the compressed file is damaged: {error}") from error
 
 
 class TextSource:
     """The lines of a file. `head` is its start, from which a reader learns the layout."""
 
-    def __init__(self, path: Path, options: ReadOptions, feed: Iterable[bytes] | None) -> None:
-        self._path, self._options, self._feed = path, options, feed
-        self.live = feed is not None or options.follow or path == STDIN or not path.is_file()
-        self.head = Chunk(b"", options.skip_lines + 1)
-        self.ended = False
-        self._size = 0 if self.live else path.stat().st_size  # each pass ends here, if it grows
+    def __init__(self, read: Callable[[], Pieces], options: ReadOptions, live: bool) -> None:
+        self._read, self._options, self.live = read, options, live
+        self.head, self._in_head = Chunk(b"", options.skip_lines + 1, 0), 0
         self._arrivals: queue.Queue[Chunk | Exception | None] = queue.Queue(maxsize=4)
-        if self.live:
+        if live:
             threading.Thread(target=self._receive, daemon=True).start()
-            self.extend_head()
-        else:
-            with contextlib.closing(self._read()) as chunks:
-                while len(self.head.data) < CHUNK_BYTES // 2 and (chunk := next(chunks, None)):
-                    self.head.data += chunk.data
-            self.ended = True
+        self.extend_head()
 
     def extend_head(self) -> bool:
-        """Wait for more of a live source. False if there will be no more room or no more text."""
-        if self.ended or len(self.head.data) >= CHUNK_BYTES:
-            return False
-        chunk = self._next()
-        deadline = time.monotonic() + SETTLE_SECONDS
-        with contextlib.suppress(queue.Empty):
-            while chunk:
-                self.head.data += chunk.data
-                if len(self.head.data) >= CHUNK_BYTES:
-                    break
-                chunk = self._next(max(0, deadline - time.monotonic()))
-        return True
+        """Add more lines to the head. False if there is no more room or no more text."""
+        before = self.head
+        for more in self._rest(SETTLE_SECONDS) if len(before.data) < LONGEST_HEAD else ():
+            data, n_lines = self.head.data + more.data, self.head.n_lines + more.n_lines
+            self.head = Chunk(data, before.first_line, n_lines, more.progress)
+            self._in_head += 1
+            if len(data) - len(before.data) >= CHUNK_BYTES // 2:
+                break
+        return self.head is not before
+
+    def parse(self, function: Callable[[Chunk], Block]) -> Iterator[Block]:
+        """All of the text, in order. Arrow releases the GIL, so a file is parsed on many cores."""
+        with ThreadPoolExecutor(THREADS) as pool:
+            parsing: deque[Future[Block]] = deque()
+            for chunk in self.chunks():
+                parsing.append(pool.submit(function, chunk))
+                if self.live or len(parsing) > THREADS + 1:
+                    yield parsing.popleft().result()
+            yield from (future.result() for future in parsing)
 
     def chunks(self) -> Iterator[Chunk]:
-        """All of the text, the head included."""
-        if not self.live:
-            return self._read()
-        return chain([self.head], iter(self._next, None))
+        return chain([self.head], self._rest())
 
-    def _next(self, timeout: float | None = None) -> Chunk | None:
-        arrival = None if self.ended else self._arrivals.get(timeout=timeout)
-        if isinstance(arrival, Exception):
-            raise arrival
-        self.ended = arrival is None
-        return arrival
+    def _rest(self, patience: float | None = None) -> Iterator[Chunk]:
+        """What follows the head. A live source is left `patience` seconds after its first chunk."""
+        if not self.live:
+            yield from islice(_cut_into_lines(self._read(), self._options), self._in_head, None)
+            return
+        end = None
+        with suppress(queue.Empty):
+            while arrival := self._arrivals.get(timeout=end and max(0, end - time.monotonic())):
+                if isinstance(arrival, Exception):
+                    raise arrival
+                end = end or (patience and time.monotonic() + patience)
+                yield arrival
+            self._arrivals.put(None)  # so that the next call sees the end too
 
     def _receive(self) -> None:
         try:
-            for chunk in self._read():
+            for chunk in chain(_cut_into_lines(self._read(), self._options), [None]):
                 self._arrivals.put(chunk)
-            self._arrivals.put(None)
         except Exception as error:
             self._arrivals.put(error)
 
-    def _read(self) -> Generator[Chunk, None, None]:
-        rest, line = b"", 1
-        for data, progress in chain(self._decoded(), [(b"", 1.0)]):
-            if data:
-                data = rest + data
-                cut = _end_of_records(data)
-                data, rest = data[:cut], data[cut:]
-            elif rest:
-                data = rest + b"\n"
-            if len(rest) > LONGEST_LINE:
-                raise ReadError(f"line {line} is longer than {LONGEST_LINE >> 20} MB")
-            while data and line <= self._options.skip_lines:
-                data, line = data[data.index(b"\n") + 1 :], line + 1
-            if data:
-                yield Chunk(data, line, progress)
-                line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
-    def _decoded(self) -> Iterator[tuple[bytes, float | None]]:
-        decoder = None
-        for raw, progress in self._follow() if self._options.follow else self._bytes():
-            if decoder is None:
-                encoding = self._options.encoding or json.detect_encoding(raw)
-                characters = codecs.getincrementaldecoder(encoding)(errors="replace")
-                decoder = io.IncrementalNewlineDecoder(characters, translate=True)
-            if text := decoder.decode(raw):
-                yield text.replace("\ufeff", "").encode(), progress
-
-    def _bytes(self) -> Iterator[tuple[bytes, float | None]]:
-        if self._feed is not None:
-            yield from ((raw, None) for raw in self._feed)
-            return
-        # Unbuffered, so that a read returns what has arrived and holds no lock at exit.
-        with io.FileIO(0, closefd=False) if self._path == STDIN else io.FileIO(self._path) as file:
-            size = self._size
-            stream = _DECOMPRESS.get(self._path.suffix.lower(), lambda plain: plain)(file)
-            is_capped = size and stream is file
-            try:
-                while raw := stream.read(
-                    min(CHUNK_BYTES, size - file.tell()) if is_capped else CHUNK_BYTES
-                ):
-                    yield raw, file.tell() / size if size else None
-            except (EOFError, lzma.LZMAError, zlib.error) as error:
-                raise ReadError(f"the compressed file is damaged: {error}") from error
-
-    def _follow(self) -> Iterator[tuple[bytes, None]]:
-        """Like `tail -F`: a file that is replaced or cut short is read again from its start."""
-        if self._path == STDIN:
-            yield from ((raw, None) for raw, _ in self._bytes())
-            return
-        while True:
-            with io.FileIO(self._path) as file:
-                raw, replaced = b"", False
-                while not replaced:
-                    time.sleep(0.05)
-                    replaced = _replaced(file, self._path)
-                    while more := file.read(CHUNK_BYTES):
-                        raw = more
-                        yield raw, None
-                if raw and not raw.rstrip(b"\0").endswith((b"\n", b"\r")):
-                    raise ReadError("the file was replaced in the middle of its last line")
+def _cut_into_lines(pieces: Pieces, options: ReadOptions) -> Iterator[Chunk]:
+    rest, line, decoder = b"", 1, None
+    for raw, progress in chain(filter(lambda piece: piece[0], pieces), [(b"", 1.0)]):
+        if decoder is None:
+            encoding = codecs.lookup(options.encoding or json.detect_encoding(raw))
+            decoder = encoding.incrementaldecoder("replace")
+        # Decoding costs as much as parsing does, and changes nothing in ASCII.
+        is_done = encoding.name.startswith("utf-8") and raw.isascii() and not decoder.getstate()[0]
+        text = raw if is_done else decoder.decode(raw, not raw).replace("\ufeff", "").encode()
+        data = _with_line_feeds(rest + text + b"\n" * bool(rest and not raw))
+        cut = _end_of_records(data) if raw else len(data)
+        data, rest = data[:cut], data[cut:]
+        if len(rest) > LONGEST_LINE:
+            raise ReadError(f"line {line} is longer than {LONGEST_LINE >> 20} MB")
+        while data and line <= options.skip_lines:
+            data, line = data[data.index(b"\n") + 1 :], line + 1
+        if n_lines := int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))):
+            yield Chunk(data, line, n_lines, progress)
+            line += n_lines
 
 
-def _replaced(file: io.FileIO, path: Path) -> bool:
-    try:
-        now = path.stat()
-    except FileNotFoundError:  # between the old file's removal and the new one's creation
-        return False
-    return not os.path.samestat(now, os.fstat(file.fileno())) or now.st_size < file.tell()
+def _with_line_feeds(data: bytes) -> bytes:
+    """Every line end as a line feed. A last carriage return stays, since a line feed may follow."""
+    if b"\r" not in data:
+        return data
+    codes = np.frombuffer(data, np.uint8)
+    if (codes[1:][codes[:-1] == ord("\r")] == ord("\n")).all():
+        return data.replace(b"\r", b"", data.count(b"\r") - 1 if data[-1:] == b"\r" else -1)
+    return re.sub(rb"\r\n|\r(?!\Z)", b"\n", data)
 
 
 def _end_of_records(data: bytes) -> int:
@@ -177,6 +163,4 @@ def _end_of_records(data: bytes) -> int:
     quote = data.rfind(b'"', max(0, end - 4096), end)
     start = data.rfind(b"\n", 0, quote) + 1
     opens_cell = quote == start or data[quote - 1 : quote] in (b",", b";", b"\t")
-    if quote >= 0 and opens_cell and data.count(b'"', 0, end) % 2:
-        return start
-    return end
+    return start if quote >= 0 and opens_cell and data.count(b'"', 0, end) % 2 else end

@@ -7,14 +7,27 @@ from collections.abc import Sequence
 
 from minortrack_app.readers.options import ReadError, quoted
 
+CLOCK = "time|times|timestamp|date|datetime|epoch|unixtime|utc|zeit|zeitstempel|uhrzeit|datum"
+CLOCK += "|tiempo|fecha|hora|heure|时间|時間|日期|日時|время|дата"
+
+
+def words_of(name: str) -> str:
+    """A name in lower-case words, without its unit: "LoggerID [-]" is "logger id"."""
+    name = re.sub(r"[(\[].*", "", name) or name
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+|\d+|#", name)).lower()
+
+
+def is_time_name(name: str) -> bool:
+    unit = r"( (in )?(s|sec|seconds|ms|us|ns|min|h|utc|local))?"
+    return bool(re.fullmatch(f"({CLOCK}|time stamp|date time){unit}", words_of(name)))
+
 
 def unique_names(names: Sequence[str]) -> list[str]:
     """Printable names, no two alike. A column without one is called by its number, from 1."""
     unique: dict[str, None] = {}
     for j, raw in enumerate(names):
-        printable = "".join(
-            c if c.isprintable() else " " for c in unicodedata.normalize("NFC", raw)
-        )
+        composed = unicodedata.normalize("NFC", raw)
+        printable = "".join(c if c.isprintable() else " " for c in composed)
         name = base = " ".join(printable.split())[:200] or f"column {j + 1}"
         copy = 1
         while name in unique:

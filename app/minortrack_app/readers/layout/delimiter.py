@@ -7,27 +7,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minortrack_app.readers.numbers import is_number
+from minortrack_app.readers.cells.numbers import is_number
+
+Row = list[str]
 
 WHITESPACE = " "
 NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", WHITESPACE: "spaces"}
 """In order of preference: a file that has one of the first seldom has it by chance."""
 
-COMMENT = ("#", "//", "%")
+is_comment = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+!))").match
 
 csv.field_size_limit(1 << 27)
 
 
-def split(line: str, delimiter: str) -> list[str]:
+def split(line: str, delimiter: str) -> Row:
     """The trimmed cells of one line."""
     if delimiter == WHITESPACE:
         line = line.replace("\t", " ").strip()
     cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    return [trim(cell) for cell in cells]
-
-
-def trim(cell: str) -> str:
-    return cell.strip().strip("\0\x1a")
+    return [cell.strip().strip("\0\x1a") for cell in cells]
 
 
 def find_delimiter(lines: Sequence[str], decimal: str | None = None) -> str:
@@ -63,11 +61,6 @@ def _holds_number(cell: str) -> bool:
         return False
     parts = [part.strip() for part in re.split(r"[\t;|,]", cell)]
     return any(map(is_number, parts)) or all(map(is_number, cell.split()))
-
-
-def is_comment(line: str) -> bool:
-    line = line.lstrip()
-    return line.startswith(COMMENT) and not re.match(r"#(N/A|[A-Z/0]+!)", line)
 
 
 def squeeze(data: bytes) -> bytes:

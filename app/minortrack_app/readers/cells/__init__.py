@@ -1,0 +1,1 @@
+"""Stage one: libraries turn a file's bytes into cells, numbers and dates."""

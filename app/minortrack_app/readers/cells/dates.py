@@ -1,0 +1,106 @@
+"""Dates and times of day as seconds. Arrow reads the usual forms, and `strptime` the others."""
+
+import functools
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from minortrack_app.readers.table import Array, as_matrix, distinct
+
+PLAIN = ("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%d %b %y", "%b %d %Y")
+"""Formats that cannot be mistaken, with a space for each separator."""
+ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
+
+_STAMP = (
+    r"^\W*(?:[A-Za-z]{3,9},? )?(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}"
+    r"|\d{1,4}[-/. ]*[A-Za-z]{3,9}[-/., ]*\d{1,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})?[-T_, ]*"
+    r"(?:(?P<hour>\d\d?)[-:.]?(?P<minute>\d\d)(?:[-:.]?(?P<second>\d\d)(?:[.,: ](?P<part>\d+))?)?"
+    r" *(?P<half>[AaPp]\.?[Mm]\.?)? *(?P<zone>Z|UTC|GMT)?(?P<offset>[+-]\d\d?(?::?\d\d)?)?"
+    r"(?: ?[A-Z]{3,4})?)?[\] ]*$"
+)
+
+
+def dates_in(stamps: Any) -> list[str]:
+    """The different dates in an Arrow array of strings."""
+    return [*filter(None, distinct(pc.extract_regex(stamps, _STAMP).flatten()[0])[0])]
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def midnight(date: str, date_format: str) -> float:
+    """The Unix time at which a date begins in UTC; NaN if it does not have the format."""
+    parts = " ".join(re.findall(r"\d+|(?<![A-Za-z])[A-Za-z]{3}", date))
+    try:
+        return datetime.strptime(parts, date_format).replace(tzinfo=UTC).timestamp()
+    except ValueError:
+        return np.nan
+
+
+def to_seconds(stamps: Any, date_format: str | None, zone: tzinfo) -> Array:
+    """Unix seconds, or seconds since midnight if there is no date. NaN where a stamp is neither."""
+    if (parsed := _by_arrow(stamps, date_format)) is not None:
+        per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[parsed.type.unit]
+        seconds = np.round(as_matrix([parsed.view(pa.int64())])[:, 0] / per_second, 6)
+        return seconds if parsed.type.tz else in_zone(seconds, zone)
+
+    def each(part: Any, function: Any) -> Array:
+        cells, index = distinct(part)
+        return np.array([*map(function, cells)], float)[index]
+
+    date, *clock, part, half, utc, offset = pc.extract_regex(stamps, _STAMP).flatten()
+    hour, minute, second = (each(digits, lambda cell: int(cell or 0)) for digits in clock)
+    afternoon = each(half, lambda cell: cell[0] in "Pp" if cell else np.nan)
+    hour = np.where(np.isnan(afternoon), hour, hour % 12 + 12 * afternoon)
+    seconds = 3600 * hour + 60 * minute + second + each(part, lambda cell: float(f"0.{cell}"))
+    seconds[(hour > 24) | (minute > 59) | (second > 60)] = np.nan
+    if date_format is None:
+        return np.where(each(clock[0], len) > each(date, len), seconds, np.nan)
+    seconds += each(date, lambda cell: midnight(cell, date_format))
+    has_zone = each(utc, len) + each(offset, len) > 0
+    return np.where(has_zone, seconds - each(offset, _offset), in_zone(seconds, zone))
+
+
+def _by_arrow(stamps: Any, date_format: str | None) -> Any:
+    """Arrow timestamps, if every stamp has one usual form. That is twenty times as quick."""
+    if pa.types.is_timestamp(stamps.type):
+        return stamps
+    separator = re.sub(r"\w", "", str(stamps[0]))[:1]
+    layout = f"{str(date_format).replace(' ', separator)} %H:%M"
+    ways: list[Callable[[Any], Any]] = [
+        lambda cells: cells.cast(pa.timestamp("ns")),
+        lambda cells: cells.cast(pa.timestamp("ns", "UTC")),
+        lambda cells: pc.strptime(cells, layout + ":%S", "s"),
+        lambda cells: pc.strptime(cells, layout, "s"),
+    ]
+    for parse in ways:
+        try:
+            parse(stamps[:1])  # a failure costs more than a success does, for each cell
+            return parse(stamps)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _offset(cell: str) -> int:
+    hours, minutes = divmod(
+        int(cell[1:].replace(":", "") or 0) * (100 if len(cell) < 4 else 1), 100
+    )
+    return (3600 * hours + 60 * minutes) * (-1 if cell[:1] == "-" else 1)
+
+
+def in_zone(local: Array, zone: tzinfo) -> Array:
+    """Unix seconds from a wall clock's. In autumn's double hour, a step back starts the second."""
+    if zone is UTC:
+        return local
+    quarters, index = np.unique(np.nan_to_num(local) // 900 * 900, return_inverse=True)
+    walls = [datetime.fromtimestamp(quarter, UTC) for quarter in quarters]
+    first, second = (
+        ([wall.replace(tzinfo=zone, fold=fold).timestamp() for wall in walls] - quarters)[index]
+        for fold in (0, 1)
+    )
+    is_again = (second > first) & (local < np.fmax.accumulate(local))
+    return np.asarray(local + np.where(is_again, second, first))

@@ -1,0 +1,165 @@
+"""How a column writes its numbers, and the conversion of its cells."""
+
+import functools
+import math
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from minortrack_app.readers.options import ReadError, quoted
+from minortrack_app.readers.table import Array, distinct
+
+_NO_VALUE = "|-|--|---|?|.|NaN|-NaN|NA|N/A|Null|None|<NA>|#N/A|#DIV/0!|#VALUE!|#NUM!|#REF!|#NULL!"
+_NO_VALUE += "|#NV|#WERT!|-nan(ind)|1.#QNAN|-1.#QNAN|-1.#IND"
+MISSING = frozenset(f"{_NO_VALUE}|{_NO_VALUE.lower()}|{_NO_VALUE.upper()}".split("|"))
+"""Cells that mean "no value" in any file."""
+is_status = re.compile(
+    r"(?i)(?<![a-z])(bad|fail(ed|ure)?|err(or)?|timed? ?out|shut ?down|intf shut|off-?line|invalid"
+    r"|no ?(good )?(data|result|sample|value|signal)|not? connect\w*|disconnected|out of \w+|ovf"
+    r"|(over|under) ?(range|flow|load)|scan off|pt created|configure|unit down|comm\w* los\w+"
+    r"|unknown|unavailable|undefined|uncertain|missing|not found)(?![a-z])"
+).search
+"""What historians and meters write in place of a value."""
+is_stamp = re.compile(
+    r"\d[:/.-]\d+[:/.-]\d|\d:\d\d|\d[ -][A-Z][A-Za-z]{2,8}[ -]\d|\d, \d{4}"
+).search
+
+# What a serial terminal puts before a line: "10:00:01.123 -> ", "[10:00:01] " or a date and time.
+_PREFIX = r"(?:[\d:.]+ -> |\[[^\]]*\d:\d\d[^\]]*\] *|[\d/.-]{8,}[ T]\d+:\d\d:[\d.]+ )?"
+_LABELLED = re.compile(
+    r"(?!\(.*\)$|.*:[\d.]+ (?:[AaPp]\.?[Mm]|[+-]0\d|\+1\d))"  # an accountant's minus; a time zone
+    rf"{_PREFIX}(?P<label>[A-Za-z]\w*(?: [A-Za-z]+)* ?[:=]|[($€£])? *(?P<number>[-+−.,\d].*?) *"
+    r"(?P<unit>[%°€);]|[°*]?(?:[A-Za-zµμΩ]{1,4}|(?<= )[A-Za-z]{5,12})[²³]?"
+    r"(?:3?/[a-z]{1,4}(?:\^?[23²³])?)?)?"
+)
+_MILLISECONDS = re.compile(r".*:\d\d 0\d\d")  # a reading after a time is not padded with zeros
+_POWERS = {"p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9}
+_SI = re.compile(
+    f"([{''.join(_POWERS)}]?)((?:[VAWNJFHBgmslLΩ]|[WA]h|VA|var|Hz|Pa|bar|Ohm)(?:/.+)?)"
+)
+_THOUSANDS = {".": ", \u00a0\u202f'’", ",": ". \u00a0\u202f'’"}
+_TO_PYTHON = {
+    mark: str.maketrans(f"{mark}−dD", ".-ee", others) for mark, others in _THOUSANDS.items()
+}
+
+
+@functools.cache
+def _spelling(decimal: str, grouped: bool) -> re.Pattern[str]:
+    whole = r"\d+" + rf"|[1-9]\d{{0,2}}(?:[{_THOUSANDS[decimal]}]\d{{3}})+" * grouped
+    size = rf"(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)"
+    return re.compile(rf"(?:[+\-−] *)?{size}(?:[eEdD][+\-−]?\d+)?|{size}-|[+-]?(?ai:inf(inity)?)")
+
+
+@functools.lru_cache(maxsize=1 << 15)
+def decimal_marks(cell: str) -> str:
+    """The decimal marks with which a trimmed cell is a bare number: none, one or both."""
+    return "".join(mark for mark in ".," if _spelling(mark, True).fullmatch(cell))
+
+
+def is_number(cell: str) -> bool:
+    """Whether a trimmed cell is a number, with or without a label and a unit."""
+    parts = None if decimal_marks(cell) else _LABELLED.fullmatch(cell)
+    return bool(decimal_marks(parts["number"] if parts else cell))
+
+
+def holds_dates(cells: Sequence[str]) -> bool:
+    return any(is_stamp(cell) for cell in cells) and 2 * sum(
+        bool(is_stamp(cell)) and not is_number(cell) for cell in cells
+    ) > sum(map(bool, cells))
+
+
+@dataclass(frozen=True)
+class Notation:
+    """A decimal mark, whether thousands are marked, and what stands around each number."""
+
+    decimal: str = "."
+    grouped: bool = False
+    label: str = ""
+    """As in "T=21.5"."""
+    units: Mapping[str, float] = field(default_factory=dict)
+    """What may follow a number, with the factor of each. Empty if the numbers are bare."""
+    is_date: bool = False
+
+    def parse(self, column: Any, missing: Collection[str]) -> tuple[Array, Array]:
+        """Numbers from an Arrow array of strings, and a mask of the cells that are words."""
+        if self.is_date:
+            return np.full(len(column), np.nan), np.ones(len(column), bool)
+        cells, index = distinct(column)
+        numbers = [math.nan if c in MISSING or c in missing else self._number(c) for c in cells]
+        is_word = np.array([number is None for number in numbers], bool)
+        return np.array(numbers, float)[index], is_word[index]
+
+    def _number(self, cell: str) -> float | None:
+        digits, factor = cell, 1.0
+        parts = _LABELLED.fullmatch(cell) if self.units else None
+        if parts and parts["label"] in (None, self.label) and (parts["unit"] or "") in self.units:
+            digits, factor = parts["number"], self.units[parts["unit"] or ""]
+        if not _spelling(self.decimal, self.grouped).fullmatch(digits):
+            return math.nan if is_status(cell) else None
+        sign = -1 if digits.endswith("-") else 1
+        return sign * factor * float(digits.rstrip("-").translate(_TO_PYTHON[self.decimal]))
+
+
+def find_notations(
+    columns: Sequence[Sequence[str]], names: Sequence[str], decimal: str | None
+) -> list[Notation]:
+    """Work out each column's notation from a sample of its cells.
+
+    A column such as 1,234 2,345 cannot tell by itself, and follows the rest of the file.
+    """
+    bare = [_find_label_and_unit(cells) for cells in columns]
+    votes = [Counter(m for m in map(decimal_marks, cells) if len(m) == 1) for cells, _ in bare]
+    own = [decimal or (vote.most_common(1)[0][0] if vote else None) for vote in votes]
+    in_file: set[str] = set(filter(None, own))
+    notations, grouped = [], bool(decimal)
+    for (cells, notation), mark, name in zip(bare, own, names, strict=True):
+        numbers = [cell for cell in cells if decimal_marks(cell)]
+        if mark is None and (unclear := _unclear(numbers, in_file)):
+            raise ReadError(
+                f"{quoted(unclear)} in column {quoted(name)} could have a decimal mark or a "
+                "thousands mark; say which mark is the decimal one: --decimal , or --decimal ."
+            )
+        mark = mark or ("," if in_file == {","} else ".")
+        grouped |= any(set(cell.lstrip("+- ")) & set(_THOUSANDS[mark]) for cell in numbers)
+        notations.append(replace(notation, decimal=mark))
+    return [replace(notation, grouped=grouped) for notation in notations]  # any may pass 999 later
+
+
+def _unclear(numbers: Sequence[str], in_file: Set[str]) -> str | None:
+    """In a column that shows no decimal mark, a cell that the rest of the file cannot settle."""
+    marked = next((cell for cell in numbers if "," in cell or "." in cell), "")
+    is_comma = "," in marked
+    hundreds = any(len(cell) == 3 and cell.isdigit() for cell in numbers)
+    looks_grouped = hundreds and len(marked) == 5  # 998 beside 1.002
+    if len(in_file) == 1:
+        return marked if looks_grouped and is_comma and "," in in_file else None
+    return marked if in_file or is_comma or looks_grouped else None
+
+
+def _find_label_and_unit(cells: Sequence[str]) -> tuple[Sequence[str], Notation]:
+    """The bare numbers, if nearly all have one label and one unit, SI prefixes aside."""
+    filled = [cell for cell in cells if cell not in MISSING and not is_status(cell)]
+    if not filled or decimal_marks(filled[-1]):
+        return filled, Notation()
+    if not is_number(filled[-1]) or any(map(_MILLISECONDS.fullmatch, filled)):
+        return filled, Notation(is_date=holds_dates(filled[-20:]) or is_number(filled[-1]))
+    parts = [found for cell in filled if (found := _LABELLED.fullmatch(cell))]
+    units = [_prefix_and_unit(found["unit"] or "") for found in parts]
+    kinds = Counter((p["label"] or "", unit) for p, (_, unit) in zip(parts, units, strict=True))
+    [((label, unit), count)] = kinds.most_common(1)
+    if count <= 0.8 * len(filled):
+        return filled, Notation()
+    used = {prefix for prefix, base in units if base == unit}
+    power = _POWERS[used.pop()] if len(used) == 1 else 0
+    factors = {
+        p + unit: 10.0 ** (_POWERS[p] - power) for p in (_POWERS if _SI.fullmatch(unit) else [""])
+    }
+    return [found["number"] for found in parts], Notation(label=label, units=factors | {"": 1})
+
+
+def _prefix_and_unit(unit: str) -> tuple[str, str]:
+    return (found[1], found[2]) if (found := _SI.fullmatch(unit)) else ("", unit)

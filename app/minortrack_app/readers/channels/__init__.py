@@ -1,0 +1,1 @@
+"""Stage three: which columns are channels, what is missing, and when each row was taken."""

@@ -1,0 +1,230 @@
+"""Tables of readings, with a row for each tag and time, as tables with a column for each tag."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+
+import numpy as np
+
+from minortrack_app.pipeline.aligner import MAX_GAP, Aligner
+from minortrack_app.readers.cells.numbers import Notation, is_status
+from minortrack_app.readers.channels.clock import Clock
+from minortrack_app.readers.channels.names import find_columns, unique_names, words_of
+from minortrack_app.readers.channels.profile import Profile
+from minortrack_app.readers.channels.roles import DATE_PART, EMPTY, TIME
+from minortrack_app.readers.options import ReadError, ReadOptions
+from minortrack_app.readers.table import Array, Block, Table, block_rows, distinct, strings
+
+MOST_TAGS = 10_000
+
+_SOURCE = "tag|var|variable|point|item|signal|metric|parameter|field|measurement|sensor|channel"
+_SOURCE += "|device|topic|key|entity|station|node|host"
+_TAG = re.compile(f"({_SOURCE})( ?(name|path|id|index|no|number))?|(.* )?(name|id)")
+_VALUE = re.compile(r"(\w+ )?(var|tag|num|float)?(value|val|reading|(mess)?wert|valeur|valor)")
+_QUALITY = re.compile(r".*\b(quality|good|valid|validity|status|qualität)\b.*|q")
+_REMARK = re.compile(r".*\b(units?|uom|description|comment|flags?|marker|table)\b.*")
+_READING = np.dtype({"names": ["time", "value", "channel", "word", "place"], "formats": [*"ddiiq"]})
+"""`word` numbers what stands in place of a value, from 1."""
+
+
+def find_long_table(
+    profile: Profile, reasons: Mapping[int, str], clock: Clock | None, options: ReadOptions
+) -> "LongTable | None":
+    """The table's readings as samples, unless its rows are samples already."""
+    names = unique_names(profile.table.names)
+    words = {j: words_of(name) for j, name in enumerate(names)}
+    quality = [j for j in words if _QUALITY.fullmatch(words[j])]
+    free = [j for j in words if reasons.get(j) not in (TIME, DATE_PART, EMPTY) and j not in quality]
+    free = [j for j in free if not _REMARK.fullmatch(words[j])]
+    named = [j for j in free if _VALUE.fullmatch(words[j]) and profile.numbers[j]]
+    values = find_columns(options.value_column, names, "--value-column") or named * (len(named) < 2)
+    tags = find_columns(options.tag_column, names, "--tag-column")
+    labels = {j: words[j] for j in free if j not in values and (values or j in reasons)}
+    tags = tags or _find_tags(profile.sample, labels, reasons, clock, bool(values))
+    if tags:
+        values = values or [j for j in free if j not in reasons and j not in tags]
+        if {*options.columns} & {names[j] for j in values} and not options.tag_column:
+            return None
+    else:
+        values, quality = [j for j in words if j not in reasons], []
+        if not (options.period or (clock and _take_turns(profile.sample.values[:, values]))):
+            return None
+    if clock is None:
+        raise ReadError(
+            "readings with a row for each tag need a column of times, and none can be read here; "
+            "without one, the sensors need a column each"
+        )
+    return LongTable(profile, clock, tags, values, quality, options) if values else None
+
+
+def _find_tags(
+    sample: Block,
+    words: Mapping[int, str],
+    reasons: Mapping[int, str],
+    clock: Clock | None,
+    has_value: bool,
+) -> list[int]:
+    """The columns that say whose reading a row is: by their names, or by sharing out each time."""
+    times = clock.seconds(sample) if clock and words else np.arange(len(sample.places))
+    key, steps = np.unique(times, return_inverse=True)[1], np.diff(times)
+    tags: list[int] = []
+    unnamed: list[int] = []
+    rows_per_time = len(key) / (key.max() + 1)
+    for j in sorted(words, key=lambda j: not _TAG.fullmatch(words[j])):
+        labels, index = distinct(sample.joined([j]))
+        is_text, changes = "text" in reasons.get(j, ""), np.diff(index) != 0
+        is_blank = np.array([not label for label in labels])[index]
+        if len(labels) > max(3, len(index) / 3) or is_blank.mean() > 0.1:
+            continue
+        finer = np.unique(key * len(labels) + index, return_inverse=True)[1]
+        shares_times = finer.max() + 1 > 1.4 * (key.max() + 1)
+        if _TAG.fullmatch(words[j]) or (is_text and "field" in words.values() and has_value):
+            takes_turns = 2 * changes.sum() > len(index)
+            restarts = clock and clock.is_dated and (steps[changes] * np.median(steps) < 0).any()
+            is_said = has_value and (is_text or words[j].startswith("tag"))
+            if is_said or (clock and (shares_times or takes_turns or restarts)):
+                tags, key = [*tags, j], finer
+        elif shares_times and (is_text or len(labels) < 2 * rows_per_time):
+            unnamed, key = [*unnamed, j], finer
+    return sorted(tags + unnamed * bool(key.max() + 1 > 0.9 * len(key)))
+
+
+def _take_turns(values: Array) -> bool:
+    """Whether each row holds the readings of only one sensor, or of one of several sources."""
+    filled = ~np.isnan(values)
+    filled = filled[filled.any(axis=1)]
+    if not len(filled) or filled.all(axis=0).any():
+        return False
+    sources = np.unique(filled.argmax(axis=1), return_index=True, return_inverse=True)
+    is_usual = (filled == filled[sources[1]][sources[2]]).all(axis=1)
+    return bool(is_usual.mean() > 0.9 and filled[sources[1]].sum(axis=0).max() == 1)
+
+
+class LongTable(Table):
+    """A file's readings are held in memory, to be sorted by time. A live source's are not."""
+
+    def __init__(
+        self, profile: Profile, clock: Clock, tags: Sequence[int], values: Sequence[int],
+        quality: Sequence[int], options: ReadOptions,
+    ) -> None:  # fmt: skip
+        table, self._clock, self._options = profile.table, clock, options
+        self.format, self.place, self.live = table.format, table.place, table.live
+        self._tags, self._values, self._columns = tags, values, unique_names(table.names)
+        # A number below this is a bad quality: OPC's good one is 192, and a flag's is 1.
+        usual = {j: np.median(profile.sample.values[:, j].real) for j in quality}
+        is_flag = {j: usual[j] == 1 and re.search("(?i)good|valid", table.names[j]) for j in usual}
+        self._quality = {
+            j: 64 if 128 <= usual[j] < 256 else 1 if is_flag[j] else -np.inf for j in usual
+        }
+        self._channels: dict[tuple[str, ...], int] = {}
+        self._words: dict[str, int] = {}
+        self._skipped: list[tuple[str, int]] = []
+        self._late: dict[str, int] = {}
+        self._rest = filter(len, map(self._readings, profile.blocks()))
+        first = np.concatenate(
+            [np.zeros(0, _READING), *islice(self._rest, 1 if self.live else None)]
+        )
+        self._first = first[np.argsort(first["time"], kind="stable")]
+        self.period = options.period or _usual_interval(self._first)
+        keys = [*self._channels]
+        varying = [k for k, parts in enumerate(zip(*keys, strict=True)) if len(set(parts)) > 1]
+        self.names = [".".join(key[k] for k in varying or [0]) for key in keys]
+        origin = "" if options.period else " (inferred; --period sets it)"
+        self.notes = dict(table.notes) | {
+            "readings": f"{f'{len(first):,}, ' * (not self.live)}made into a sample of each tag's "
+            f"latest every {self.period:g}{' s' * (clock.is_dated or clock.is_text)}{origin}"
+        }
+
+    def _readings(self, block: Block) -> Array:
+        times, labels, index = self._clock.seconds(block), [""], np.zeros(len(block.places), int)
+        if self._tags:
+            labels, index = distinct(block.joined(self._tags, "\0"))
+        is_kept = np.array(["$RT_" not in label for label in labels], bool)[index]  # WinCC's own
+        self._skipped += block.skipped
+        self._late |= block.late
+        for row in sorted({*np.flatnonzero(np.isnan(times) & is_kept), *block.faults}):
+            if not self._options.skip_bad_rows:
+                fault = block.faults.get(row, "has no time that can be read")
+                raise ReadError(
+                    f"{self.place} {block.places[row]} {fault}; mend it, or use --skip-bad-rows"
+                )
+            self._skipped.append(("bad row", int(block.places[row])))
+            is_kept[row] = False
+        parts, bad = [], dict(self._bad_quality(block))
+        for j in self._values:
+            readings, values = np.zeros(len(times), _READING), block.values[:, j].real
+            readings["time"], readings["value"], readings["place"] = times, values, block.places
+            # Beside other values, an empty cell is no reading. Alone, it is a missing one.
+            is_alone = bool(self._tags) and len(self._values) == 1
+            gaps = np.flatnonzero(np.isnan(values)) if is_alone or j in block.text else ()
+            for row, cell in ({row: block.cell(row, j) for row in gaps} | bad).items():
+                if cell or is_alone:
+                    readings["word"][row] = self._words.setdefault(cell, len(self._words) + 1)
+                    readings["value"][row] = 0
+            rows, channels = is_kept & ~np.isnan(readings["value"]), np.zeros(len(labels), int)
+            for k in np.unique(index[rows]):
+                key = (*labels[k].split("\0")[: len(self._tags)], self._columns[j])
+                channels[k] = self._channels.setdefault(key, len(self._channels))
+            readings["channel"] = channels[index]
+            parts.append(readings[rows])
+        if len(self._channels) > MOST_TAGS:
+            raise ReadError(f"there are over {MOST_TAGS:,} tags; --tag-column names their column")
+        return np.concatenate(parts)
+
+    def _bad_quality(self, block: Block) -> Iterator[tuple[int, str]]:
+        for j, least in self._quality.items():
+            is_bad = block.values[:, j].real < least
+            if j in block.text:
+                cells, index = distinct(block.joined([j]))
+                is_bad |= np.array([bool(is_status(cell)) for cell in cells], bool)[index]
+            yield from (
+                (row, f"bad quality: {block.cell(row, j)}")
+                for row in np.flatnonzero(is_bad).tolist()
+            )
+
+    def blocks(self) -> Iterator[Block]:
+        # Each tag's word, and the place in the file, are held by the aligner as the values are.
+        n = len(self.names)
+        aligner = Aligner(2 * n + 1, self.period, self._options.max_age)
+        for readings in chain([self._first], self._rest):
+            for key, k in [*self._channels.items()][n:]:
+                if len(places := readings["place"][readings["channel"] == k]):
+                    self._late.setdefault(".".join(key[:-1] or key), int(places[0]))
+            readings = readings[readings["channel"] < n]
+            steps = np.diff(readings["time"], prepend=readings["time"][:1])
+            work = np.cumsum(1 + np.clip(steps / self.period, 0, MAX_GAP)) // block_rows(2 * n)
+            for part in np.split(readings, np.flatnonzero(np.diff(work)) + 1):
+                times, index = np.unique(part["time"], return_inverse=True)
+                rows = np.full((len(times), 2 * n + 1), np.nan)
+                rows[index, part["channel"]], rows[index, -1] = part["value"], part["place"]
+                rows[index, n + part["channel"]] = part["word"]
+                yield self._block(*aligner.update(rows, times))
+        yield self._block(*aligner.flush())
+
+    def _block(self, rows: Array, times: Array) -> Block:
+        n, words = len(self.names), ["", *self._words]
+        block = Block(rows[:, :n], np.nan_to_num(rows[:, -1]).astype(int), late=self._late)
+        block.times = times if self._clock.is_absolute else None
+        block.skipped, self._skipped = self._skipped, []
+        codes = np.nan_to_num(rows[:, n:-1]).astype(int)
+        for j in np.flatnonzero(codes.any(axis=0)).tolist():
+            block.text[j] = strings([words[code] for code in codes[:, j]])
+            block.words[j] = Notation().parse(block.text[j], self._options.missing)[1]
+            block.values[codes[:, j] > 0, j] = np.nan
+        return block
+
+
+def _usual_interval(readings: Array) -> float:
+    """The middle one of the tags' median intervals, as a round number if one is within 2%."""
+    readings = readings[np.argsort(readings["channel"], kind="stable")]
+    tags = np.split(readings["time"], np.flatnonzero(np.diff(readings["channel"])) + 1)
+    medians = sorted(float(np.median(np.diff(times))) for times in tags if len(times) > 1)
+    if not medians or not (interval := medians[(len(medians) - 1) // 2]):
+        raise ReadError(
+            "these are readings with a row for each tag, but their times show no interval; give "
+            "--period, or the --tag-column list that tells the tags apart, or a column each"
+        )
+    rounded = (round(interval / unit) * unit for unit in (3600, 60, *10.0 ** -np.arange(10)))
+    return float(
+        f"{next((r for r in rounded if abs(r - interval) < 0.02 * interval), interval):.9g}"
+    )

@@ -1,0 +1,222 @@
+"""Each row's time, the order of the rows, and tables with a row for each tag and time."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from minortrack_app.readers import ReadError, Recording, source
+from minortrack_app.readers.channels import profile
+
+N = 40
+TAGS = ["flow", "level", "heat"]
+ROWS = np.random.default_rng(3).normal([20, 50, 80], 3, (N, 3)).round(2)
+MOMENTS = [datetime(2024, 3, 14, 11, 40, tzinfo=UTC) + timedelta(minutes=i) for i in range(N)]
+TIMES = np.array([moment.timestamp() for moment in MOMENTS])
+
+
+def wide(stamps, name="time"):
+    lines = (f"{stamp};{a};{b};{c}\n" for stamp, (a, b, c) in zip(stamps, ROWS, strict=True))
+    return f"{name};flow;level;heat\n" + "".join(lines)
+
+
+def spelled(layout, shift=0):
+    return [(moment + timedelta(seconds=shift)).strftime(layout) for moment in MOMENTS]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            wide(spelled(layout))
+            for layout in (
+                *("%F %T", "%FT%TZ", "%F %T.000", "%F %T,000", "%Y/%m/%d %H:%M", "%Y%m%dT%H%M%S"),
+                *("%d.%m.%Y %T", "%d.%m.%y %H.%M.%S", "%d/%m/%Y %T", "%m/%d/%y %I:%M:%S %p"),
+                *("%d-%b-%y %T", "%b %d, %Y %H:%M", "%a, %d %B %Y %T GMT", "%Y%m%d%H%M%S"),
+            )
+        ),
+        wide(spelled("%FT%T+05:30", 19800)),
+        wide(spelled("%d.%m.%Y %T -0800", -28800)),
+        wide(spelled("%d/%m/%Y;%T"), "Date;Time"),
+        wide(spelled("%T;%F"), "Time;Date"),
+        wide(spelled("2024-01-01T00:00:00Z;%FT%TZ"), "_start;_time"),
+        wide(TIMES),
+        wide(TIMES.astype(int) * 1000, "at"),
+        wide(TIMES.astype(int) * 10**9),
+        wide(TIMES / 86400 + 25569),
+    ],
+    ids=lambda text: text.splitlines()[1][:32],
+)
+def test_times_are_unix_seconds(read, text):
+    result = read(text)
+    assert_array_equal(result.times, TIMES)
+    assert_array_equal(result.rows, ROWS)
+
+
+def test_fractions_of_a_second(read):
+    for layout in ("%F %T.%f", "%d.%m.%Y %T,%f"):
+        assert_allclose(read(wide(spelled(layout, 0.25))).times, TIMES + 0.25, 0, 1e-6)
+
+
+@pytest.mark.parametrize("stamps", [np.arange(N) / 10, 36000 + np.arange(N) / 10, spelled("%T")])
+def test_a_time_without_a_date_is_not_offered(read, stamps):
+    result = read(wide(stamps))
+    assert (result.times, result.channels) == (None, TAGS)
+    assert "no date" in result.notes["time"]
+
+
+def test_the_day_and_the_month_are_not_guessed(read, monkeypatch):
+    stamps = spelled("03/04/%Y %T")
+    assert read(wide(stamps)).times is None
+    assert "03/04/2024 may have" in read(wide(stamps)).notes["time"]
+    assert_array_equal(read(wide(stamps), date_order="mdy").times, TIMES - 10 * 86400)
+    assert_array_equal(read(wide(stamps), date_order="dmy").times, TIMES + 20 * 86400)
+    monkeypatch.setattr(source, "CHUNK_BYTES", 300)
+    monkeypatch.setattr(profile, "HEAD_BYTES", 0)
+    settled_late = read(wide([*stamps[:-1], "03/14/2024 12:19:00"]))
+    assert settled_late.times[[0, -1]].tolist() == [TIMES[0] - 10 * 86400, TIMES[-1]]
+
+
+def test_a_zone_applies_only_to_times_that_give_none(read, tmp_path):
+    def times(content):
+        return read(content, timezone="Europe/Berlin").times
+
+    def records(layout):
+        return "".join(json.dumps({"at": {"t": t}, "a": 1.5}) + "\n" for t in spelled(layout))
+
+    assert_array_equal(times(wide(spelled("%F %T"))), TIMES - 3600)
+    assert_array_equal(times(wide(spelled("%F %T"), "Time (UTC)")), TIMES)
+    assert_array_equal(times(records("%FT%T")), TIMES - 3600)
+    assert_array_equal(times(records("%FT%TZ")), TIMES)
+    pyarrow.parquet.write_table(pa.table({"at": MOMENTS, "a": ROWS[:, 0]}), tmp_path / "a.parquet")
+    assert_array_equal(times(tmp_path / "a.parquet"), TIMES)
+    autumn = "".join(f"2024-10-27 {t},1.5\n" for t in ("01:40", "02:10", "02:40", "02:10", "03:10"))
+    assert np.diff(times("time,a\n" + autumn)).tolist() == [1800, 1800, 1800, 3600]
+
+
+def test_a_row_without_a_time_takes_that_of_the_row_before(read):
+    stamps = spelled("%F %T")
+    stamps[5:7] = "", "2024-13-45 10:00:00"
+    result = read(wide(stamps))
+    assert_array_equal(result.times, TIMES[[*range(5), 4, 4, *range(7, N)]])
+    assert result.tally.undated == 2
+
+
+@pytest.mark.parametrize("layout", ["%F %T", "03/04/%Y %T", "%T"])
+def test_newest_first_is_read_oldest_first(read, monkeypatch, layout):
+    monkeypatch.setattr(source, "CHUNK_BYTES", 500)
+    header, *lines = wide(spelled(layout)).splitlines(keepends=True)
+    result = read(header + "".join(lines[::-1]))
+    assert result.is_newest_first
+    assert_array_equal(result.rows, ROWS)
+    assert (result.stamps, result.places.tolist()) == (spelled(layout), [*range(N + 1, 1, -1)])
+
+
+def long(header, line, by_tag=False, layout="%F %T", lag=0):
+    order = sorted(np.ndindex(N, 3), key=lambda pair: pair[::-1] if by_tag else pair)
+    stamps = [spelled(layout, lag * k) for k in range(3)]
+    cells = ({"t": stamps[k][i], "tag": TAGS[k], "k": k + 1, "v": ROWS[i, k]} for i, k in order)
+    return header + "".join(line.format(**row) + "\n" for row in cells)
+
+
+HISTORIAN = long("Tag,Time,Value,Quality\n", "{tag},{t},{v},192")
+INFLUX = "#datatype,string,long,dateTime:RFC3339,double,string,string\n#default,_result,,,,,\n"
+INFLUX += ",result,table,_time,_value,_field,_measurement\n"
+LONG = {
+    "historian": HISTORIAN,
+    "sorted by tag": long("Tag,Time,Value,Unit\n", "{tag},{t},{v},u{tag}", by_tag=True, lag=7),
+    "each at its own moment": long("time,sensor,temperature\n", "{t},{tag},{v}", lag=7),
+    "in other words": long("Merkmal,Zeit,Betrag\n", "{tag},{t},{v}"),
+    "without names": long("", "{t},{tag},{v}"),
+    "states of entities": long("entity_id,state,changed\n", "{tag},{v},{t}", by_tag=True, lag=7),
+    "influx": long(INFLUX, ",,{k},{t},{v},{tag},tank", by_tag=True, layout="%FT%TZ"),
+    "wincc": long(
+        '"VarName";"TimeString";"VarValue";"Validity"\n"$RT_OFF$";"14.03.2024 11:00:00";0;2\n',
+        '"{tag}";"{t}";{v};1',
+        layout="%d.%m.%Y %T",
+    )
+    + '"$RT_COUNT$";121;;\n',
+    "json with a tag": long("", '{{"ts": "{t}", "name": "{tag}", "value": {v}}}'),
+    "one tag a json line": long("", '{{"time": "{t}", "{tag}": {v}}}', lag=1),
+}
+
+
+@pytest.mark.parametrize("text", LONG.values(), ids=LONG)
+def test_a_long_table_gives_a_channel_for_each_tag(read, text):
+    result = read(text)
+    assert (result.channels, result.period) == (TAGS, 60)
+    assert_array_equal(result.rows, ROWS)
+    assert_array_equal(result.times, TIMES)
+    assert "60 s (inferred" in result.notes["readings"]
+
+
+def test_numbered_tags_and_several_values_for_each(read):
+    numbered = read(long("time,tagindex,value,quality\n", "{t},10{k},{v},192"))
+    assert numbered.channels == ["101", "102", "103"]
+    assert_array_equal(numbered.rows, ROWS)
+    devices = read(long("time,device_id,a,b\n", "{t},{k},{v},-{v}"))
+    assert devices.channels == ["1.a", "2.a", "3.a", "1.b", "2.b", "3.b"]
+    assert_array_equal(devices.rows, np.hstack([ROWS, -ROWS]))
+
+
+def test_options_override_what_is_inferred(read):
+    assert_array_equal(read(HISTORIAN, period=120).rows, ROWS[1::2])
+    assert_array_equal(read(HISTORIAN, columns=("heat", "flow")).rows, ROWS[:, [2, 0]])
+    assert read(HISTORIAN, period=0).channels == ["Value", "Quality"]
+    stale = read(HISTORIAN, period=30, max_age=10).rows
+    assert_array_equal(stale[::2], ROWS)
+    assert np.isnan(stale[1::2]).all()
+    odd = long("time,what,raw,scaled\n", "{t},{tag},7,{v}", by_tag=True, lag=7)
+    assert_array_equal(read(odd, tag_column=("what",), value_column=("scaled",)).rows, ROWS)
+
+
+def test_a_reading_holds_until_the_next_but_a_bad_one_is_missing(read):
+    lines, expected = HISTORIAN.splitlines(), ROWS.copy()
+    lines[4] = lines[4].replace(",192", ",0")
+    lines[8] = lines[8].replace(str(ROWS[2, 1]), "I/O Timeout")
+    del lines[11]
+    expected[1, 0] = expected[2:4, 1] = np.nan
+    result = read("\n".join(lines))
+    assert_array_equal(result.rows, expected)
+    cell = result.batches[0].cell
+    assert (cell(1, 0), cell(3, 1)) == ("bad quality: 0", "I/O Timeout")
+
+
+def test_a_live_long_table(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "CHUNK_BYTES", 1000)
+    lines = (HISTORIAN + "spare,2024-03-14 12:19:00,1,192\n").encode().splitlines(keepends=True)
+    opened = Recording(tmp_path, feed=lines)
+    assert_array_equal(np.vstack([batch.rows for batch in opened.batches()]), ROWS)
+    assert opened.left_out == {"spare": "first appears on line 122"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (long("tag,value\n", "{tag},{v}"), "row for each tag need a column of times"),
+        (long("time,tag,value\n", "{t},{tag},{v}", layout="%F"), "no interval; give --period"),
+        (HISTORIAN + "flow,soon,1,192\n", "line 122 has no time"),
+    ],
+)
+def test_a_long_table_is_refused_by_name(read, text, message):
+    with pytest.raises(ReadError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("grade", [*"ABC"] * 14),
+        ("batch name", ["x"] * 20 + ["y"] * 20),
+        ("sensor", [3, 4, 5, 4] * 10),
+    ],
+)
+@pytest.mark.parametrize("layout", ["%F %T", "%F %H:00"])
+def test_a_label_beside_a_wide_table_is_no_tag(read, name, labels, layout):
+    result = read(wide(map("{};{}".format, spelled(layout), labels), f"time;{name}"))
+    assert result.period is None
+    assert_array_equal(result.rows[:, -3:], ROWS)
