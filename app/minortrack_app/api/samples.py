@@ -33,7 +33,7 @@ from minortrack_client.wire import ServiceError
 router = APIRouter(prefix="/{stream_id}", tags=["Samples"])
 
 
-@router.post("/samples", response_model=schemas.Reply, openapi_extra=FRAME_BODY)
+@router.post("/samples", response_model=schemas.FrameReply, openapi_extra=FRAME_BODY)
 async def push_samples(stream: TheStream, frame: FrameBody, options: PushQuery) -> Response:
     """One frame, as on the websocket at `…/ws`. It creates an unknown stream with defaults."""
     sender = options.sender()
@@ -44,14 +44,14 @@ async def push_samples(stream: TheStream, frame: FrameBody, options: PushQuery) 
     return JsonResponse(await encode_reply(reply))
 
 
-@router.get("/producers/{name}", response_model=schemas.Producer)
+@router.get("/producers/{name}", response_model=schemas.ProducerMark)
 @read_only
 async def get_producer(
     stream: TheStream, name: Annotated[str, Path(pattern=NAME_PATTERN, examples=["sensor-7"])]
 ) -> Response:
     """Where a restarted producer should go on from."""
 
-    def describe(replica: Replica) -> schemas.Producer:
+    def describe(replica: Replica) -> schemas.ProducerMark:
         mark = replica.state.producers.mark(name)
         return {
             "producer": name,

@@ -36,7 +36,7 @@ class StreamPage(Result):
     next: Annotated[str | None, example(None)]
 
 
-class Reply(Body):
+class FrameReply(Body):
     frame: int
     count: int = example(2)
     n_samples: int = example(1026)
@@ -55,7 +55,7 @@ class Reply(Body):
     incarnation: str | None = None
 
 
-class Producer(Result):
+class ProducerMark(Result):
     producer: Annotated[str, example("sensor-7")]
     incarnation: Annotated[str, example("3f9c0a41d27be586")]
     mark: Annotated[int | None, example(41)]
