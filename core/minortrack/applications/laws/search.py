@@ -62,7 +62,7 @@ def _candidates(R: Array, n_samples: float, basis: Array) -> Array:
     (m, n), rng = basis.shape, np.random.default_rng(0)
     rows, longest = np.linalg.qr(basis.T)[0].T, np.count_nonzero(basis, axis=1).max()
     found = [basis]
-    for _ in range(min(_MOST_EXCHANGES, _EXCHANGE_WORK // n**2)):
+    for _ in range(min(10 * n, _MOST_EXCHANGES, _EXCHANGE_WORK // n**2)):
         shuffled = rows * 10 ** rng.uniform(-2, 0, n)
         pivots = scipy.linalg.qr(shuffled, mode="r", pivoting=True, check_finite=False)[1][:m]
         laws = np.linalg.solve(rows[:, pivots], rows)
