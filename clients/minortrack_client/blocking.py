@@ -93,6 +93,7 @@ class Client:
     delete = _blocking(AsyncClient.delete)
     reset = _blocking(AsyncClient.reset)
     rebaseline = _blocking(AsyncClient.rebaseline)
+    laws = _blocking(AsyncClient.laws)
     components = _blocking(AsyncClient.components)
     direction_cosines = _blocking(AsyncClient.direction_cosines)
     residuals = _blocking(AsyncClient.residuals)

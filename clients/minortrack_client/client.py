@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from minortrack_client.chunks import Samples, as_json, as_objects
 from minortrack_client.connection import DEFAULT_URL, Connection, Verify, checked_name, stream_path
-from minortrack_client.documents import Document, parse_document
+from minortrack_client.documents import Document, as_number, parse_document
 from minortrack_client.producer import AsyncProducer
 from minortrack_client.samples import as_numbers
 from minortrack_client.subscription import AsyncSubscription
@@ -214,6 +214,14 @@ class AsyncClient:
     async def rebaseline(self, stream: str) -> Document:
         """Accept the present as the monitor's new normal."""
         return await self.request("POST", stream_path(stream, "/rebaseline"))
+
+    async def laws(self, stream: str) -> Document:
+        """The `laws` that the channels obey, and the `unchecked` and `indistinguishable` ones."""
+        found = await self._get(stream, "/laws")
+        for law in found.laws:
+            law["terms"] = {name: as_number(value) for name, value in law.terms.items()}
+            law["constant"] = as_number(law.constant)
+        return found
 
     async def components(self, stream: str) -> Document:
         """The minor components, their eigenvalues, and the relations that they stand for."""

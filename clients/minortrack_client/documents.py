@@ -65,6 +65,11 @@ def to_document(value: Any, axes: Mapping[str, int] | None = None) -> Any:
     return np.array(value) if isinstance(first, int | float) else [*map(to_document, value)]
 
 
+def as_number(value: Any) -> Any:
+    """A number, or the complex one that a pair stands for."""
+    return complex(*value) if np.ndim(value) else value
+
+
 def _convert(key: str, value: Any) -> Any:
     if key in PER_SAMPLE and isinstance(value, list):
         return np.array(value, PER_SAMPLE[key])

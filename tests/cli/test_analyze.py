@@ -38,6 +38,28 @@ def test_the_alarm_is_placed_in_the_file_and_blames_the_sensor(run, plant):
     assert "inside the warm-up" not in text
 
 
+def test_laws_lead_and_are_those_of_the_normal_rows(run, plant):
+    lines = [line + ",7.5" for line in plant.lines[:1501] + plant.lines[1501:] * 20]
+    path = plant.save([lines[0].replace("7.5", "setpoint"), *lines[1:]])
+    laws = [law["equation"] for law in run("analyze", path, "--json").json["laws"]]
+    assert laws == [
+        "pressure = 500·flow_b + 100000 ± 40",
+        "flow_in = flow_a + flow_b ± 0.09",
+        "setpoint = 7.5",
+    ]
+    text = run("analyze", path).out
+    assert text.index(laws[1]) < text.index("Constant: setpoint = 7.5") < text.index("≈")
+    assert "cannot tell apart: flow_in, flow_a." in text
+
+
+def test_gaps_do_not_blur_the_laws(run, plant):
+    rows = np.where(np.random.default_rng(0).random((1500, 4)) < 0.2, np.nan, plant.rows[:1500])
+    path = plant.save([",".join(map(str, row)) for row in [plant.channels, *rows]])
+    balance = run("analyze", path, "--json").json["laws"][1]
+    assert balance["terms"] == {"flow_in": 1, "flow_a": -1, "flow_b": -1}
+    assert balance["deviation"] == pytest.approx(0.05 * np.sqrt(3), rel=0.1)
+
+
 def test_constant_columns_do_not_crowd_out_the_relations(run, plant):
     lines = [plant.lines[0] + ",a,b,c,d"] + [line + ",0,0,1,7.5" for line in plant.lines[1:]]
     report = run("analyze", plant.save(lines), "--json").json

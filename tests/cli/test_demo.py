@@ -49,8 +49,7 @@ def answers(url):
 
 
 def assert_tells_the_story(text):
-    junction = re.search(r"([\d.]+)·flow_in − ([\d.]+)·flow_a − ([\d.]+)·flow_b ≈", text)
-    np.testing.assert_allclose(np.array(junction.groups(), float), 3**-0.5, atol=0.01)
+    assert re.findall(r"  (\w+ = .*) ± ", text) == plant.LAWS
     alarm = re.search(r"ALARM at sample 3,50\d: flow_in read ([\d.]+) .* said ([\d.]+)", text)
     assert float(alarm[1]) - float(alarm[2]) == pytest.approx(10, abs=4)
     assert "the alarm is over" in text

@@ -55,7 +55,8 @@ def test_push_and_analyze_agree(run, plant):
     for key in ("config", "channels", "components", "eigenvalues", "cosines"):
         assert shown[key] == offline[key]
     assert shown["alarms"][0]["suspect"] == "flow_b"
-    assert offline["equations"][0] in run("show", "plant").out
+    text = run("show", "plant").out
+    assert text.index(shown["laws"][0]["equation"]) < text.index(offline["equations"][0])
     assert re.search(r"plant +4 +1,600 .* ALARM", run("streams").out)
 
 

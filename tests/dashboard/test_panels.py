@@ -14,6 +14,11 @@ def test_relations_eigenvalues_loadings_and_atoms_are_the_servers(page, server, 
     model = client.components("junction")
     page.goto(server.url)
 
+    laws = panel(page, "Laws")
+    expect(laws.locator("li")).to_have_text([law.equation for law in client.laws("junction").laws])
+    expect(laws).to_contain_text("inflow = left + right ± 0.04")
+    expect(laws).to_contain_text("cannot tell apart: inflow, right.")
+
     relations = panel(page, "Relations")
     expect(relations.locator(".equation")).to_have_text(list(model.equations))
     eigenvalues = np.array(relations.locator(".eigenvalue").all_inner_texts(), float)

@@ -147,6 +147,16 @@ def test_a_direction_search_takes_no_more_than_estimated(n_sensors, width, n_sou
     assert seconds < 3 * work.seconds
 
 
+@pytest.mark.parametrize(("dim", "n_causes"), [(8, 4), (64, 10)])
+def test_a_law_search_takes_no_more_than_estimated(dim, n_causes):
+    config, rng = StreamConfig(dim=dim), np.random.default_rng(0)
+    rows = rng.normal(rng.normal(size=(1000, n_causes)) @ rng.normal(size=(n_causes, dim)), 0.05)
+    tracker, work = MinorTracker().fit(rows), cost.law_search(config)
+    assert cpu_seconds(lambda: applications.find_laws(tracker)) < 3 * work.seconds
+    with at_most(work.memory):
+        applications.find_laws(tracker)
+
+
 @pytest.mark.parametrize("row", ["1", "[1]", "null", "0.12345678901234567"])
 def test_decoding_text_stays_within_its_memory(row):
     frame = "[" + ",".join([row] * (2**22 // (len(row) + 1))) + "]"

@@ -1,7 +1,7 @@
 """The library's applications, asked of a live stream's model."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from functools import partial
@@ -22,8 +22,9 @@ from minortrack_app.api.samples import answer_frame
 from minortrack_app.api.schemas import Body
 from minortrack_app.pipeline import cost
 from minortrack_app.pipeline.cost import Cost
+from minortrack_app.pipeline.laws import check_channels, law_book
 from minortrack_app.pipeline.models import Pipeline
-from minortrack_app.pipeline.reports import ready_dictionary, ready_tracker
+from minortrack_app.pipeline.reports import Laws, normal_moments, ready_dictionary, ready_tracker
 from minortrack_app.pipeline.results import (
     Counted,
     Matrix,
@@ -109,6 +110,21 @@ class Regression(Counted):
 
 class Denoised(Counted):
     signal: Annotated[Matrix, example([[0.98], [0.71]])]
+
+
+@router.get("/laws", response_model=Laws)
+@read_only
+async def find_laws(request: Request, stream: TheStream) -> Response:
+    """The laws that the channels obey in normal running, and which sensors they check."""
+
+    def prepare(pipeline: Pipeline) -> Callable[[], Mapping[str, Any]]:
+        return partial(law_book, normal_moments(pipeline), pipeline.config.channel_names)
+
+    replica = await stream.current()
+    check_channels(replica.config.dim)
+    work = cost.law_search(replica.config)
+    limits.check_query(work, "use a stream of fewer channels", replica.resources.settings)
+    return await _work_apart(request, replica, prepare, work)
 
 
 @router.post("/directions", response_model=FoundDirections)
@@ -213,28 +229,42 @@ async def _search(
     cost_of: Callable[[int], Cost],
     n_sources: int | None,
 ) -> Response:
-    """A search may take many seconds, so it gets a copy of the tracker, and the stream goes on."""
+    """A search for sources or tones, which costs more the more of them there are."""
 
-    def copy(replica: Replica) -> tuple[int, MinorTracker]:
-        return replica.state.pipeline.n_samples, deepcopy(ready_tracker(replica.state.pipeline))
+    def prepare(pipeline: Pipeline) -> Callable[[], Report]:
+        return partial(find, deepcopy(ready_tracker(pipeline)))
 
     @_refusals()
     def count(replica: Replica) -> int:
         return applications.count_sources(ready_tracker(replica.state.pipeline))
 
-    resources, work = replica.resources, cost_of(n_sources or replica.config.width)
+    work = cost_of(n_sources or replica.config.width)
     if n_sources is None and work.seconds > _BRIEF_SECONDS:
         work = cost_of(await replica.query(count))
-    advice = "ask for fewer sources or tones"
-    limits.check_query(work, advice, resources.settings)
+    limits.check_query(work, "ask for fewer sources or tones", replica.resources.settings)
+    return await _work_apart(request, replica, prepare, work)
+
+
+async def _work_apart(
+    request: Request,
+    replica: Replica,
+    prepare: Callable[[Pipeline], Callable[[], Mapping[str, Any]]],
+    work: Cost,
+) -> Response:
+    """Work that may take seconds gets a copy of its model from `prepare`, so the stream goes on."""
+
+    def copy(replica: Replica) -> tuple[int, Callable[[], Mapping[str, Any]]]:
+        return replica.state.pipeline.n_samples, prepare(replica.state.pipeline)
+
+    resources = replica.resources
     async with resources.searches if work.seconds > _BRIEF_SECONDS else nullcontext():
         if await request.is_disconnected():
             raise ClientDisconnect
-        n_samples, tracker = await replica.query(copy, is_light=True)
+        n_samples, job = await replica.query(copy, is_light=True)
         async with resources.memory.borrow(work.memory + 2 * replica.budget.step.memory):
             with _refusals():
                 return await asyncio.to_thread(
-                    lambda: JsonResponse({"n_samples": n_samples, **find(tracker)})
+                    lambda: JsonResponse({"n_samples": n_samples, **job()})
                 )
 
 

@@ -3,19 +3,23 @@
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
+from minortrack.applications import MAX_LAW_CHANNELS
 from minortrack.monitor import LOOKBACK
 from minortrack_app.cli.command import CommandError
+from minortrack_app.cli.normal_rows import NormalRows
 from minortrack_app.pipeline import reports
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.event_log import EventLog
 from minortrack_app.pipeline.events import AlarmEvent, Episode
+from minortrack_app.pipeline.laws import LawBook, law_book, moments_of
 from minortrack_app.pipeline.models import FLAGS, Pipeline
 from minortrack_app.readers import Batch
 from minortrack_app.readers.table import Array, block_rows
@@ -77,12 +81,18 @@ class Analysis:
         self._events = EventLog(KEPT_EVENTS)
         self._places: dict[int, dict[str, Any]] = {}
         self._lookback = Lookback()
+        dim, is_complex = config["dim"], self._pipeline.config.is_complex
+        self._normal = NormalRows(dim, is_complex) if 1 < dim <= MAX_LAW_CHANNELS else None
         self._flagged: Counter[str] = Counter()
         self._warmup = 0
         """How many of the file's vectors go into the monitor's warm-up."""
 
     def learn_baseline(self, rows: Array) -> list[Episode]:
-        return self._pipeline.learn_baseline(rows)
+        events = self._pipeline.learn_baseline(rows)
+        if self._normal is not None:
+            self._normal.add(0, rows)
+            self._normal.settle(events)
+        return events
 
     def update(self, batch: Batch) -> Iterator[Results]:
         pipeline, config = self._pipeline, self._pipeline.config
@@ -99,6 +109,10 @@ class Analysis:
             for event in self._events.follow(output.events, self._lookback.time_of):
                 self._place(event)
             yield Results(batch, samples - before, samples, output.values)
+        if self._normal is not None:
+            self._normal.add(before, batch.rows)
+            if pipeline.monitor is None or pipeline.monitor.is_ready_:
+                self._normal.settle(self._events.events, pipeline.n_samples - LOOKBACK * config.hop)
         if len(self._places) > len(kept := self._events.events):
             self._places = {event["id"]: self._places[event["id"]] for event in kept}
 
@@ -115,6 +129,20 @@ class Analysis:
         else:
             self._places[event["id"]]["to"] = place
 
+    def _laws(self) -> Mapping[str, Any]:
+        """Those of the normal rows, or None with one channel, too many, or too few rows."""
+        if self._normal is not None:
+            self._normal.settle(self._events.events)
+            model, config = self._normal.model, self._pipeline.config
+            with suppress(ServiceError):
+                moments = (
+                    moments_of(model, config.dim)
+                    if model
+                    else reports.normal_moments(self._pipeline)
+                )
+                return law_book(moments, config.channel_names)
+        return dict.fromkeys(LawBook.__annotations__)
+
     def report(self) -> dict[str, Any]:
         pipeline, log = self._pipeline, self._events
         first_watched = pipeline.config.last_sample_of(self._warmup)
@@ -129,6 +157,7 @@ class Analysis:
             "pending": log.n_pending,
         }
         return {
+            **self._laws(),
             **reports.components(pipeline),
             **reports.direction_cosines(pipeline),
             "config": pipeline.config.model_dump(),

@@ -48,7 +48,7 @@ def analyze(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find the relations and the alarms in a file."""
+    """Find the laws and the alarms in a file."""
     for source in filter(None, [file, baseline]):
         _check_target("--output", output, source, ".csv", ".parquet")
         _check_target("--plot", plot, source, ".png", ".svg", ".pdf")
@@ -92,6 +92,9 @@ def analyze(
         print_json({**report, "input": summarize(recording)})
     else:
         print_summary(file, recording, *findings.describe_model(report["config"], baseline))
+        if report["laws"] is not None:
+            rows = "the normal rows" if report["monitor"] else "all the rows"
+            findings.print_laws(report, f"in {rows}")
         findings.print_relations(report, report, report["config"])
         _print_alarms(report, recording.place, baseline)
         for path in filter(None, [output, plot]):

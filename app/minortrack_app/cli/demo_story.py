@@ -10,21 +10,22 @@ SECONDS = 16
 
 def tell(client: Client, sensors: Sensors) -> None:
     """Run the sensors for `SECONDS`, and print what the server finds."""
-    _find_relations(client, sensors)
+    _find_laws(client, sensors)
     _name_a_fault(client, sensors)
     _follow_a_source(client, sensors)
 
 
-def _find_relations(client: Client, sensors: Sensors) -> None:
-    heading("1. A plant's balance relations")
+def _find_laws(client: Client, sensors: Sensors) -> None:
+    heading("1. A plant's laws")
     say(f"  {len(plant.CHANNELS)} noisy sensors send {RATE} samples a second. Their hidden laws:")
     for law in plant.LAWS:
         say(f"    {law}", "dim")
     sensors.run(5)
-    found = client.components(plant.STREAM)
-    say(f"  Found from {found.n_samples:,} samples, tightest first:")
-    for equation in found.equations:
-        say(f"    {equation}", "green")
+    found = client.laws(plant.STREAM)
+    say(f"  Found from {found.n_samples:,} samples:")
+    for law in found.laws:
+        say(f"    {law.equation}", "green")
+    say(f"  No law checks {', '.join(found.unchecked)}.")
 
 
 def _name_a_fault(client: Client, sensors: Sensors) -> None:

@@ -43,11 +43,26 @@ def describe_model(config: Report, baseline: Path | None = None) -> Iterator[tup
         yield "monitor", f"{normal}, {rate}{lags}"
 
 
+def print_laws(book: Report, title: str) -> None:
+    """The laws, then the constant channels, and then where another meter would help."""
+    constants = [law["equation"] for law in book["laws"] if len(law["terms"]) == 1]
+    laws = [law["equation"] for law in book["laws"] if len(law["terms"]) > 1]
+    heading(f"{counted(len(laws), 'law') if laws else 'No laws'} {title}")
+    for law in laws:
+        say(f"  {law}")
+    if constants:
+        say(f"  Constant: {'; '.join(constants)}")
+    if laws and book["unchecked"]:
+        say(f"  No law checks {listed(book['unchecked'])}.", "dim")
+    if groups := book["indistinguishable"]:
+        say(f"  The laws cannot tell apart: {'; '.join(map(listed, groups))}.", "dim")
+
+
 def print_relations(components: Report, cosines: Report, config: Report) -> None:
     tracker = config["tracker"]
     memory = tracker["memory"] or math.inf
     recent = f" in about the last {memory:,.0f} samples" * (components["n_samples"] > memory)
-    heading(f"Relations{recent}, tightest first")
+    heading(f"Relations{recent}, tightest first: the minor components")
     values = components["eigenvalues"]
     loose = ["?" * bool(is_loose) for is_loose in components["loose"]]
     tied = ["*" * bool(is_tied) for is_tied in cosines["tied"]]

@@ -46,21 +46,24 @@ def streams(server: Server, as_json: AsJson = False) -> None:
 
 
 def show(stream: Stream, server: Server, as_json: AsJson = False) -> None:
-    """Show a stream's settings, relations and latest alarms."""
+    """Show a stream's settings, laws and latest alarms."""
     with server.connect() as client:
         description = client.describe(stream)
+        laws = _if_available(lambda: client.laws(stream)) if description.config.dim > 1 else None
         components = _if_available(lambda: client.components(stream))
         cosines = _if_available(lambda: client.direction_cosines(stream))
         residuals = _if_available(lambda: client.residuals(stream, limit=1000))
         events = _if_available(lambda: _pending_and_latest(client, stream))
     summary = residuals and residuals.summary
     if as_json:
-        models = {**(components or {}), **(cosines or {})}
+        models = {**(laws or {}), **(components or {}), **(cosines or {})}
         print_json({**description, **models, "summary": summary, "alarms": events or []})
         return
     samples = counted(description.n_samples, "sample")
     say(f"{stream}: {findings.condition(description)}, {samples}", "bold")
     print_table(["", ""], [*_describe(description, summary)])
+    if laws:
+        findings.print_laws(laws, "of late")
     if components and cosines:
         findings.print_relations(components, cosines, description.config)
     if description.config.monitor is not None:
@@ -89,7 +92,7 @@ def _if_available(query: Callable[[], Any]) -> Any:
     try:
         return query()
     except ServiceError as error:
-        if error.code not in ("not_ready", "not_enabled", "quarantined"):
+        if error.code not in ("not_ready", "not_enabled", "quarantined", "limit_exceeded"):
             raise
         return None
 

@@ -14,9 +14,9 @@ CONFIG: dict[str, Any] = {
     "monitor": {"warmup": 2000, "smoothing": 16, "false_alarm_rate": 1e-5},
 }
 LAWS = [
-    "pressure = 101.3 + 9.81·level",
-    "flow_a − flow_b = valve − 50",
+    "pressure = 9.81·level + 101.3",
     "flow_in = flow_a + flow_b",
+    "flow_a = flow_b + valve − 50",
 ]
 
 _NOISE = np.array([1, 0.2, 0.2, 0.2, 0.002, 0.02, 0.1])

@@ -119,6 +119,13 @@ def direction_search(n_sensors: int, n_directions: int, n_sources: int) -> Cost:
     return Cost(seconds, n_directions * (100 + _REPLY_BYTES) + 4096 * 80 * n_sensors)
 
 
+def law_search(config: StreamConfig) -> Cost:
+    """Finding the laws, at its worst: nearly every channel is in nearly every law."""
+    n = config.dim
+    seconds = (1e-3 * n + 3e-5 * n * n) * (3 if config.is_complex else 1)
+    return Cost(seconds, _bytes(config, 5 * min(200 * n * n, 2_000_000) + 4 * config.width**2))
+
+
 def _with_reply(config: StreamConfig, products: float, n_values: float) -> Cost:
     numbers = n_values * (2 if config.is_complex else 1)
     return Cost(_seconds(config, products) + 1e-7 * numbers, numbers * (40 + _REPLY_BYTES))

@@ -2,10 +2,12 @@
 
 from typing import Annotated, cast
 
+from minortrack.applications.laws import CentredMoments
 from minortrack.dictionary import KPCADictionary
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
 from minortrack_app.pipeline.equations import describe_relations
+from minortrack_app.pipeline.laws import LawBook, moments_of
 from minortrack_app.pipeline.models import Pipeline
 from minortrack_app.pipeline.results import (
     Counted,
@@ -34,6 +36,10 @@ class Components(Counted):
     state_matrix: Annotated[Matrix, example([[0.707], [-0.707], [0.0]])]
     mean: Annotated[Numbers, example([12.0, 12.1, 4.2])]
     scale: Annotated[Values, example([1.0, 1.01, 0.3])]
+
+
+class Laws(Counted, LawBook):
+    pass
 
 
 class Cosines(Counted):
@@ -75,6 +81,11 @@ def ready_dictionary(pipeline: Pipeline) -> KPCADictionary:
     if not dictionary.is_ready_:
         raise _not_ready(pipeline, "dictionary", f"{dictionary.block_size_} that vary")
     return dictionary
+
+
+def normal_moments(pipeline: Pipeline) -> CentredMoments:
+    """What the stream's laws are found from."""
+    return moments_of(pipeline.tracker, pipeline.config.dim)
 
 
 def components(pipeline: Pipeline) -> Components:

@@ -62,3 +62,10 @@ export function choice(label, options, onChange) {
   }
   return html("div.choice", { role: "group", "aria-label": label }, buttons);
 }
+
+/** An equation whose lines break only before a sign. */
+export const equation = (text) =>
+  html(
+    "span.equation",
+    text.split(/ (?=[+−≈=±] )/).flatMap((term) => [html("span", term), " "]),
+  );

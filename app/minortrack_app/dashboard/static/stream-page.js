@@ -7,6 +7,7 @@ import { alarmsPanel } from "./panels/alarms.js";
 import { atomsPanel } from "./panels/atoms.js";
 import { directionsPanel } from "./panels/directions.js";
 import { historyPanels } from "./panels/history.js";
+import { lawsPanel } from "./panels/laws.js";
 import { relationPanels } from "./panels/relations.js";
 
 const SPANS = [
@@ -15,7 +16,8 @@ const SPANS = [
   ["10K", 10_000],
   ["1K", 1000],
 ];
-const ORDER = "directions score alarms relations loadings residual cosines error atoms".split(" ");
+const ORDER =
+  "directions laws score alarms relations loadings residual cosines error atoms".split(" ");
 
 export class StreamPage {
   #heading = html("div.heading");
@@ -89,6 +91,7 @@ export class StreamPage {
     const mayBeAnArray = dtype === "complex" && window === 1 && dim > 1;
     this.#parts = [
       historyPanels(stream, this.#view),
+      dim > 1 && !mayBeAnArray && lawsPanel(),
       relationPanels(stream),
       monitor && alarmsPanel(),
       mayBeAnArray && directionsPanel(stream),

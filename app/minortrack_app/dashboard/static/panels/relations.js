@@ -1,6 +1,6 @@
 // The minor components: as equations with their eigenvalues, and as loadings by channel.
 
-import { html } from "../dom.js";
+import { equation, html } from "../dom.js";
 import { count, magnitude, number, percent } from "../format.js";
 import { Feed, Panel, untilTracking } from "../panel.js";
 
@@ -27,21 +27,17 @@ export function relationPanels({ config }) {
 const tint = (i) => `--tint: var(--${i < MOST_COMPONENTS ? `series-${i}` : "faint"})`;
 const tag = (i) => html("span.tag", { style: tint(i) }, `u${i + 1}`);
 
-// So that a line breaks only before a sign.
-const terms = (equation) =>
-  equation.split(/ (?=[+−≈] )/).flatMap((term) => [html("span", term), " "]);
-
 function relations({ equations, deviations, eigenvalues, loose }) {
   const decades = eigenvalues.filter((value) => value > 0).map(Math.log10);
   const [low, high] = [Math.min(...decades) - 1, Math.max(...decades)];
   const length = (value) => (value > 0 ? (Math.log10(value) - low) / (high - low) : 0);
-  const rows = equations.map((equation, i) =>
+  const rows = equations.map((text, i) =>
     html(
       "tr",
       html("th", tag(i)),
       html(
         "td",
-        html("span.equation", terms(equation)),
+        equation(text),
         html("span.note", `±\u00a0${number(deviations[i], 2)}${loose[i] ? ", loose" : ""}`),
       ),
       html(
