@@ -1,5 +1,6 @@
 """Settings, relations and alarms in words, for `analyze`, `show` and `watch`."""
 
+import heapq
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from minortrack_app.cli.terminal import counted, heading, print_table, say
 Report = Mapping[str, Any]
 
 SHOWN_EVENTS = 10
+_MOST_TERMS = 8
 
 
 def describe_model(config: Report, baseline: Path | None = None) -> Iterator[tuple[str, str]]:
@@ -63,6 +65,15 @@ def print_relations(components: Report, cosines: Report, config: Report) -> None
     memory = tracker["memory"] or math.inf
     recent = f" in about the last {memory:,.0f} samples" * (components["n_samples"] > memory)
     heading(f"Relations{recent}, tightest first: the minor components")
+
+    def relation(equation: str, component: Sequence[complex]) -> str:
+        """An equation with terms left out would not hold, so a long one is only described."""
+        if equation.count("·") <= _MOST_TERMS:
+            return equation
+        weights = dict(zip(components["channels"], map(abs, component), strict=True))
+        weightiest = heapq.nlargest(3, weights, key=weights.__getitem__)
+        return f"a blend, led by {', '.join(weightiest)} (--json has its equation)"
+
     values = components["eigenvalues"]
     loose = ["?" * bool(is_loose) for is_loose in components["loose"]]
     tied = ["*" * bool(is_tied) for is_tied in cosines["tied"]]
@@ -71,7 +82,7 @@ def print_relations(components: Report, cosines: Report, config: Report) -> None
         zip(
             map("{:.3g}{}".format, values, loose),
             map("{:.4f}{}".format, cosines["cosines"], tied),
-            components["equations"],
+            map(relation, components["equations"], components["components"]),
             strict=True,
         ),
     )
