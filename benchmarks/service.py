@@ -33,11 +33,11 @@ def against_the_peer(server, peer):
         )
 
 
-def one_at_a_time(server, peer, durable):
+def one_at_a_time(server, peer, unsynced):
     for size in (1, 256):
         for name, each in (
             ("minortrack", server),
-            ("with durability=power", durable),
+            ("with durability=process", unsynced),
             ("peer", peer),
         ):
             waits = asyncio.run(round_trips(each, "default", binary_frames(size), SECONDS))
@@ -50,11 +50,11 @@ def library_rate(config):
     return len(rows) / best_seconds({"": lambda: pipeline.update(rows)}, rounds=3)[""]
 
 
-def kinds_of_stream(server, durable):
+def kinds_of_stream(server, unsynced):
     cases = {
         "16 channels": (server, {"dim": 16}, ""),
         "16, reply=count": (server, {"dim": 16}, "&reply=count"),
-        "16, durability=power": (durable, {"dim": 16}, ""),
+        "16, durability=process": (unsynced, {"dim": 16}, ""),
         "16, with a monitor": (server, {"dim": 16, "monitor": {}}, ""),
         "16, complex": (server, {"dim": 16, "dtype": "complex"}, "&dtype=complex"),
         "3": (server, {"dim": 3}, ""),
@@ -95,7 +95,7 @@ def main():
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(f"{folder}/a") as server,
-        Server(f"{folder}/b", durability="power") as durable,
+        Server(f"{folder}/b", durability="process") as unsynced,
         Server(folder, command=service_peer.COMMAND) as peer,
     ):
         print_table(
@@ -106,12 +106,12 @@ def main():
         print_table(
             "Waiting for each reply before sending the next frame",
             ["Samples a frame", "Server", "p50, ms", "p99, ms"],
-            one_at_a_time(server, peer, durable),
+            one_at_a_time(server, peer, unsynced),
         )
         print_table(
             "Pipelined 256-sample frames, beside the same models with no server, in samples/s",
             ["Stream", "Service", "Library", "Share"],
-            kinds_of_stream(server, durable),
+            kinds_of_stream(server, unsynced),
         )
         print_table(
             "Other ways in, 16 channels",

@@ -28,8 +28,8 @@ async def push(
     websocket: WebSocket, streams: Streams, stream_id: StreamId, options: SocketQuery
 ) -> None:
     await websocket.accept()
-    connection = Connection(websocket, websocket.app.state.pools, options.sender())
-    producers: dict[tuple[str, str], Connection] = websocket.app.state.producers
+    connection = PushConnection(websocket, websocket.app.state.pools, options.sender())
+    producers: dict[tuple[str, str], PushConnection] = websocket.app.state.producers
     key = (stream_id, options.producer or "")
     if options.producer is not None:
         if key in producers:
@@ -42,7 +42,7 @@ async def push(
             del producers[key]
 
 
-class Connection:
+class PushConnection:
     """socket → inbox → stream → outbox → socket. A full mailbox holds up the step before it."""
 
     def __init__(self, websocket: WebSocket, pools: Pools, sender: Sender) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 _SLOWED = 0.95
 
 
-class Clock:
+class ArrivalClock:
     """Follows a source of Unix time. If that steps back, this runs 5% slow until they meet.
 
     Standing still instead would make rates infinite and events instantaneous.
 
-    >>> clock = Clock(lambda: 100.0)
+    >>> clock = ArrivalClock(lambda: 100.0)
     >>> clock.advance(3700.0)
     >>> 3700 <= clock.now() < 3800
     True

@@ -14,13 +14,14 @@ from minortrack_app.settings import MB, Settings
 from minortrack_client.wire import ServiceError
 
 BATCH_SECONDS = 0.005
-SMALL_BYTES = 4 * MB
+SMALL_BYTES = 8 * MB
 """Jobs that need less memory than this count as part of the server's base."""
 
 _WORK_BYTES_PER_FRAME_BYTE = 16
 _SECONDS_PER_ALIGNED_VALUE = 1e-7
-_HISTORY_BYTES = 400_000  # A monitor doubles it.
+_HISTORY_BYTES = 400_000
 _EVENT_BYTES = 1500
+_SAVED_EVENT_BYTES = 600
 _COPIES_TO_LOAD = 3  # The journal gives two checkpoints, and one is being joined or unpacked.
 
 
@@ -47,7 +48,7 @@ class Budget:
     @property
     def is_small(self) -> bool:
         """Whether even a step or a query takes only a millisecond or so."""
-        return self.step.seconds <= 0.0012 and self.memory <= SMALL_BYTES
+        return self.step.seconds <= 0.0012 and self.memory <= 4 * MB
 
     def seconds_for(self, rows: Array, n_finished: int | None = None) -> float:
         """The work on samples, or on readings that finish `n_finished` samples."""
@@ -75,17 +76,17 @@ def budget_for(config: StreamConfig, settings: Settings) -> Budget:
     gap_seconds = cost.gap_seconds(config) if config.missing == "impute" else 0.0
     frame_samples = min(seconds / sample.seconds, frame_bytes(settings) / sample.memory)
     sure_samples = min(frame_samples, seconds / (sample.seconds + config.dim * gap_seconds))
-    records = _HISTORY_BYTES
+    history, n_events = _HISTORY_BYTES, 0
     if config.monitor is not None:
-        records += _HISTORY_BYTES + settings.max_alarm_events * _EVENT_BYTES
-    saved = cost.saved_bytes(config) + records
+        history, n_events = 2 * _HISTORY_BYTES, settings.max_alarm_events
+    saved = cost.saved_bytes(config) + history + n_events * _SAVED_EVENT_BYTES
     job_memory = max(_COPIES_TO_LOAD * saved, int(warmup.memory))
     return Budget(
         sample=sample,
         gap_seconds=gap_seconds,
         step=cost.step(config),
         warmup=warmup,
-        memory=cost.model_bytes(config) + records,
+        memory=cost.model_bytes(config) + history + n_events * _EVENT_BYTES,
         saved=saved,
         job_memory=job_memory if job_memory > SMALL_BYTES else 0,
         frame_seconds=seconds,

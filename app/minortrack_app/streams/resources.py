@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from minortrack_app.journal import Journal
 from minortrack_app.settings import Settings
-from minortrack_app.streams.clock import Clock
+from minortrack_app.streams.clock import ArrivalClock
 from minortrack_app.streams.memory import Memory
 
 
@@ -16,7 +16,7 @@ class Resources:
     settings: Settings
     journal: Journal
     memory: Memory
-    clock: Clock = field(default_factory=lambda: Clock(time.time))
+    clock: ArrivalClock = field(default_factory=lambda: ArrivalClock(time.time))
     cores: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(os.cpu_count() or 1))
     """Brief model calls take one each, since more at once would only lengthen them all."""
     searches: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))

@@ -13,7 +13,7 @@ from minortrack_app.journal import ConflictError, GoneError, StreamRecord
 from minortrack_app.pipeline import reconfiguring
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.streams import limits
-from minortrack_app.streams.ingest.batch import Batch, default_config
+from minortrack_app.streams.ingest.batch import FrameBatch, default_config
 from minortrack_app.streams.ingest.sender import Reply, Sender, refusal
 from minortrack_app.streams.resources import Resources
 from minortrack_app.streams.state.producers import Producers
@@ -277,10 +277,10 @@ class Stream:
         for _ in range(len(batch)):
             self._senders.popleft()
 
-    async def _plan(self) -> Batch | None:
+    async def _plan(self) -> FrameBatch | None:
         if self.replica is None or self.replica.state.fault:
             return None
-        return await Batch.plan(self.replica, self._senders)
+        return await FrameBatch.plan(self.replica, self._senders)
 
     def _position(self) -> tuple[Replica, int] | None:
         return None if self.replica is None else (self.replica, self.replica.sequence)

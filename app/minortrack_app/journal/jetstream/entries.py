@@ -17,7 +17,7 @@ from minortrack_app.journal.base import (
     TrimmedError,
 )
 from minortrack_app.journal.jetstream.manifests import Manifests
-from minortrack_app.journal.jetstream.store import Label, Message, Receipt, Store
+from minortrack_app.journal.jetstream.store import Label, Message, PublishAck, Store
 from minortrack_app.settings import MB
 from minortrack_client.wire import ServiceError
 
@@ -68,7 +68,7 @@ class Entries:
             raise TrimmedError
         return entries
 
-    async def _read_back(self, record: StreamRecord, label: Label, receipt: Receipt) -> int:
+    async def _read_back(self, record: StreamRecord, label: Label, receipt: PublishAck) -> int:
         expected = label["follows"]
         first = await self._successor(record, expected)
         trimmed = 0

@@ -22,7 +22,7 @@ _AT_ONCE = 128  # More would wait in the client, and that wait would count as a 
 _FULL = {10002, 10023, 10047}
 
 
-class Reply(NamedTuple):
+class NatsReply(NamedTuple):
     body: dict[str, Any]
     error: int | None
     was_repeated: bool
@@ -37,7 +37,7 @@ class Link:
         self._trouble = "no answer"
         self._refusing = False
 
-    async def request(self, subject: str, payload: bytes, expect: Container[int] = ()) -> Reply:
+    async def request(self, subject: str, payload: bytes, expect: Container[int] = ()) -> NatsReply:
         """Ask until JetStream agrees, or gives an error in `expect`. It must be safe to repeat."""
         async with self._turns:
             deadline = time.monotonic() + _PATIENCE_SECONDS
@@ -47,7 +47,7 @@ class Link:
                     error = body["error"].get("err_code", 0) if "error" in body else None
                     if error is None or error in expect:
                         self._set_refusing(False)
-                        return Reply(body, error, was_repeated)
+                        return NatsReply(body, error, was_repeated)
                     self._trouble = body["error"]["description"]
                     if error in _FULL:
                         raise ServiceError("storage_full", f"NATS is full: {self._trouble}")

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Container, Seque
 from typing import Any, NamedTuple, TypeVar
 
 from minortrack_app.journal.jetstream.address import Address
-from minortrack_app.journal.jetstream.link import Link, Reply
+from minortrack_app.journal.jetstream.link import Link, NatsReply
 from minortrack_app.settings import StartupError
 from minortrack_client import wire
 
@@ -48,7 +48,7 @@ class Message(NamedTuple):
     inline: bytes
 
 
-class Receipt(NamedTuple):
+class PublishAck(NamedTuple):
     sequence: int
     was_repeated: bool
     """Other copies of the message may have been stored, or be on their way."""
@@ -101,10 +101,10 @@ class Store:
 
     async def publish(
         self, kind: str, stream_id: str, label: Label, inline: bytes = b""
-    ) -> Receipt:
+    ) -> PublishAck:
         payload = b"%b\n%b" % (wire.dumps(label), inline)
         reply = await self._link.request(self._subject(kind, stream_id), payload)
-        return Receipt(reply.body["seq"], reply.was_repeated)
+        return PublishAck(reply.body["seq"], reply.was_repeated)
 
     async def fit(self, stream_id: str, label: Label, data: bytes) -> tuple[Label, bytes]:
         """What to publish. Large data is stored first, so that the message is still atomic."""
@@ -193,7 +193,9 @@ class Store:
         label, _, inline = binascii.a2b_base64(found["data"]).partition(b"\n")
         return Message(_id_in(found["subject"]), found["seq"], wire.loads(label), inline)
 
-    async def _call(self, verb: str, query: dict[str, Any], expect: Container[int] = ()) -> Reply:
+    async def _call(
+        self, verb: str, query: dict[str, Any], expect: Container[int] = ()
+    ) -> NatsReply:
         subject = f"$JS.API.STREAM.{verb}.{self._name}"
         return await self._link.request(subject, wire.dumps(query), expect)
 

@@ -29,10 +29,11 @@ from minortrack_client.wire import ServiceError
 
 T = TypeVar("T")
 
+_MOST_INLINE_ROWS = 16_384  # Repeats are looked for row by row.
 _MOST_FRAMES = 128  # The event loop does nothing else while it decodes small frames.
 
 
-class Batch:
+class FrameBatch:
     """As many waiting frames as make a few milliseconds of work. Only `commit` changes anything."""
 
     def __init__(self, replica: Replica) -> None:
@@ -133,6 +134,8 @@ class Batch:
             if is_duplicate:
                 reply = {"duplicate": True, "count": 0, "n_samples": self._n_samples}
                 return {"frame": number, **reply}
+            if len(rows) > _MOST_INLINE_ROWS:
+                return await asyncio.to_thread(self._add, sender, number, rows, times)
             return self._add(sender, number, rows, times)
         except ServiceError as error:
             self.has_refusals = True

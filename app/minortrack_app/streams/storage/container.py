@@ -5,6 +5,7 @@
 Numbers are little-endian. The header's "arrays" gives each array's name, type and shape, in order.
 """
 
+import io
 import math
 import struct
 import zlib
@@ -34,10 +35,12 @@ def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
     text = wire.dumps({**header, "arrays": layout})
     parts: list[Any] = [_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(text)), text]
     parts += [array.ravel().data for array in arrays.values()]
-    checksum = 0
-    for part in parts:
+    packed, checksum = io.BytesIO(), 0
+    for part in parts:  # One join would hold the GIL for as long as it copies them all.
+        packed.write(part)
         checksum = zlib.crc32(part, checksum)
-    return b"".join([*parts, _CHECKSUM.pack(checksum)])
+    packed.write(_CHECKSUM.pack(checksum))
+    return packed.getvalue()
 
 
 def unpack(data: bytes) -> Contents:

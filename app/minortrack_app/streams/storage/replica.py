@@ -13,7 +13,7 @@ from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.status import Description, Status
 from minortrack_app.settings import MB
 from minortrack_app.streams import limits
-from minortrack_app.streams.clock import Clock
+from minortrack_app.streams.clock import ArrivalClock
 from minortrack_app.streams.resources import Resources
 from minortrack_app.streams.state.stream_state import Change, StreamState
 from minortrack_app.streams.storage import records, snapshot
@@ -65,7 +65,7 @@ class Replica:
             raise ServiceError("quarantined", message) from None
         self.record = record
         self.sequence = 0
-        self.clock = Clock(resources.clock.now)
+        self.clock = ArrivalClock(resources.clock.now)
         """Gives arrival times that are no earlier than any in this stream's journal."""
         self.unlisted_since: float | None = None
         """When this server first made a change that other servers' listings lack."""
@@ -95,6 +95,7 @@ class Replica:
             await self._load_checkpoint()
             self._follow_config()
             await self.catch_up(is_news=False)
+            await self._memory.claim(0)  # Its configuration may have grown since it was made.
         except BaseException:
             self.close()
             raise
