@@ -137,3 +137,9 @@ class Journal(ABC):
 
     @abstractmethod
     async def close(self) -> None: ...
+
+    def _list(self, stream_id: str, incarnation: str, summary: Stored) -> None:
+        """Put a summary into `listings`, unless they have a newer one or another incarnation."""
+        record, _, sequence = self.listings.get(stream_id, (None, b"", 0))
+        if record and record.incarnation == incarnation and summary.sequence >= sequence:
+            self.listings[stream_id] = Listing(record, summary.data, summary.sequence)

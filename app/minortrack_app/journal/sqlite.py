@@ -198,10 +198,11 @@ class SqliteJournal(Journal):
 
         async with self._parts(record, checkpoint) as first_part:
             if await self._run(save, len(first_part.data)):
-                self._list(record, Stored(checkpoint.sequence, summary))
+                self._list(record.id, record.incarnation, Stored(checkpoint.sequence, summary))
 
     async def save_summary(self, record: StreamRecord, summary: Stored) -> None:
-        self._list(record, summary)  # The list stays true even if the disk is full.
+        # This comes first, so that the list stays true even if the disk is full.
+        self._list(record.id, record.incarnation, summary)
         await self._run(lambda db: _set_summary(db, record, summary))
 
     async def checkpoints(self, record: StreamRecord) -> list[Stored]:
@@ -214,10 +215,6 @@ class SqliteJournal(Journal):
 
     async def close(self) -> None:
         await self._database.close()
-
-    def _list(self, record: StreamRecord, summary: Stored) -> None:
-        if record.id in self.listings and self.listings[record.id].record == record:
-            self.listings[record.id] = Listing(record, summary.data, summary.sequence)
 
     @contextlib.asynccontextmanager
     async def _parts(self, record: StreamRecord, checkpoint: Stored) -> AsyncIterator[Stored]:

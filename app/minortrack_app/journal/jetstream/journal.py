@@ -81,7 +81,7 @@ class JetStreamJournal(Journal):
             raise ServiceError("unavailable", f"another server was changing stream {record.id}")
         if replaced:
             await self._sweep(record.id, sequence, start - 1)
-        self.listings[record.id] = Listing(current.record, current.summary, current.newest)
+        self._list_manifest(current)
         return current.record
 
     async def find(self, stream_id: str) -> StreamRecord | None:
@@ -160,6 +160,7 @@ class JetStreamJournal(Journal):
         except GoneError:
             await self._store.delete(new.parts)
             raise
+        self._list_manifest(manifest)
         while earlier := self._sweeps.get(record.id):  # A stream must not outrun its sweeps.
             await asyncio.wait([earlier])
         sweep = asyncio.create_task(self._sweep(record.id, sequence, manifest.trimmed))
@@ -169,6 +170,7 @@ class JetStreamJournal(Journal):
     async def save_summary(self, record: StreamRecord, summary: Stored) -> None:
         await self._manifests.trimmed(record)
         sequence = await self._publish_summary(record, summary)
+        self._list(record.id, record.incarnation, summary)
         await self._store.trim("summary", record.id, sequence - 1)
 
     async def checkpoints(self, record: StreamRecord) -> list[Stored]:
@@ -201,21 +203,19 @@ class JetStreamJournal(Journal):
         if manifest is None:
             await self._remove(stream_id, sequence)  # A server may have died while it did so.
             return
-        summary = await self._store.last("summary", stream_id)
-        self.listings[stream_id] = Listing(manifest.record, manifest.summary, manifest.newest)
-        if summary is not None:
+        self._list_manifest(manifest)
+        if summary := await self._store.last("summary", stream_id):
             self._list_summary(summary)
 
-    def _list_summary(self, summary: Message) -> None:
-        listing, label = self.listings.get(summary.stream_id), summary.label
-        if (
-            listing is not None
-            and label["incarnation"] == listing.record.incarnation
-            and label["sequence"] >= listing.sequence
-        ):
-            self.listings[summary.stream_id] = Listing(
-                listing.record, summary.inline, label["sequence"]
-            )
+    def _list_manifest(self, manifest: Manifest) -> None:
+        record = manifest.record
+        listed = self.listings.get(record.id)
+        if listed is None or listed.record != record or listed.sequence < manifest.newest:
+            self.listings[record.id] = Listing(record, manifest.summary, manifest.newest)
+
+    def _list_summary(self, message: Message) -> None:
+        summary = Stored(message.label["sequence"], message.inline)
+        self._list(message.stream_id, message.label["incarnation"], summary)
 
     async def _remove(self, stream_id: str, deletion: int) -> None:
         self.listings.pop(stream_id, None)
