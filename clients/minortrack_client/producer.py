@@ -32,6 +32,8 @@ class AsyncProducer:
         The stream's id.
     name : str
         The name under which the server counts this producer's frames.
+    description : Document or None
+        The stream's when the block was entered, or None if it did not exist then.
     """
 
     def __init__(
@@ -59,7 +61,7 @@ class AsyncProducer:
         self._dtype, self._batch_size, self._buffer_bytes = dtype, batch_size, buffer_bytes
         self._options = {"period": period, "max_age": max_age, "dedupe": dedupe or None}
         self._backoff = Backoff(retry_for)
-        self._description: Document | None = None
+        self.description: Document | None = None
         self._incarnation: str | None = None
         self._channels: list[str] = []
         self._first = 0
@@ -170,13 +172,13 @@ class AsyncProducer:
     async def _look_up(self) -> None:
         path = stream_path(self.stream)
         try:
-            self._description = await self._connection.request("GET", path)
+            self.description = await self._connection.request("GET", path)
         except ServiceError as error:
             if error.code != "not_found":
                 raise
             return
-        self._incarnation = self._description.incarnation
-        self._channels = self._description.config.channels or []
+        self._incarnation = self.description.incarnation
+        self._channels = self.description.config.channels or []
         if self._resumes:
             mark = await self._connection.request("GET", f"{path}/producers/{self.name}")
             self._first = mark.next_frame
@@ -200,7 +202,7 @@ class AsyncProducer:
             )
             rows = outbox.shape.rows(values)
             seconds = times_of(X, times, len(rows))
-            if self._outbox is None and self._description is None:
+            if self._outbox is None and self.description is None:
                 self._channels = labels_of(X, outbox.shape.dim)  # Later samples must match these.
             return self._fix(outbox), rows, seconds
 
@@ -209,7 +211,7 @@ class AsyncProducer:
     ) -> tuple[Outbox, list[Chunk]]:
         if (seconds := times_of(None, times, len(objects))) is not None:
             objects = [{**item, TIME: time} for item, time in zip(objects, seconds, strict=True)]
-        most = self._description.max_frame_samples if self._description else _OBJECTS_PER_FRAME
+        most = self.description.max_frame_samples if self.description else _OBJECTS_PER_FRAME
         step = min(self._batch_size or _OBJECTS_PER_FRAME, most)
         texts = [to_text(objects[i : i + step]) for i in range(0, len(objects), step)]
         frames = [Objects(text) for text in texts]
@@ -228,7 +230,7 @@ class AsyncProducer:
     def _new_outbox(self, **new: Any) -> Outbox:
         """`new` is the configuration of the stream that the first samples would create."""
         new["dictionary"] = {}
-        shape = StreamShape.of(self._description, new, self._dtype, self._batch_size)
+        shape = StreamShape.of(self.description, new, self._dtype, self._batch_size)
         counts_vary = bool(shape.config.get("period") or any(self._options.values()))
         return Outbox(shape, self._first, self._results, self._buffer_bytes, counts_vary)
 
