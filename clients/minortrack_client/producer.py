@@ -14,11 +14,12 @@ from minortrack_client.connection import Backoff, Connection, Socket, checked_na
 from minortrack_client.documents import Document
 from minortrack_client.outbox import Outbox, Receipt
 from minortrack_client.samples import FRAME_BYTES, StreamShape, as_numbers, labels_of
-from minortrack_client.wire import DTYPES, TIME, Objects, ServiceError, encode_binary
+from minortrack_client.wire import DTYPES, TIME, Objects, ServiceError, encode_binary, flatten
 from minortrack_client.wire.arrays import Array
 
 _INTERRUPTED_FLUSH_SECONDS = 5
 _OBJECTS_PER_FRAME = 1000
+_NAMED_VALUES_PER_FRAME = 20_000
 
 
 class AsyncProducer:
@@ -211,25 +212,32 @@ class AsyncProducer:
     ) -> tuple[Outbox, list[Chunk]]:
         if (seconds := times_of(None, times, len(objects))) is not None:
             objects = [{**item, TIME: time} for item, time in zip(objects, seconds, strict=True)]
-        most = self.description.max_frame_samples if self.description else _OBJECTS_PER_FRAME
-        step = min(self._batch_size or _OBJECTS_PER_FRAME, most)
-        texts = [to_text(objects[i : i + step]) for i in range(0, len(objects), step)]
-        frames = [Objects(text) for text in texts]
+        step = min(
+            self._batch_size or _OBJECTS_PER_FRAME,
+            self.description.max_frame_samples if self.description else _OBJECTS_PER_FRAME,
+            _NAMED_VALUES_PER_FRAME // (len(flatten(dict(objects[0]))) + 1) + 1,
+        )
+        chunks = []
         with self._starting:
-            channels = self._channels or frames[0].names
-            outbox = self._outbox or self._new_outbox(
-                dim=len(channels), dtype="real", missing="impute", period=self._options["period"]
-            )
-            for frame in frames:
-                may_be_new = outbox.shape.config.get("period") is not None
-                outbox.shape.check_objects(frame, frame.names if may_be_new else channels)
+            outbox, channels = self._outbox, self._channels
+            for start in range(0, len(objects), step):
+                frame = Objects(text := to_text(objects[start : start + step]), first=start)
+                if outbox is None:
+                    channels = channels or frame.names
+                    outbox = self._new_outbox(dim=len(channels), dtype="real", missing="impute")
+                takes_new_names = outbox.shape.config.get("period") is not None
+                names = frame.names if takes_new_names or not channels else channels
+                outbox.shape.check_objects(frame, names)
+                chunks.append(Chunk(text, len(frame)))
+            assert outbox is not None
             self._channels = channels
-            chunks = [Chunk(text, len(frame)) for text, frame in zip(texts, frames, strict=True)]
             return self._fix(outbox), chunks
 
     def _new_outbox(self, **new: Any) -> Outbox:
         """`new` is the configuration of the stream that the first samples would create."""
         new["dictionary"] = {}
+        if period := self._options["period"]:
+            new |= {"period": period, "missing": "impute"}
         shape = StreamShape.of(self.description, new, self._dtype, self._batch_size)
         counts_vary = bool(shape.config.get("period") or any(self._options.values()))
         return Outbox(shape, self._first, self._results, self._buffer_bytes, counts_vary)

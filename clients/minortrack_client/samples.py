@@ -1,6 +1,6 @@
 """What a stream takes and gives, checked here so that a refusal leaves no hole in the data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -80,7 +80,10 @@ class StreamShape:
 
     def check_objects(self, objects: Objects, channels: Sequence[str]) -> None:
         """Refuse what the stream would, if its channels are these."""
-        self._check_each(objects.rows(channels, DTYPES[self.dtype].kind == "c"), channels)
+        rows = objects.rows(channels, DTYPES[self.dtype].kind == "c")
+        self._check_each(
+            rows, lambda row, column: f"{channels[column]!r} in row {objects.first + row}"
+        )
 
     def rows(self, values: Array) -> Array:
         """Checked rows. A flat vector is one sample, or many if samples have one value."""
@@ -97,15 +100,14 @@ class StreamShape:
             with np.errstate(over="ignore"):  # An overflow is refused below, as infinity.
                 values = values.astype(wire)
         if wire.kind != "i" and values.size and not float(abs(values).max()) <= MAX_MAGNITUDE:
-            self._check_each(values)
+            self._check_each(values, "row {}, column {}".format)
         return values
 
-    def _check_each(self, rows: Array, names: Sequence[str] = ()) -> None:
+    def _check_each(self, rows: Array, place_of: Callable[[int, int], str]) -> None:
         huge = np.fmax(abs(rows.real), abs(rows.imag), dtype=float) > MAX_MAGNITUDE
         refused = huge if self.config.get("missing") == "impute" else huge | np.isnan(rows)
         for row, column in np.argwhere(refused)[:1]:
-            place = f"{names[column]!r} in row {row}" if names else f"row {row}, column {column}"
-            value = rows[row, column]
+            place, value = place_of(row, column), rows[row, column]
             if not huge[row, column]:
                 hint = 'only a stream with "missing": "impute" takes that'
                 raise ServiceError("missing_value", f"{place} is missing (NaN); {hint}")

@@ -92,6 +92,12 @@ def test_send_itself_refuses_and_the_producer_goes_on(client, stream, samples, t
         assert (refused.value.code, producer.update([1, 2]).n_samples) == (code, 1)
 
 
+def test_a_long_list_is_checked_whole(client, stream):
+    with pytest.raises(ServiceError, match="'b' in row 2500"):
+        client.push(stream, [{"a": 1}] * 2500 + [{"b": 1}])
+    assert stream not in [found.id for found in client.streams()]
+
+
 def test_readings_and_a_refusal_that_only_the_server_can_make(client, stream):
     with client.producer(stream, period=1, dedupe=True) as producer:
         sent = [{"time": 0, "a": 1}, {"time": 0, "b": 2}, {"time": 600, "a": 3}] * 2

@@ -7,7 +7,7 @@ import numpy as np
 
 from minortrack.samples import Array
 from minortrack_app.pipeline import cost
-from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.pipeline.config import DISCOVERY_SAMPLES, StreamConfig
 from minortrack_app.pipeline.cost import Cost
 from minortrack_app.pipeline.estimators import resolve
 from minortrack_app.settings import MB, Settings
@@ -79,6 +79,8 @@ def budget_for(config: StreamConfig, settings: Settings) -> Budget:
     history, n_events = _HISTORY_BYTES, 0
     if config.monitor is not None:
         history, n_events = 2 * _HISTORY_BYTES, settings.max_alarm_events
+    if config.discover:
+        history += DISCOVERY_SAMPLES * (config.dim * 8 * (1 + config.is_complex) + 8)
     saved = cost.saved_bytes(config) + history + n_events * _SAVED_EVENT_BYTES
     job_memory = max(_COPIES_TO_LOAD * saved, int(warmup.memory))
     return Budget(

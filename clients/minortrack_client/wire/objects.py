@@ -32,6 +32,12 @@ def has_objects(frame: str) -> bool:
 class Objects:
     """A parsed frame of objects.
 
+    Parameters
+    ----------
+    frame : str
+    first : int
+        The number that errors give to its first row.
+
     Attributes
     ----------
     names : list of str
@@ -49,25 +55,31 @@ class Objects:
            [ 2.,  3.]])
     """
 
-    def __init__(self, frame: str) -> None:
+    def __init__(self, frame: str, first: int = 0) -> None:
+        self.first = first
         if (count := frame.count("{") + frame.count("[") - 1) > MAX_OBJECTS:
             message = f"the frame has {count} objects and lists; the most is {MAX_OBJECTS}"
             raise ServiceError("too_large", message)
         value = parse_json(frame.encode())
         objects = value if type(value) is list else [value]
         if (row := first_not_in({dict}, type, objects)) is not None:
-            raise ServiceError("wrong_shape", f"row {row} is not an object, though row 0 is")
+            raise ServiceError(
+                "wrong_shape", f"row {first + row} is not an object, though row 0 is"
+            )
         times = [item.pop(TIME, None) for item in objects]
         self.times: Array | None = None
         if times.count(None) < len(times):
             self.times = np.array(
-                [np.nan if time is None else parse_time(time, i) for i, time in enumerate(times)]
+                [
+                    np.nan if time is None else parse_time(time, i)
+                    for i, time in enumerate(times, first)
+                ]
             )
         if frame.count("{") > len(objects):
             objects = [flatten(item) for item in objects]
         self._sizes = list(map(len, objects))
         if 0 in self._sizes:
-            raise ServiceError("empty_frame", f"row {self._sizes.index(0)} holds no values")
+            raise ServiceError("empty_frame", f"row {first + self._sizes.index(0)} holds no values")
         self._keys = list(chain.from_iterable(objects))
         self._values = list(chain.from_iterable(map(dict.values, objects)))
         self.names: list[str] = list(dict.fromkeys(self._keys))
@@ -89,7 +101,7 @@ class Objects:
 
     def _place_of(self, item: int) -> str:
         row = bisect_right(list(accumulate(self._sizes)), item)
-        return f"{self._keys[item]!r:.300} in row {row}"
+        return f"{self._keys[item]!r:.300} in row {self.first + row}"
 
     def _unknown(self, key: str, channels: Sequence[str]) -> ServiceError:
         message = f"{self._place_of(self._keys.index(key))} is not a channel of this stream"
@@ -115,7 +127,7 @@ def flatten(values: dict[str, Any]) -> dict[str, Any]:
 def _leaves(values: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     """An object too deep for a channel's name stays a value, which is then refused."""
     for key, value in values.items():
-        if isinstance(value, dict) and len(prefix) + len(key) < _MAX_NAME:
+        if isinstance(value, dict) and len(prefix) + len(str(key)) < _MAX_NAME:
             yield from _leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
