@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from minortrack_app import metrics
@@ -23,8 +23,17 @@ log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.5
 _PATIENCE_SECONDS = 0.25
+_FRESH_SECONDS = 1
 _AT_ONCE = 16
 _SUMMARIES_PER_TICK = 25
+
+
+class _Judged(NamedTuple):
+    """While its basis is the same, a status is reused briefly, as by the pages of one list."""
+
+    basis: object
+    time: float
+    status: Status
 
 
 class Registry:
@@ -38,6 +47,7 @@ class Registry:
         self._known: WeakValueDictionary[str, Stream] = WeakValueDictionary()
         self._streams: OrderedDict[str, Stream] = OrderedDict()
         """Those that are loaded or have work, the least recently used first."""
+        self._judged: dict[str, _Judged] = {}
         metrics.MODEL_BYTES.set_function(lambda: self.memory.claimed)
 
     def __getitem__(self, stream_id: str) -> Stream:
@@ -58,16 +68,21 @@ class Registry:
         obstacles = {name: each.obstacle for name, each in self._streams.items() if each.obstacle}
         now = self._resources.clock.now()
 
-        def status(stream_id: str) -> Status:
+        def judged(stream_id: str) -> _Judged:
             (record, stored, sequence), replica = listings[stream_id], replicas.get(stream_id)
-            if replica and replica.record == record and replica.sequence >= sequence:
-                return replica.status()
-            summary = wire.loads(stored)
-            if stream_id in obstacles:
-                summary["fault"] = obstacles[stream_id]
-            return records.status(record, summary, now)
+            if replica is None or replica.record != record or replica.sequence < sequence:
+                replica = None
+            basis = (replica.summary if replica else listings[stream_id], obstacles.get(stream_id))
+            earlier = self._judged.get(stream_id)
+            if earlier and earlier.basis == basis and now < earlier.time + _FRESH_SECONDS:
+                return earlier
+            if replica:
+                return _Judged(basis, now, replica.status())
+            fault = {"fault": obstacles[stream_id]} if stream_id in obstacles else {}
+            return _Judged(basis, now, records.status(record, wire.loads(stored) | fault, now))
 
-        return await asyncio.to_thread(lambda: [status(name) for name in sorted(listings)])
+        self._judged = await asyncio.to_thread(lambda: {n: judged(n) for n in sorted(listings)})
+        return [each.status for each in self._judged.values()]
 
     async def refresh(self) -> None:
         """Take in other servers' changes now, and not at the next tick."""
