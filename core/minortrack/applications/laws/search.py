@@ -16,7 +16,7 @@ _TIE = 4.0
 # Where two paths predict a channel, losing the worse one at most doubles the variance. So a term
 # whose loss costs more than that is no mere averaging of noise.
 _ESSENTIAL = 2.0
-# Terms that are cheap one by one may not, together, multiply the variance by more than this.
+# A law may be this many times looser than it would be with every channel in it.
 _MOST_LOSS = 10.0
 # A law is new if the others leave this share of its variance unexplained.
 _NEW = 1 / 30
@@ -45,7 +45,7 @@ def _peel(R: Array, n_samples: float) -> Array:
         if precisions[best] < _ESSENTIAL:
             break
         others = np.delete(left, best)
-        law = _law_among(R, n_samples, np.r_[left[best], others])
+        law = _law_among(R, n_samples, np.r_[left[best], others], _MOST_LOSS)
         is_open[left[best]] = False
         if law is not None:
             laws.append(law)
@@ -90,7 +90,8 @@ def _shortest_independent(R: Array, n_samples: float, basis: Array, pool: Array)
         while (is_new := _energies(parts) >= least).any():
             group, parts, least = group[is_new], parts[is_new], least[is_new]
             i = np.argmax(looseness[group] <= _TIE * looseness[group].min())
-            law = _law_among(R, n_samples, np.argsort(-np.abs(pool[group[i]]))[:length])
+            channels = np.argsort(-np.abs(pool[group[i]]))[:length]
+            law = _law_among(R, n_samples, channels, _ESSENTIAL)
             parts[i] = 0
             if law is not None and _energies(part := law @ unexplained) >= _NEW * _variances(
                 R, law
@@ -102,36 +103,43 @@ def _shortest_independent(R: Array, n_samples: float, basis: Array, pool: Array)
     return laws
 
 
-def _law_among(R: Array, n_samples: float, channels: Array) -> Array | None:
+def _law_among(R: Array, n_samples: float, channels: Array, most_loss: float) -> Array | None:
     """The law that gives the first of these channels from some of the others, if there is one."""
-    channels = _prune(R, n_samples, channels)
-    law = _regress(R, channels)[0]
-    looseness = _looseness(R, law) * n_samples / (n_samples - len(channels))
-    if looseness <= _LOOSEST_BALANCE:
-        return _regress(R, _complete(R, n_samples, channels))[0]
-    return law if looseness <= _LOOSEST else None
+    channels, looseness = _prune(R, n_samples, channels, most_loss)
+    if looseness > _LOOSEST:
+        return None
+    is_balance = looseness <= _LOOSEST_BALANCE
+    return _regress(R, _complete(R, n_samples, channels) if is_balance else channels)[0]
 
 
-def _prune(R: Array, n_samples: float, channels: Array) -> Array:
-    """Backward elimination: drop the cheapest terms until every one that is left is essential."""
-    _, variance, costs = _regress(R, channels)
-    most = _MOST_LOSS * variance / (n_samples - len(channels))
-    step = len(channels)
+def _prune(R: Array, n_samples: float, channels: Array, most_loss: float) -> tuple[Array, float]:
+    """Backward elimination: drop the cheapest terms until every one that is left is essential.
+
+    Terms that are cheap one by one may loosen the law by no more than `most_loss` together.
+    Returns the channels that are left, and their law's looseness.
+    """
+
+    def fit(channels: Array) -> tuple[float, float, Array]:
+        law, variance, costs = _regress(R, channels)
+        variance *= n_samples / (n_samples - len(channels))
+        return variance, variance / float(_energies(law)), costs
+
+    variance, looseness, costs = fit(channels)
+    loosest, step = most_loss * looseness, len(channels)
     while len(channels) > 1:
-        freedom = n_samples - len(channels)
-        is_significant = np.log(costs.min()) > _chance(len(R), freedom)
+        is_significant = np.log(costs.min()) > _chance(len(R), n_samples - len(channels))
         if is_significant and costs.min() > _ESSENTIAL:
             break
         step = max(1, min(step, len(channels) // 4))
         fewer = np.delete(channels, 1 + np.argsort(costs, kind="stable")[:step])
-        _, raised, new_costs = _regress(R, fewer)
-        if step > 1 and raised / (freedom + step) > 1.2 * variance / freedom:
+        trial = fit(fewer)
+        if step > 1 and trial[0] > 1.2 * variance:
             step //= 2  # Many terms go at once only if that costs next to nothing.
-        elif is_significant and raised / (freedom + step) > most:
+        elif is_significant and trial[1] > loosest:
             break
         else:
-            channels, variance, costs = fewer, raised, new_costs
-    return channels
+            channels, (variance, looseness, costs) = fewer, trial
+    return channels, looseness
 
 
 def _complete(R: Array, n_samples: float, channels: Array) -> Array:
@@ -157,7 +165,7 @@ def _regress(R: Array, channels: Array) -> tuple[Array, float, Array]:
 
     Returns the law, its variance, and the factor by which that grows without each other channel.
     """
-    precision = np.linalg.inv(R[np.ix_(channels, channels)])
+    precision = np.linalg.inv(R[channels[:, np.newaxis], channels])
     diagonal, law = precision.diagonal().real, np.zeros(len(R), R.dtype)
     law[channels] = precision[:, 0] / diagonal[0]
     shares = np.abs(precision[1:, 0]) ** 2 / (diagonal[1:] * diagonal[0])
