@@ -238,7 +238,7 @@ def test_reports_what_it_leaves_out(read):
             "line 11, column 'pressure'.*--missing Frozen --missing 'Dry run'",
         ),
         (inserted("2024-03-01 10:00:00,about 12,1,3,ok", at=1), "line 2, column 'flow'"),
-        (inserted("2024-03-01 10:00:00,(12.5),1,3,ok"), "line 11, column 'flow'"),
+        (inserted("2024-03-01 10:00:00,(12.5),1,3,ok"), "line 11, column 'flow'.*or use --exclude"),
         (inserted("2024-03-01 10:00:00,inf,1,3,ok"), "line 11, column 'flow'.*beyond"),
         (inserted("2024-03-01 10:00:00,1,2,3,4,ok"), "line 11 has 6 cells, not 5"),
         (inserted('2024-03-01 10:00:00,"1,2,3,ok'), "line 11 has 2 cells"),

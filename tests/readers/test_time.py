@@ -116,6 +116,10 @@ def test_newest_first_is_read_oldest_first(read, monkeypatch, layout):
     assert (result.stamps, result.places.tolist()) == (spelled(layout), [*range(N + 1, 1, -1)])
 
 
+def test_a_countdown_does_not_turn_the_file_over(read):
+    assert_array_equal(read(wide(range(N, 0, -1), "time to failure")).rows, ROWS)
+
+
 def long(header, line, by_tag=False, layout="%F %T", lag=0):
     order = sorted(np.ndindex(N, 3), key=lambda pair: pair[::-1] if by_tag else pair)
     stamps = [spelled(layout, lag * k) for k in range(3)]
@@ -128,6 +132,7 @@ INFLUX = "#datatype,string,long,dateTime:RFC3339,double,string,string\n#default,
 INFLUX += ",result,table,_time,_value,_field,_measurement\n"
 LONG = {
     "historian": HISTORIAN,
+    "with a slip of the pen": HISTORIAN.replace("flow", "FLOW.", 1),
     "sorted by tag": long("Tag,Time,Value,Unit\n", "{tag},{t},{v},u{tag}", by_tag=True, lag=7),
     "each at its own moment": long("time,sensor,temperature\n", "{t},{tag},{v}", lag=7),
     "in other words": long("Merkmal,Zeit,Betrag\n", "{tag},{t},{v}"),
@@ -161,6 +166,10 @@ def test_numbered_tags_and_several_values_for_each(read):
     devices = read(long("time,device_id,a,b\n", "{t},{k},{v},-{v}"))
     assert devices.channels == ["1.a", "2.a", "3.a", "1.b", "2.b", "3.b"]
     assert_array_equal(devices.rows, np.hstack([ROWS, -ROWS]))
+
+
+def test_tags_may_differ_only_in_case(read):
+    assert read(HISTORIAN.replace("level", "Flow")).channels == ["flow", "Flow", "heat"]
 
 
 def test_options_override_what_is_inferred(read):
@@ -199,6 +208,7 @@ def test_a_live_long_table(tmp_path, monkeypatch):
     [
         (long("tag,value\n", "{tag},{v}"), "row for each tag need a column of times"),
         (long("time,tag,value\n", "{t},{tag},{v}", layout="%F"), "no interval; give --period"),
+        (long("time,value,quality\n", "{t},{v},192"), "no column names the tag"),
         (HISTORIAN + "flow,soon,1,192\n", "line 122 has no time"),
     ],
 )

@@ -96,8 +96,7 @@ class Recording:
             profile.read_to_end(on_progress)
             self._reasons = reasons_to_leave_out(profile, by_name=False)
         elif clock:
-            steps = np.diff(clock.seconds(profile.sample))
-            self.is_newest_first = bool((steps < 0).sum() > 20 * (steps > 0).sum() + 1)
+            self.is_newest_first = clock.runs_backwards(profile.sample)
         self._profile, table = profile, profile.table
         self.format, self.place, self.live = table.format, table.place, table.live
         self.sample_rate, self.named = table.sample_rate, any(table.names)
@@ -190,7 +189,8 @@ class Recording:
                 yield Batch(rows, block.places[good], times, block, good, self._columns, clock)
             if stop < len(bad):
                 raise ReadError(
-                    f"{self.place} {block.places[index[stop]]}{self._why_bad(block, index[stop])}"
+                    f"{'up to ' * bool(self.period)}{self.place} {block.places[index[stop]]}"
+                    f"{self._why_bad(block, index[stop])}"
                 )
 
     def _bad_rows(self, block: Block) -> Array:
@@ -245,19 +245,20 @@ class Recording:
             return f" {block.faults[row]}; mend it, or use --skip-bad-rows"
         bad = self._bad_cells(block)
         j = self._columns[bad[row].argmax()]
-        cell, others = block.cell(row, j), np.argwhere(bad)[:1000]
-        cells = dict.fromkeys([cell, *(block.cell(i, self._columns[k]) for i, k in others)])
-        problem = "not a number" if np.isnan(block.values[row, j]) else f"beyond ±{MAX_MAGNITUDE:g}"
-        has_marks = set(cell) <= set("0123456789+-., ") and bool(set(cell) & set(".,"))
-        missing = " ".join(f"--missing {shlex.quote(c[:60])}" for c in [*cells][:8])
-        cure = (
-            "--decimal to say how numbers are written"
-            if has_marks
-            else f"{missing} if that means no value"
-        )
+        cell, value = block.cell(row, j), block.values[row, j]
+        cures = ["--exclude to leave the column out"]
+        if set(cell) <= set("0123456789+-., ") and set(cell) & set(".,"):
+            cures.insert(0, "--decimal to say how numbers are written")
+        elif not (np.isnan(value) and any(map(str.isdigit, cell))):  # or it may be a value
+            others = (block.cell(i, self._columns[k]) for i, k in np.argwhere(bad)[:1000])
+            words = dict.fromkeys([cell, *(c for c in others if not any(map(str.isdigit, c)))])
+            missing = " ".join(f"--missing {shlex.quote(word[:60])}" for word in [*words][:8])
+            cures.insert(0, f"{missing} if that means no value")
+        cures += ["--skip-bad-rows"] * bool(bad.any(axis=1).sum() < 3 + len(bad) / 10)
+        problem = "not a number" if np.isnan(value) else f"beyond ±{MAX_MAGNITUDE:g}"
+        name = quoted(self._names[j])
         return (
-            f", column {quoted(self._names[j])}: {quoted(cell)} is {problem}; use {cure}, "
-            "--exclude to leave the column out, or --skip-bad-rows"
+            f", column {name}: {quoted(cell)} is {problem}; mend it, or use {', or '.join(cures)}"
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from minortrack_app.readers.table import Array, as_matrix, distinct
+from minortrack_app.readers.table import Array, as_matrix, distinct, strings
 
 PLAIN = ("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%d %b %y", "%b %d %Y")
 """Formats that cannot be mistaken, with a space for each separator."""
@@ -25,9 +25,12 @@ _STAMP = (
 )
 
 
-def dates_in(stamps: Any) -> list[str]:
-    """The different dates in an Arrow array of strings."""
-    return [*filter(None, distinct(pc.extract_regex(stamps, _STAMP).flatten()[0])[0])]
+def dates_in(stamps: Any) -> set[str]:
+    """The dates in some hundreds of stamps, which are spread over an Arrow array up to its last."""
+    some = strings(
+        [stamps[i].as_py() or "" for i in range(len(stamps))[:: -1 - len(stamps) // 200]]
+    )
+    return set(distinct(pc.extract_regex(some, _STAMP).flatten()[0])[0]) - {""}
 
 
 @functools.lru_cache(maxsize=1 << 12)

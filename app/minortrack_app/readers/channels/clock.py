@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from minortrack_app.readers.cells import dates
+from minortrack_app.readers.channels.names import is_time_name
 from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.channels.roles import TIME, are_digit_dates, unix_scale
 from minortrack_app.readers.options import ReadOptions
@@ -25,7 +26,7 @@ class Clock:
 
     def __init__(self, columns: Sequence[int], profile: Profile, options: ReadOptions) -> None:
         self.columns, sample = columns, profile.sample
-        name = " ".join(profile.table.names[j] for j in columns)
+        self._name = name = " ".join(profile.table.names[j] for j in columns)
         is_utc = not options.timezone or re.search("UTC|GMT(?![+-])", name.upper())
         self.zone = UTC if is_utc else ZoneInfo(str(options.timezone))
         numbers = sample.values[:, columns[0]].real
@@ -37,9 +38,7 @@ class Clock:
         self._dates: set[str] = set()
         self._is_typed = self.is_text and self._stamps(sample).type != pa.string()
         if self.is_text and not self._is_typed:
-            self._dates = set(
-                dates.dates_in(self._stamps(sample)[:: 1 + len(sample.places) // 500])
-            )
+            self._dates = dates.dates_in(self._stamps(sample))
             # No country puts the month first between dots, or a short year first between slashes.
             marks = "".join(self._dates)
             orders = ["dmy", *["mdy"] * ("." not in marks), *["ymd"] * ("-" in marks)]
@@ -47,7 +46,7 @@ class Clock:
             self._formats = [*dates.PLAIN, *(f for order in told for f in dates.ORDERS[order])]
             self._narrow()
         for block in profile.blocks() if len(self._formats) > 1 and not profile.table.live else ():
-            self._dates |= set(dates.dates_in(self._stamps(block)))
+            self._dates |= dates.dates_in(self._stamps(block))
             if self._narrow() == 1:
                 break
         readings = {tuple(self._days(date_format)) for date_format in self._formats}
@@ -84,6 +83,12 @@ class Clock:
         if self._is_serial:
             return dates.in_zone(np.round((numbers - _EXCEL_EPOCH) * 86400, 3), self.zone)
         return numbers / (self._scale or 1)
+
+    def runs_backwards(self, block: Block) -> bool:
+        """Whether the newest row is first. A column such as "time to failure" does not tell."""
+        steps = np.diff(self.seconds(block))
+        is_falling = (steps < 0).sum() > 20 * (steps > 0).sum() + 1
+        return bool(is_falling and (self.is_dated or self.is_text or is_time_name(self._name)))
 
     def describe(self) -> str:
         if self.is_ambiguous:

@@ -9,7 +9,7 @@ import numpy as np
 from minortrack_app.pipeline.aligner import MAX_GAP, Aligner
 from minortrack_app.readers.cells.numbers import Notation, is_status
 from minortrack_app.readers.channels.clock import Clock
-from minortrack_app.readers.channels.names import find_columns, unique_names, words_of
+from minortrack_app.readers.channels.names import find_columns, same_name, unique_names, words_of
 from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.channels.roles import DATE_PART, EMPTY, TIME
 from minortrack_app.readers.options import ReadError, ReadOptions
@@ -45,6 +45,18 @@ def find_long_table(
         values = values or [j for j in free if j not in reasons and j not in tags]
         if {*options.columns} & {names[j] for j in values} and not options.tag_column:
             return None
+    elif (
+        values
+        and quality
+        and clock
+        and 2 * np.count_nonzero(np.diff(clock.seconds(profile.sample)))
+        < len(profile.sample.places)
+        and not options.columns
+    ):
+        raise ReadError(
+            "values with a quality, several for each time, look like a row for each tag, but no "
+            "column names the tag; give --tag-column, or --period 0 if there is only one"
+        )
     else:
         values, quality = [j for j in words if j not in reasons], []
         if not (options.period or (clock and _take_turns(profile.sample.values[:, values]))):
@@ -125,8 +137,8 @@ class LongTable(Table):
             [np.zeros(0, _READING), *islice(self._rest, 1 if self.live else None)]
         )
         self._first = first[np.argsort(first["time"], kind="stable")]
+        keys = self._join_misspelled_tags()
         self.period = options.period or _usual_interval(self._first)
-        keys = [*self._channels]
         varying = [k for k, parts in enumerate(zip(*keys, strict=True)) if len(set(parts)) > 1]
         self.names = [".".join(key[k] for k in varying or [0]) for key in keys]
         origin = "" if options.period else " (inferred; --period sets it)"
@@ -134,6 +146,21 @@ class LongTable(Table):
             "readings": f"{f'{len(first):,}, ' * (not self.live)}made into a sample of each tag's "
             f"latest every {self.period:g}{' s' * (clock.is_dated or clock.is_text)}{origin}"
         }
+
+    def _join_misspelled_tags(self) -> list[tuple[str, ...]]:
+        """A rare spelling, such as "FLOW" among "flow", is the same tag. A common one is not."""
+        keys, counts = [*self._channels], np.bincount(self._first["channel"])
+        loose = [tuple(same_name(part).rstrip(".") for part in key) for key in keys]
+        usual = {loose[k]: k for k in np.argsort(counts)}
+        mains = [
+            usual[key] if 10 * counts[k] < counts[usual[key]] else k for k, key in enumerate(loose)
+        ]
+        order = {main: k for k, main in enumerate(dict.fromkeys(mains))}
+        self._first["channel"] = np.array([order[main] for main in mains], int)[
+            self._first["channel"]
+        ]
+        self._channels = {key: order[main] for key, main in zip(keys, mains, strict=True)}
+        return [keys[main] for main in order]
 
     def _readings(self, block: Block) -> Array:
         times, labels, index = self._clock.seconds(block), [""], np.zeros(len(block.places), int)
@@ -187,8 +214,8 @@ class LongTable(Table):
         n = len(self.names)
         aligner = Aligner(2 * n + 1, self.period, self._options.max_age)
         for readings in chain([self._first], self._rest):
-            for key, k in [*self._channels.items()][n:]:
-                if len(places := readings["place"][readings["channel"] == k]):
+            for key, k in self._channels.items():
+                if k >= n and len(places := readings["place"][readings["channel"] == k]):
                     self._late.setdefault(".".join(key[:-1] or key), int(places[0]))
             readings = readings[readings["channel"] < n]
             steps = np.diff(readings["time"], prepend=readings["time"][:1])

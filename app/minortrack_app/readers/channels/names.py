@@ -51,7 +51,7 @@ def find_columns(terms: Sequence[str], names: Sequence[str], option: str) -> lis
 
 def same_name(name: str) -> str:
     """The form in which two spellings of one name are equal."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
 def _matches(term: str, names: Sequence[str]) -> list[int]:
