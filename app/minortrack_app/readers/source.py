@@ -59,14 +59,19 @@ def read_bytes(path: Path, size: int | None) -> Pieces:
     # Unbuffered, so that a read returns what has arrived and holds no lock at exit.
     with io.FileIO(0, closefd=False) if path == STDIN else io.FileIO(path) as file:
         stream = DECOMPRESS.get(path.suffix.lower(), lambda plain: plain)(file)
-        is_capped = size and stream is file
         try:
-            while raw := stream.read(
-                min(CHUNK_BYTES, size - file.tell()) if size and is_capped else CHUNK_BYTES
-            ):
+            while raw := stream.read(_span(file, size) if size and stream is file else CHUNK_BYTES):
                 yield raw, file.tell() / size if size else None
         except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile) as error:
             raise ReadError(f"the compressed file is damaged: {error}") from error
+
+
+def _span(file: io.FileIO, size: int) -> int:
+    """How much to read next. Ending at a line's end saves copying the chunk twice."""
+    start = file.tell()
+    file.seek(start + CHUNK_BYTES)
+    rest_of_line = file.read(4096).find(b"\n") + 1
+    return min(CHUNK_BYTES + rest_of_line, size - file.seek(start))
 
 
 class TextSource:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,17 @@ class Block:
         if self.split_line:
             return "".join(self.split_line(self.places[row])[column : column + 1])
         return f"{self.values[row, column]:.15g}"
+
+    def only(self, keep: Array) -> "Block":
+        """The rows of a mask, which must keep every row up to the last fault."""
+        mask = pa.Array.from_buffers(
+            pa.bool_(), len(keep), [None, pa.py_buffer(np.packbits(keep, bitorder="little"))]
+        )
+        text = {j: cells.filter(mask) for j, cells in self.text.items()}
+        words = {j: is_word[keep] for j, is_word in self.words.items()}
+        return replace(
+            self, values=self.values[keep], places=self.places[keep], text=text, words=words
+        )
 
     def joined(self, columns: Sequence[int], separator: str = " ") -> Any:
         """Some columns as one Arrow array of strings."""

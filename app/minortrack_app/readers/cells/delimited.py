@@ -5,7 +5,8 @@ row by row, which is slower, but can say what each odd line is.
 """
 
 import csv
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Set
 from functools import partial
 
 import numpy as np
@@ -59,13 +60,13 @@ class DelimitedTable(Table):
         data = chunk.data.split(b"\n", above)[-1] if above else chunk.data
         data = squeeze(data) if self._delimiter == WHITESPACE and data else data
         rows = Chunk(data, chunk.first_line + above, chunk.n_lines - above)
-        block = self._parse_regular(rows) or self._parse_row_by_row(rows)
+        block = self._parse_regular(rows, self._plain) or self._parse_row_by_row(rows)
         block.skipped[:0] = [("title or header line", n) for n in self._layout.titles if above]
         block.progress = chunk.progress
         return block
 
-    def _parse_regular(self, chunk: Chunk) -> Block | None:
-        types = {str(j): "float64" if j in self._plain else "string" for j in range(self._width)}
+    def _parse_regular(self, chunk: Chunk, plain: Set[int]) -> Block | None:
+        types = {str(j): "float64" if j in plain else "string" for j in range(self._width)}
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(chunk.data),
@@ -76,12 +77,17 @@ class DelimitedTable(Table):
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
                     column_types=types,
-                    null_values=[*self._nulls],
+                    null_values=[*(nulls := self._nulls)],
                     decimal_point=self._decimal,
                 ),
             )
-        except pa.ArrowInvalid:
-            return None
+        except pa.ArrowInvalid as error:
+            if not (cell := re.search("invalid value '(.*)'$", str(error))):
+                return None
+            if is_status(cell[1]) and cell[1] not in nulls and len(nulls) < 200:
+                self._nulls = nulls | {cell[1]}  # it will come again
+                return self._parse_regular(chunk, plain)
+            return self._parse_regular(chunk, set()) if plain else None
         places = chunk.first_line + np.arange(chunk.n_lines)
         if table.num_rows < chunk.n_lines:  # Arrow passes over empty lines
             ends = np.flatnonzero(np.frombuffer(chunk.data, np.uint8) == ord("\n"))
@@ -92,8 +98,14 @@ class DelimitedTable(Table):
         columns += [pa.nulls(len(places))] * (len(self.names) - self._width)
         block = to_block(columns, places, self._notations, self._missing)
         block.split_line = partial(_split_line, chunk, self._delimiter)
-        doubtful = places[self._layout.may_be_remarks(block)]
-        return None if any(self._layout.remark(block.split_line(n), n) for n in doubtful) else block
+        is_data = ~self._layout.may_be_remarks(block)
+        for row in np.flatnonzero(~is_data):
+            if kind := self._layout.remark(block.split_line(places[row]), places[row]):
+                block.skipped.append((kind, int(places[row])))
+            is_data[row] = not kind
+        block = block.only(is_data) if block.skipped else block
+        # A word among numbers may be one that Arrow cut wrongly, as with a space before a quote.
+        return None if any(block.words[j].any() for j in self._plain - plain) else block
 
     def _parse_row_by_row(self, chunk: Chunk) -> Block:
         rows: list[Row] = []
@@ -109,19 +121,10 @@ class DelimitedTable(Table):
                 row = []
             rows.append(row[:width] + [""] * (width - len(row)))
             places.append(number)
-        columns = [[row[j] for row in rows] for j in range(width)]
-        block = to_block(
-            [*map(strings, columns)], np.array(places, int), self._notations, self._missing
-        )
+        columns = [strings([row[j] for row in rows]) for j in range(width)]
+        block = to_block(columns, np.array(places, int), self._notations, self._missing)
         block.faults, block.skipped = faults, skipped
-        for j in self._plain:  # what stopped Arrow once will come again
-            odd = {cell for cell in set(columns[j]) - self._nulls if not self._is_plain(cell)}
-            self._nulls = self._nulls.union(filter(is_status, odd))
-            self._plain = self._plain - {j} if odd - self._nulls else self._plain
         return block
-
-    def _is_plain(self, cell: str) -> bool:
-        return not cell.lstrip("+-").lower().replace("e-", "").strip("0123456789e+" + self._decimal)
 
     def _records(self, chunk: Chunk) -> Iterator[tuple[int, Row]]:
         """Rows with their line numbers. A quoted cell may span lines, but not swallow rows."""

@@ -23,7 +23,7 @@ from minortrack_app.readers.source import STDIN, TextSource, read_bytes
 from minortrack_app.readers.table import Table
 
 _CONTROL = re.compile(r"\0+|[\x01-\x08\x0e-\x19\x1c-\x1f\x7f]")
-_LINE_PROTOCOL = re.compile(r"(?m)^\w[^ =]*(,\S+=\S+)? [^ =]+=\S+ \d{10,19}$|^\w+,\w+=\S+ \w+=\S+$")
+_LINE_PROTOCOL = re.compile(r"(?m)^\w[\w.-]*(,\w+=\S+)? \w+=\S+(?(1)( \d+)?| \d{10,19})$")
 _NOT_TURNED = "--transpose works only on text tables, workbooks and arrays"
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from minortrack_app.readers.options import NoDataError, ReadOptions
 from minortrack_app.readers.table import Array, Block, Table, distinct
 
-HEAD_BYTES = 1 << 24
+HEAD_BYTES = 1 << 23
 """So much of a file, as numbers, is read before its first sample is used."""
 
 _STATES = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0}
@@ -154,7 +154,5 @@ def _without_totals(blocks: Iterable[Block]) -> Iterator[Block]:
                 np.asarray(sums)[summed], 2 * last[summed], 1e-4, 0
             ):
                 block.skipped.append(("summary row", int(block.places[-1])))
-                block.values, block.places = block.values[:-1], block.places[:-1]
-                block.text = {j: cells[:-1] for j, cells in block.text.items()}
-                block.words = {j: is_word[:-1] for j, is_word in block.words.items()}
+                block = block.only(block.places < block.places[-1])
         yield block

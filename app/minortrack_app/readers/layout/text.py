@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Layout:
     def __init__(self, head: Chunk, options: ReadOptions) -> None:
         self._missing = MISSING.union(options.missing)
         numbered = enumerate(head.lines, head.first_line)
-        count = min(2000, max(300, 100_000 * head.n_lines // max(1, len(head.data))))
+        count = min(2000, max(300, 50_000 * head.n_lines // max(1, len(head.data))))
         lines = dict(islice((pair for pair in numbered if pair[1].strip(",; \t")), count))
         top = lines.get(head.first_line, "")
         if stated := re.fullmatch(r'"?sep=(.)"?', top):  # a hint for Excel
@@ -244,14 +245,20 @@ class Layout:
         for j in self.numeric:
             if not (doubtful := doubtful & np.isnan(block.values[:, j])).any():
                 break
-        if 0 in block.text:
-            import pyarrow.compute as pc
-
-            if not all(end[:1].isdigit() for end in pc.min_max(block.text[0]).as_py().values()):
-                cells, index = distinct(block.text[0])
-                is_odd = [bool(self._is_set_aside(c) or self._is_summary(c)) for c in cells]
-                doubtful |= np.array(is_odd)[index]
+        if 0 in block.text and not _start_with_digits(block.text[0]):
+            cells, index = distinct(block.text[0])
+            is_odd = [bool(self._is_set_aside(cell) or self._is_summary(cell)) for cell in cells]
+            doubtful |= np.array(is_odd)[index]
         return doubtful
+
+
+def _start_with_digits(cells: Any) -> bool:
+    """Whether all of an Arrow array's strings do. Their first bytes tell, at almost no cost."""
+    _, offsets, text = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells)]
+    return (
+        bool(text) and np.frombuffer(text, np.uint8).take(starts, mode="clip").tobytes().isdigit()
+    )
 
 
 def _mostly(test: Callable[[str], object], cells: Sequence[str]) -> bool:
