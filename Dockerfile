@@ -8,7 +8,7 @@ COPY pyproject.toml constraints.txt README.md ./
 COPY core core
 COPY clients clients
 COPY app app
-RUN /opt/minortrack/bin/pip install --no-cache-dir --constraint constraints.txt '.[nats]'
+RUN /opt/minortrack/bin/pip install --no-cache-dir --constraint constraints.txt '.[mqtt,nats,notify]'
 
 FROM ${BASE}
 COPY --from=build /opt/minortrack /opt/minortrack

@@ -1,6 +1,7 @@
 # docker compose up                    the service, at http://127.0.0.1:8000
 # docker compose --profile demo up     the same, fed by simulated sensors
 # docker compose exec minortrack cat /data/token     its token, unless MINORTRACK_TOKEN is set
+# docker compose --profile mqtt up     with a broker and both bridges: see docs/bridges.md
 # docker compose up nginx              the cluster profile, at port 8080: see docs/cluster.md
 
 # Each is passed on if it is set in the shell or in .env. The image sets host, port and data_dir.
@@ -41,6 +42,15 @@ x-minortrack: &minortrack
   tmpfs: [/tmp]
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+
+x-bridge: &bridge
+  <<: *minortrack
+  profiles: [mqtt]
+  restart: unless-stopped
+  healthcheck: {disable: true}
+  depends_on:
+    <<: *built
+    minortrack: {condition: service_healthy}
 
 x-server: &server
   <<: *minortrack
@@ -107,6 +117,46 @@ services:
         MINORTRACK_TOKEN=$${MINORTRACK_TOKEN:-$$(cat /data/token)}
         exec minortrack demo --url http://minortrack:8000 --duration inf
 
+  mosquitto:
+    image: docker.io/library/eclipse-mosquitto:2.0
+    profiles: [mqtt]
+    restart: unless-stopped
+    user: mosquitto
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    environment: {PASSWORD: "${MINORTRACK_MQTT_PASSWORD:-}"}
+    ports: ["127.0.0.1:1883:1883"]
+    volumes: ["./deploy/mosquitto.conf:/etc/mosquitto.conf:ro", "mosquitto:/mosquitto/data"]
+    entrypoint: [sh, -ec]
+    command:
+      - |
+        umask 077
+        printf 'plant:%s\n' "$${PASSWORD:?set MINORTRACK_MQTT_PASSWORD}" >/tmp/passwords
+        mosquitto_passwd -U /tmp/passwords
+        exec mosquitto -c /etc/mosquitto.conf
+
+  mqtt:
+    <<: *bridge
+    environment:
+      MINORTRACK_URL: http://minortrack:8000
+      MINORTRACK_TOKEN:
+      MINORTRACK_MQTT_USERNAME: plant
+      MINORTRACK_MQTT_PASSWORD:
+    volumes: ["mqtt:/data"]
+    command: [mqtt, "mqtt://mosquitto", --topic, "plant/+/#", --stream, "{1}", --publish, minortrack]
+
+  notify:
+    <<: *bridge
+    environment:
+      MINORTRACK_URL: http://minortrack:8000
+      MINORTRACK_TOKEN: ${MINORTRACK_READ_TOKEN:-${MINORTRACK_TOKEN:-}}
+      MINORTRACK_NOTIFY_TARGETS:
+      MINORTRACK_DASHBOARD_URL: ${MINORTRACK_DASHBOARD_URL:-http://127.0.0.1:8000}
+    volumes: ["notify:/data"]
+    command: [notify]
+
   nginx:
     image: docker.io/library/nginx:stable-alpine
     profiles: [cluster]
@@ -145,6 +195,9 @@ networks:
 
 volumes:
   data:
+  mosquitto:
+  mqtt:
+  notify:
   nats1:
   nats2:
   nats3:

@@ -15,6 +15,7 @@ SPEED = [
     "service",
     "service_load",
     "client",
+    "mqtt",
     "command_line",
     "compiling",
     "cluster",

@@ -165,3 +165,19 @@ def test_rows_that_look_alike_are_all_sent(log, tmp_path):
     log.path.rename(tmp_path / "log-1.csv")
     log.path.write_text("".join(text[200:]), "utf-16")
     log.expect(400, rows)
+
+
+def test_a_long_table_keeps_its_period(log):
+    def readings(start, stop):
+        cells = [line.split(",") for line in lines(start, stop).splitlines()]
+        return "".join(
+            f"{row[0]},{tag},{row[j]}\n" for row in cells for j, tag in enumerate("abc", 1)
+        )
+
+    log.path.write_text("time,tag,value\n" + readings(0, 41))
+    log.follow()
+    log.expect(40)
+    log.kill()
+    log.append("".join(readings(i, i + 1) for i in range(42, 200, 2)))  # Now half as often.
+    log.follow()
+    log.expect(198, np.vstack([ROWS[:40], ROWS[40:200:2].repeat(2, axis=0)]))

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from minortrack_app.cli import analyze, demo, locate, manage, push, queries, serve
+from minortrack_app.cli import analyze, bridges, demo, locate, manage, push, queries, serve
 from minortrack_app.cli.command import command
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_show_locals=False)
@@ -17,6 +17,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_show_locals=False)
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Work on a file, without a server": [analyze.analyze, locate.locate],
     "Use a server": [push.push, queries.streams, queries.show, queries.watch],
+    "Connect a server to other systems": [bridges.mqtt, bridges.notify],
     "Manage streams": [
         manage.export,
         manage.import_,

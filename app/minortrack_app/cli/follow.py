@@ -84,12 +84,13 @@ class Follow:
             self._fit(recording)
         if recording.named:
             record.channels = recording.channels
+        record.period = recording.period
         say(f"Following {self._path} from line {len(file.repeated) + 1:,}", "dim", stderr=True)
         start = 0 if self._ledger.file.inode else self._ledger.start
         for samples, places in slices(recording, self._stream, self._rate, start, file.last_place):
             if self._ledger.file is not record:
                 self._ledger.begin_file(record, file.repeated.tobytes())
-            self._ledger.write(producer.next_frame, file.take_digests(int(places[-1])), samples)
+            self._ledger.write(producer.next_frame, file.take_digests(int(places.max())), samples)
             self.n_samples = producer.send(**samples).result().n_samples
             self.stored = producer.acknowledged
 

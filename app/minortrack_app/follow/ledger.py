@@ -37,12 +37,15 @@ class FileRecord:
         that a rotation cut in two.
     channels : list of str
         The names of the columns that go to the stream's channels, in their order.
+    period : float or None
+        That of a long table. If it were inferred anew, the samples would not be the same.
     """
 
     inode: int = 0
     header: bytes = b""
     prefix: bytes = b""
     channels: list[str] = field(default_factory=list)
+    period: float | None = None
 
 
 class Ledger:
@@ -83,8 +86,8 @@ class Ledger:
         self.start: int = facts.get("start", 0)
         self.file = FileRecord()
         if "file" in facts:
-            inode, channels = json.loads(facts["file"])
-            self.file = FileRecord(inode, facts["header"], facts["prefix"], channels)
+            inode, *others = json.loads(facts["file"])
+            self.file = FileRecord(inode, facts["header"], facts["prefix"], *others)
         self.last_frame: int = facts.get("frame", -1)
         self._samples: bytes = facts.get("samples", b"")
 
@@ -114,7 +117,7 @@ class Ledger:
         self.file = file
         self._database.execute("DELETE FROM lines")
         self._database.execute("INSERT INTO lines VALUES (-1, ?)", (repeated,))
-        identity = json.dumps([file.inode, file.channels])
+        identity = json.dumps([file.inode, file.channels, file.period])
         self._store(file=identity, header=file.header, prefix=file.prefix)
 
     def rewind(self, frame: int) -> None:

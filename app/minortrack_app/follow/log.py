@@ -63,6 +63,7 @@ class LogFile:
 
     def take_digests(self, place: int) -> bytes:
         """The digests of the lines from `last_place` to this place, which becomes the last."""
+        place = max(place, self.last_place)  # The readings of a long table may be out of order.
         size = (place - self.last_place) * self.repeated.itemsize
         taken, self.last_place = bytes(self.unsent[:size]), place
         del self.unsent[:size]
@@ -108,7 +109,9 @@ class Log:
                 contextlib.ExitStack() as stack,
             ):
                 if file := self._next_file(ledger.sent(), ledger.file, stack):
-                    yield file, Recording(file.reader.path, self._options, feed=self._feed(file))
+                    period = self._options.period or file.record.period
+                    options = replace(self._options, period=period)
+                    yield file, Recording(file.reader.path, options, feed=self._feed(file))
                 while not file and _version(self.path) == seen:
                     time.sleep(_POLL_SECONDS)
             time.sleep(_POLL_SECONDS)
@@ -144,7 +147,7 @@ class Log:
         top = reader.top()
         prefix = self._prefix(top, record.header, None if repeated else self._previous)
         header = self._header_of((prefix + _text(top)).splitlines())
-        record = FileRecord(reader.inode, header, prefix, record.channels)
+        record = replace(record, inode=reader.inode, header=header, prefix=prefix)
         return LogFile(reader, record, found[:repeated], successor)
 
     def _prefix(self, top: list[bytes], header: bytes, previous: LineReader | None) -> bytes:

@@ -1,0 +1,1 @@
+"""`minortrack mqtt`: messages from a broker into streams, and events back."""

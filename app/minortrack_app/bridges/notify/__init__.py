@@ -1,0 +1,1 @@
+"""`minortrack notify`: telling people and programs of events."""
