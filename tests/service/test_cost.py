@@ -159,6 +159,6 @@ def test_a_law_search_takes_no_more_than_estimated(dim, n_causes):
 
 @pytest.mark.parametrize("row", ["1", "[1]", "null", "0.12345678901234567"])
 def test_decoding_text_stays_within_its_memory(row):
-    frame = "[" + ",".join([row] * (2**22 // (len(row) + 1))) + "]"
-    with at_most(cost.decoding(frame).memory):
+    frame = "[" + ",".join([row] * (2**21 // (len(row) + 1))) + "]"
+    with at_most(cost.decoding_bytes(frame)):
         wire.decode_text(frame, 1)

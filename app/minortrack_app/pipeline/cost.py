@@ -93,9 +93,8 @@ def warmup(config: StreamConfig) -> Cost:
     return Cost(usual.seconds + seconds, usual.memory + _bytes(config, 6 * n_rows * n))
 
 
-def decoding(frame: str | bytes) -> Cost:
-    seconds, memory = (5e-8, 12) if isinstance(frame, str) else (2e-9, 5)
-    return Cost(seconds * len(frame), memory * len(frame))
+def decoding_bytes(frame: str | bytes) -> int:
+    return len(frame) * (12 if isinstance(frame, str) else 5)
 
 
 def encoding(config: StreamConfig, n_samples: int) -> Cost:

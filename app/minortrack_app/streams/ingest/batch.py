@@ -5,7 +5,6 @@ import copy
 import math
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import islice
 from typing import Self, TypeVar
 
 import numpy as np
@@ -29,14 +28,14 @@ from minortrack_client.wire import ServiceError
 
 T = TypeVar("T")
 
-_MOST_INLINE_ROWS = 16_384  # Repeats are looked for row by row.
 _MOST_FRAMES = 128  # The event loop does nothing else while it decodes small frames.
+_SMALL_FRAME_BYTES = 2**18
 
 
 class FrameBatch:
     """As many waiting frames as make a few milliseconds of work. Only `commit` changes anything."""
 
-    def __init__(self, replica: Replica) -> None:
+    def __init__(self, replica: Replica, waiting: list[tuple[Sender, list[Frame]]]) -> None:
         self.has_refusals = False
         self._replica = replica
         self._arrival = replica.clock.now()
@@ -50,22 +49,28 @@ class FrameBatch:
         self._times: list[Array | None] = []
         self._fingerprints: dict[Fingerprint, None] = {}
         self._array_replies: list[Reply] = []
-        self._n_frames = 0
+        self._size = 0
         self._seconds = 0.0
         self._outcomes: list[tuple[Sender, list[Reply] | ServiceError]] = []
+        for sender, frames in waiting:
+            try:
+                self._outcomes.append((sender, self._take(sender, frames)))
+            except ServiceError as error:
+                self.has_refusals = True
+                self._outcomes.append((sender, error))
+            if self._is_full():
+                break
 
     @classmethod
     async def plan(cls, replica: Replica, senders: Iterable[Sender]) -> Self:
-        batch = cls(replica)
-        for sender in list(islice(senders, _MOST_FRAMES)):
-            try:
-                batch._outcomes.append((sender, await batch._take(sender)))
-            except ServiceError as error:
-                batch.has_refusals = True
-                batch._outcomes.append((sender, error))
-            if batch._is_full():
+        waiting, offered = [], list[Frame]()
+        for sender in senders:
+            waiting.append((sender, sender.inbox.peek(_MOST_FRAMES - len(offered))))
+            offered += waiting[-1][1]
+            if len(offered) == _MOST_FRAMES:
                 break
-        return batch
+        largest = max(offered, key=len, default=b"")
+        return await _decoding(partial(cls, replica, waiting), largest, replica.resources.memory)
 
     def __len__(self) -> int:
         """How many senders it answers."""
@@ -110,7 +115,7 @@ class FrameBatch:
             return np.full(len(rows), self._arrival)
         return np.where(np.isnan(times), self._arrival, times)
 
-    async def _take(self, sender: Sender) -> list[Reply]:
+    def _take(self, sender: Sender, frames: list[Frame]) -> list[Reply]:
         replica = self._replica
         mark = sender.admit(replica.record.incarnation, replica.state.producers)
         if sender.period not in (None, period := replica.config.period):
@@ -118,39 +123,34 @@ class FrameBatch:
             raise ServiceError("conflict", message)
         mark = self._marks.get(sender.producer or "", mark)
         replies = []
-        for number, frame in enumerate(sender.inbox.peek(_MOST_FRAMES), sender.next_frame):
-            replies.append(await self._take_frame(sender, frame, number, number <= mark))
+        for number, frame in enumerate(frames, sender.next_frame):
+            replies.append(self._take_frame(sender, frame, number, number <= mark))
             if self._is_full():
                 break
         if sender.producer is not None and replies and replies[-1]["frame"] > mark:
             self._marks[sender.producer] = replies[-1]["frame"]
         return replies
 
-    async def _take_frame(
-        self, sender: Sender, frame: Frame, number: int, is_duplicate: bool
-    ) -> Reply:
+    def _take_frame(self, sender: Sender, frame: Frame, number: int, is_duplicate: bool) -> Reply:
         try:
-            rows, times = await self._decode(sender, frame)
+            rows, times = self._decode(sender, frame)
             if is_duplicate:
                 reply = {"duplicate": True, "count": 0, "n_samples": self._n_samples}
                 return {"frame": number, **reply}
-            if len(rows) > _MOST_INLINE_ROWS:
-                return await asyncio.to_thread(self._add, sender, number, rows, times)
             return self._add(sender, number, rows, times)
         except ServiceError as error:
             self.has_refusals = True
             return refusal(number, error) | ({"duplicate": True} if is_duplicate else {})
 
-    async def _decode(self, sender: Sender, frame: Frame) -> tuple[Array, Array | None]:
-        replica, resources = self._replica, self._replica.resources
-        self._n_frames += 1
-        self._seconds += cost.decoding(frame).seconds
+    def _decode(self, sender: Sender, frame: Frame) -> tuple[Array, Array | None]:
+        replica = self._replica
+        self._size += len(frame)
         try:
-            return await decode_for(sender, frame, replica)
+            return decode_frame(sender, frame, replica.config, replica.budget)
         except ServiceError as error:
             if error.code == "unknown_channel" and replica.state.takes_new_channels:
-                widen = partial(wider_config, sender, frame, replica.config, resources.settings)
-                self._wider_config = await _in_thread(widen, frame, resources.memory)
+                settings = replica.resources.settings
+                self._wider_config = wider_config(sender, frame, replica.config, settings)
             raise
 
     def _add(self, sender: Sender, number: int, rows: Array, times: Array | None) -> Reply:
@@ -220,25 +220,26 @@ class FrameBatch:
                 reply[name] = values[own]
 
     def _is_full(self) -> bool:
-        is_long = self._seconds >= BATCH_SECONDS or self._n_frames >= _MOST_FRAMES
+        is_long = self._seconds >= BATCH_SECONDS or self._size >= 2 * _SMALL_FRAME_BYTES
         return is_long or self._wider_config is not None
 
 
 async def decode_for(sender: Sender, frame: Frame, replica: Replica) -> tuple[Array, Array | None]:
-    """`decode_frame` for a stream. A large frame is decoded in a thread."""
+    """`decode_frame` for a query about a stream."""
     decode = partial(decode_frame, sender, frame, replica.config, replica.budget)
-    if cost.decoding(frame).seconds < BATCH_SECONDS:
-        return decode()
-    return await _in_thread(decode, frame, replica.resources.memory)
+    return await _decoding(decode, frame, replica.resources.memory)
 
 
 async def default_config(sender: Sender, resources: Resources) -> StreamConfig:
     """For the stream that the sender's next frame would create. Raises if it would be refused."""
     frame = next(iter(sender.inbox.peek(1)), b"")
     derive = partial(first_config, sender, frame, resources.settings)
-    return await _in_thread(derive, frame, resources.memory)
+    return await _decoding(derive, frame, resources.memory)
 
 
-async def _in_thread(decode: Callable[[], T], frame: Frame, memory: Memory) -> T:
-    async with memory.borrow(cost.decoding(frame).memory):
-        return await asyncio.to_thread(decode)
+async def _decoding(work: Callable[[], T], frame: Frame, memory: Memory) -> T:
+    """Do work that decodes a frame: at once if that is small, and otherwise in a thread."""
+    if len(frame) <= _SMALL_FRAME_BYTES:
+        return work()
+    async with memory.borrow(cost.decoding_bytes(frame)):
+        return await asyncio.to_thread(work)
