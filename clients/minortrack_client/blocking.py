@@ -98,6 +98,7 @@ class Client:
     direction_cosines = _blocking(AsyncClient.direction_cosines)
     residuals = _blocking(AsyncClient.residuals)
     history = _blocking(AsyncClient.history)
+    bearings = _blocking(AsyncClient.bearings)
     dictionary = _blocking(AsyncClient.dictionary)
     score = _blocking(AsyncClient.score)
     encode = _blocking(AsyncClient.encode)

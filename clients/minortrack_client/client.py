@@ -251,6 +251,18 @@ class AsyncClient:
         """Results of the `last` samples, or of numbers `start` up to `end`, thinned to peaks."""
         return await self._get(stream, "/history", last=last, points=points, start=start, end=end)
 
+    async def bearings(
+        self,
+        stream: str,
+        last: int | None = None,
+        points: int = 500,
+        *,
+        start: int | None = None,
+        end: int | None = None,
+    ) -> Document:
+        """The `latest` directions of an array's sources, and their `tracks` over those samples."""
+        return await self._get(stream, "/bearings", last=last, points=points, start=start, end=end)
+
     async def dictionary(self, stream: str) -> Document:
         """The dictionary's atoms and their usage."""
         return await self.request("GET", stream_path(stream, "/dictionary"), axes={"atoms": 2})

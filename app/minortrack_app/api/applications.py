@@ -21,6 +21,7 @@ from minortrack_app.api.responses import JsonResponse, answer
 from minortrack_app.api.samples import answer_frame
 from minortrack_app.api.schemas import Body
 from minortrack_app.pipeline import cost
+from minortrack_app.pipeline.config import ArraySearch, Positions
 from minortrack_app.pipeline.cost import Cost
 from minortrack_app.pipeline.laws import check_channels, law_book
 from minortrack_app.pipeline.models import Pipeline
@@ -54,20 +55,8 @@ class Question(Body):
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
 
-class ArrayQuestion(Question):
-    positions: list[list[float]] = Field(
-        description="Each sensor's 2 or 3 coordinates, in wavelengths.",
-        examples=[[[0, 0], [0.5, 0], [1, 0]]],
-    )
-
-
-class DirectionsQuestion(ArrayQuestion):
-    n_sources: int | None = Field(None, description="Counted by MDL if null.", examples=[1])
-    forward_backward: bool = False
-    subarray: int | None = Field(None, description="Smooth over runs of this many sensors.")
-
-
-class BeamformerQuestion(ArrayQuestion):
+class BeamformerQuestion(Question):
+    positions: Positions
     azimuth_deg: float = example(60.0)
     elevation_deg: float = 0.0
     loading: float | Literal["auto"] = "auto"
@@ -83,6 +72,7 @@ class FoundDirections(Counted):
     azimuth_deg: Annotated[Values, example([63.2])]
     elevation_deg: Values | None
     strength: Values
+    power: Annotated[Values, example([1.02])]
     mirror_azimuth_deg: Annotated[Values | None, example([296.8])]
     mirror_elevation_deg: Values | None
     ambiguity: str | None
@@ -129,9 +119,7 @@ async def find_laws(request: Request, stream: TheStream) -> Response:
 
 @router.post("/directions", response_model=FoundDirections)
 @read_only
-async def find_directions(
-    request: Request, stream: TheStream, question: DirectionsQuestion
-) -> Response:
+async def find_directions(request: Request, stream: TheStream, question: ArraySearch) -> Response:
     """Where the sources are, by MUSIC. For a complex stream with a channel for each sensor."""
 
     def find(tracker: MinorTracker) -> Report:

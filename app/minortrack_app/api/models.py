@@ -1,9 +1,10 @@
 """What a stream has learned, and how it has been doing."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 
 from minortrack_app.api.access import read_only
 from minortrack_app.api.parameters import (
@@ -15,6 +16,7 @@ from minortrack_app.api.parameters import (
 )
 from minortrack_app.api.responses import answer
 from minortrack_app.pipeline import reports
+from minortrack_app.streams.state.bearings import Bearings
 from minortrack_app.streams.state.history import KEPT_RESULTS, Residuals, ThinnedHistory
 from minortrack_app.streams.storage.replica import Replica
 from minortrack_client import wire
@@ -76,21 +78,45 @@ async def get_residuals(
     return await _read(stream, lambda replica: replica.state.history.residuals(limit))
 
 
+@dataclass
+class SampleRange:
+    """The part of a stream's past that a query asks for, and in how much detail."""
+
+    last: Annotated[int | None, Query(ge=1, le=2**53, description="In samples.")] = None
+    start: Annotated[int | None, Query(ge=0, le=2**53, description="The first sample.")] = None
+    end: Annotated[int, Query(ge=1, le=2**53, description="The first one left out.")] = 2**53
+    points: Annotated[int, Query(ge=1, le=KEPT_RESULTS)] = 500
+
+    def within(self, n_samples: int) -> tuple[int, int, int]:
+        """The start, the end and the number of points."""
+        if self.start is not None and (self.last is not None or self.start >= self.end):
+            message = "start must be below end, and cannot go with last"
+            raise ServiceError("invalid_request", message)
+        end = min(self.end, n_samples)
+        return end - self.last if self.last else self.start or 0, end, self.points
+
+
 @router.get("/history", response_model=ThinnedHistory)
 @read_only
-async def get_history(
-    stream: TheStream,
-    last: Annotated[int | None, Query(ge=1, le=2**53, description="In samples.")] = None,
-    start: Annotated[int | None, Query(ge=0, le=2**53, description="The first sample.")] = None,
-    end: Annotated[int, Query(ge=1, le=2**53, description="The first one left out.")] = 2**53,
-    points: Annotated[int, Query(ge=1, le=KEPT_RESULTS)] = 500,
-) -> Response:
+async def get_history(stream: TheStream, asked: Annotated[SampleRange, Depends()]) -> Response:
     """Results over time. Each point is the largest value of a run, so that peaks are kept."""
-    if start is not None and (last is not None or start >= end):
-        raise ServiceError("invalid_request", "start must be below end, and cannot go with last")
 
     def history(replica: Replica) -> ThinnedHistory:
-        stop = min(end, replica.state.pipeline.n_samples)
-        return replica.state.history.thinned(stop - last if last else start or 0, stop, points)
+        return replica.state.history.thinned(*asked.within(replica.state.pipeline.n_samples))
 
     return await _read(stream, history)
+
+
+@router.get("/bearings", response_model=Bearings)
+@read_only
+async def get_bearings(stream: TheStream, asked: Annotated[SampleRange, Depends()]) -> Response:
+    """The latest directions of the sources of a stream's `array`, and each one's track."""
+
+    def bearings(replica: Replica) -> Bearings:
+        pipeline, history = replica.state.pipeline, replica.state.history.bearings
+        if pipeline.lookout is None or history is None:
+            raise ServiceError("not_enabled", 'this stream has "array": null')
+        n_samples = pipeline.n_samples
+        return history.report(pipeline.lookout, n_samples, *asked.within(n_samples))
+
+    return await answer(stream, bearings)

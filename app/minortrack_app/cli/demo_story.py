@@ -48,6 +48,6 @@ def _follow_a_source(client: Client, sensors: Sensors) -> None:
     say(f"  A line of {len(antenna.POSITIONS)} antennas listens to a transmitter that passes by.")
     while sensors.now < SECONDS:
         sensors.run(1)
-        found = client.directions(antenna.STREAM, antenna.POSITIONS, n_sources=1).azimuth_deg[0]
+        found = client.bearings(antenna.STREAM, last=1).latest.azimuth_deg[0]
         dial = ("·" * round(found / 5) + "●").ljust(37, "·")
         say(f"    true {antenna.azimuth_deg(sensors.now):5.1f}°  found {found:5.1f}°  {dial}")

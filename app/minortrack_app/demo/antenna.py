@@ -12,6 +12,7 @@ CONFIG: dict[str, Any] = {
     "dtype": "complex",
     "channels": [f"antenna_{number}" for number in range(1, len(POSITIONS) + 1)],
     "tracker": {"n_components": 3, "memory": 40},
+    "array": {"positions": POSITIONS.tolist(), "n_sources": 1, "every": 50},
 }
 
 _ROUND_TRIP_SECONDS = 44

@@ -4,14 +4,45 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from minortrack.applications import DirectionFinder
+
 Params = dict[str, Any]
 ChannelName = Annotated[str, Field(min_length=1, max_length=256)]
 Count = Annotated[int, Field(ge=1, le=2**20)]
 Period = Annotated[float, Field(ge=1e-4, le=1e9)]
 MaxAge = Annotated[float, Field(ge=0, le=1e10)]
+Positions = Annotated[
+    list[list[float]],
+    Field(
+        description="Each sensor's 2 or 3 coordinates, in wavelengths.",
+        examples=[[[0, 0], [0.5, 0], [1, 0]]],
+    ),
+]
 
 DISCOVERY_SAMPLES = 500
 """How long a stream with `discover` takes new channels. A default monitor warms up as long."""
+
+
+class ArraySearch(BaseModel):
+    """A sensor array, and what to look for with it: the parameters of `music`."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+    positions: Positions
+    n_sources: int | None = Field(default=None, description="Counted if null.", examples=[1])
+    forward_backward: bool = False
+    subarray: int | None = Field(default=None, description="Smooth over runs of this many sensors.")
+
+    def finder(self) -> DirectionFinder:
+        return DirectionFinder(**{name: getattr(self, name) for name in ArraySearch.model_fields})
+
+
+class ArrayConfig(ArraySearch):
+    """The array whose sensors are a stream's channels."""
+
+    every: Annotated[int, Field(ge=1, le=2**53)] | None = Field(
+        default=None, description="Samples from one look to the next; by default, half the memory."
+    )
 
 
 class StreamConfig(BaseModel):
@@ -60,6 +91,7 @@ class StreamConfig(BaseModel):
         default={}, description="Parameters of KPCADictionary; null is off."
     )
     monitor: Params | None = Field(default=None, description="Parameters of Monitor; null is off.")
+    array: ArrayConfig | None = Field(default=None, description="Follow its sources' bearings.")
 
     @model_validator(mode="before")
     @classmethod
@@ -82,6 +114,15 @@ class StreamConfig(BaseModel):
                 raise ValueError(f"channels has {len(self.channels)} names; dim is {self.dim}")
             if len(set(self.channels)) != self.dim:
                 raise ValueError("channels has the same name twice")
+        return self
+
+    @model_validator(mode="after")
+    def _check_array(self) -> Self:
+        if self.array is not None:
+            if not self.is_complex or self.is_windowed or self.discover:
+                raise ValueError('an array needs "dtype": "complex", and no window or discover')
+            if (n := len(self.array.positions)) != self.dim:
+                raise ValueError(f"array has {n} positions; dim is {self.dim}")
         return self
 
     @property

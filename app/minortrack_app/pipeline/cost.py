@@ -15,6 +15,8 @@ _CACHE_BYTES = 2**20  # Work on a larger matrix runs at half the speed.
 _MATRIX_SPEEDUP = 4  # A product of two matrices makes better use of the CPU than one sample does.
 _DECOMPOSITION = 16  # An eigendecomposition takes as long as this many of them.
 _REPLY_BYTES = 70  # A number in a reply takes up to 23 as text, and is copied twice.
+_LOOK_BYTES = 1000
+_LOOK_SECONDS = 3e-4  # It is spent in Python, on the tracks and their history.
 
 
 class Cost(NamedTuple):
@@ -64,6 +66,10 @@ def learning(config: StreamConfig, n_samples: int) -> Cost:
     seconds = n_models * _SECONDS_PER_MODEL + _seconds(config, products)
     memory = _bytes(config, 2 * n + largest_width(config)) + (n_series + 1) * _REPLY_BYTES
     n_vectors, n_values = n_samples / config.hop, n_samples * config.dim
+    if config.array is not None:
+        assert config.array.every is not None
+        seconds += look(config).seconds / config.array.every
+        memory += (_LOOK_BYTES + 32 * n) // config.array.every
     return Cost(
         n_vectors * seconds + n_values * 1e-8, n_vectors * memory + _bytes(config, 3 * n_values)
     )
@@ -82,7 +88,18 @@ def step(config: StreamConfig) -> Cost:
     """What any one sample may set off: a decomposition, and learning the dictionary's block."""
     n = largest_width(config)
     block = 0 if config.dictionary is None else 2 * _block(config) * config.width
-    return Cost(_matrix_seconds(config, _DECOMPOSITION * n**3), _bytes(config, 8 * n * n + block))
+    seconds, memory = look(config)
+    seconds += _matrix_seconds(config, _DECOMPOSITION * n**3)
+    return Cost(seconds, memory + _bytes(config, 8 * n * n + block))
+
+
+def look(config: StreamConfig) -> Cost:
+    """One look for the sources of a stream's array."""
+    if config.array is None:
+        return Cost(0, 0)
+    n_directions = config.array.finder().geometry.grid.size // 3
+    search = direction_search(config.dim, n_directions, config.array.n_sources or config.dim)
+    return Cost(search.seconds + _LOOK_SECONDS, search.memory)
 
 
 def warmup(config: StreamConfig) -> Cost:

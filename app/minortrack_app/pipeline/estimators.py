@@ -6,6 +6,7 @@ from minortrack.dictionary import KPCADictionary
 from minortrack.estimator import StreamingEstimator
 from minortrack.monitor import Monitor
 from minortrack.tracker import MinorTracker
+from minortrack_app.pipeline.bearings import resolve_array
 from minortrack_app.pipeline.config import Params, StreamConfig
 from minortrack_client.wire import ServiceError
 
@@ -28,8 +29,9 @@ def resolve(config: StreamConfig) -> StreamConfig:
         part: _resolve_part(part, params | {"missing": missing}, config.width)
         for part, params in given.items()
     }
+    array = resolve_array(config, resolved["tracker"]["memory"])
     return config.model_copy(
-        update={"channels": config.channel_names, "missing": missing, **resolved}
+        update={"channels": config.channel_names, "missing": missing, "array": array, **resolved}
     )
 
 

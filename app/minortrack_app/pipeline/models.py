@@ -11,6 +11,7 @@ from minortrack.monitor import Monitor
 from minortrack.samples import Array, SampleError
 from minortrack.tracker import MinorTracker
 from minortrack_app.pipeline import estimators, events
+from minortrack_app.pipeline.bearings import Look, Lookout
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.events import Episode
 from minortrack_app.pipeline.reconfiguring import RETUNABLE
@@ -28,6 +29,7 @@ class Output(NamedTuple):
     """For each of the pipeline's `series`, a value for each vector."""
     events: list[Episode]
     """The monitor's reports of the events that began, went on or ended."""
+    looks: list[Look]
 
 
 def join(outputs: list[Output]) -> Output:
@@ -35,7 +37,8 @@ def join(outputs: list[Output]) -> Output:
     first = outputs[0]
     values = {name: np.concatenate([out.values[name] for out in outputs]) for name in first.values}
     reports = [episode for out in outputs for episode in out.events]
-    return Output(first.first_vector, len(values["residual"]), values, reports)
+    looks = [look for out in outputs for look in out.looks]
+    return Output(first.first_vector, len(values["residual"]), values, reports, looks)
 
 
 class Pipeline:
@@ -52,6 +55,7 @@ class Pipeline:
         self.tracker: MinorTracker = estimators.start("tracker", config)
         self.dictionary: KPCADictionary | None = estimators.start("dictionary", config)
         self.monitor: Monitor | None = estimators.start("monitor", config)
+        self.lookout = Lookout(config.array) if config.array else None
         self.embedding: DelayEmbedding | None = None
         if config.is_windowed:
             self.embedding = DelayEmbedding(config.window, config.hop, config.missing)
@@ -73,10 +77,10 @@ class Pipeline:
         """Score samples, shape (N, dim), then learn them."""
         try:
             vectors = rows if self.embedding is None else self.embedding.update(rows)
-            residuals, standardized = self.tracker.update_and_standardize(vectors)
+            residuals, standardized, looks = self._track(vectors)
         except SampleError as error:
             raise ServiceError(error.code, str(error)) from None
-        output = Output(self.n_vectors, len(vectors), {"residual": residuals}, [])
+        output = Output(self.n_vectors, len(vectors), {"residual": residuals}, [], looks)
         if self.dictionary is not None:
             output.values["sparse_error"] = self.dictionary.update(standardized)
         if self.monitor is not None:
@@ -103,11 +107,15 @@ class Pipeline:
                 setattr(self, part, estimators.start(part, config))
             elif old != new:
                 getattr(self, part).retune(**{name: new[name] for name in RETUNABLE[part]})
+        if config.array != self.config.array:
+            before, self.lookout = self.lookout, Lookout(config.array) if config.array else None
+            if before and self.lookout:  # The old tracks end, and stay in the history.
+                self.lookout.tracks.n_begun = before.tracks.n_begun
         self.config = config
 
     def no_output(self) -> Output:
         """What no samples give."""
-        return Output(self.n_vectors, 0, {name: np.empty(0) for name in self.series}, [])
+        return Output(self.n_vectors, 0, {name: np.empty(0) for name in self.series}, [], [])
 
     def learn_baseline(self, rows: Array) -> list[Episode]:
         """Warm the monitor up on samples that are no part of the stream, before its first one.
@@ -142,13 +150,29 @@ class Pipeline:
         if counted.n_samples_seen_ != self.n_samples or self.n_imputed < 0:
             raise ValueError("the models disagree on the number of samples")
 
+    def _track(self, vectors: Array) -> tuple[Array, Array, list[Look]]:
+        """Update the tracker, with a stop wherever a look for sources is due."""
+        if self.lookout is None:
+            return *self.tracker.update_and_standardize(vectors), []
+        every, parts, looks, done = self.lookout.every, [], [], 0
+        for stop in range(every - self.n_samples % every, len(vectors) + 1, every):
+            parts.append(self.tracker.update_and_standardize(vectors[done:stop]))
+            looks.append(self.lookout.look(self.tracker, self.n_samples + stop - 1))
+            done = stop
+        if done < len(vectors):
+            parts.append(self.tracker.update_and_standardize(vectors[done:]))
+        residuals, standardized = map(np.concatenate, zip(*parts, strict=True))
+        return residuals, standardized, looks
+
     def _monitor_lead(self) -> int:
         """The vectors that it saw before the stream's first; negative if it was turned on later."""
         return int(self.require("monitor").n_samples_seen_) - self.n_vectors
 
     def _parts(self) -> dict[str, Any]:
         names = ("embedding", "tracker", "dictionary", "monitor")
-        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        parts = {name: getattr(self, name) for name in names}
+        parts["tracks"] = self.lookout and self.lookout.tracks
+        return {name: part for name, part in parts.items() if part is not None}
 
 
 def gather_states(parts: Mapping[str, Any]) -> dict[str, Array]:

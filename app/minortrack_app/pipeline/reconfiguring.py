@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.pipeline.config import ArrayConfig, StreamConfig
 from minortrack_app.pipeline.defaults import named_config
 from minortrack_app.pipeline.estimators import resolve
 from minortrack_client.wire import ServiceError
@@ -16,7 +16,8 @@ RETUNABLE = {"tracker": ["memory"]}
 """The parameters that each model's `retune` takes."""
 
 _CHANGEABLE = [
-    *["channels", "max_age", "discover", "dictionary", "monitor"],
+    *["channels", "max_age", "discover", "dictionary", "monitor", "array"],
+    *(f"array.{name}" for name in ArrayConfig.model_fields),
     *(f"{part}.{name}" for part, names in RETUNABLE.items() for name in names),
 ]
 

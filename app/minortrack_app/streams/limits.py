@@ -11,6 +11,7 @@ from minortrack_app.pipeline.config import DISCOVERY_SAMPLES, StreamConfig
 from minortrack_app.pipeline.cost import Cost
 from minortrack_app.pipeline.estimators import resolve
 from minortrack_app.settings import MB, Settings
+from minortrack_app.streams.state import bearings
 from minortrack_client.wire import ServiceError
 
 BATCH_SECONDS = 0.005
@@ -79,6 +80,8 @@ def budget_for(config: StreamConfig, settings: Settings) -> Budget:
     history, n_events = _HISTORY_BYTES, 0
     if config.monitor is not None:
         history, n_events = 2 * _HISTORY_BYTES, settings.max_alarm_events
+    if config.array is not None:
+        history += bearings.HISTORY_BYTES
     if config.discover:
         history += DISCOVERY_SAMPLES * (config.dim * 8 * (1 + config.is_complex) + 8)
     saved = cost.saved_bytes(config) + history + n_events * _SAVED_EVENT_BYTES

@@ -20,10 +20,10 @@ class Subscriber:
     wants_results: bool
     dropped: int = 0
 
-    def has_room(self, for_results: bool) -> bool:
-        """Events have room of their own, which neither results nor other clients can take."""
+    def has_room(self, is_frequent: bool) -> bool:
+        """Events have room of their own, which results, bearings and other clients cannot take."""
         outbox = self.outbox
-        return not outbox.is_full() if for_results else outbox.size < 2 * outbox.capacity
+        return not outbox.is_full() if is_frequent else outbox.size < 2 * outbox.capacity
 
     def report_drops(self) -> None:
         if self.dropped:
@@ -42,6 +42,10 @@ class Subscribers(set[Subscriber]):
         if change.output is not None:
             for message in _results(change, config):
                 self._offer(message)
+            for look in change.output.looks:
+                assert change.times is not None
+                time = change.times[look.sample - change.first_sample]
+                self._offer({"type": "bearings", "time": time, **look._asdict()})
         for event in change.events:
             self._offer({"type": "event", "event": event})
 
@@ -55,10 +59,11 @@ class Subscribers(set[Subscriber]):
 
     def _offer(self, message: dict[str, Any]) -> None:
         is_results, text = message["type"] == "results", None
+        is_frequent = is_results or message["type"] == "bearings"
         for subscriber in self:
             if is_results and not subscriber.wants_results:
                 continue
-            if not subscriber.has_room(is_results):
+            if not subscriber.has_room(is_frequent):
                 subscriber.dropped += 1
             else:
                 text = text or _text(message)

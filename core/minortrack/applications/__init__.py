@@ -1,8 +1,9 @@
 """The jobs that minor components are for: fitting, direction finding, beamforming, frequencies."""
 
 from minortrack.applications.arrays.beamforming import mvdr_weights
-from minortrack.applications.arrays.direction_finding import count_sources, music
+from minortrack.applications.arrays.direction_finding import DirectionFinder, count_sources, music
 from minortrack.applications.arrays.geometry import Directions
+from minortrack.applications.arrays.tracks import SourceTracks
 from minortrack.applications.fitting.base import NoUniqueSolutionError
 from minortrack.applications.fitting.least_squares import (
     Relation,
@@ -20,6 +21,7 @@ __all__ = [
     "MAX_LAW_CHANNELS",
     "CircleFit",
     "Coverage",
+    "DirectionFinder",
     "Directions",
     "EllipsoidFit",
     "Law",
@@ -27,6 +29,7 @@ __all__ = [
     "NotReadyError",
     "PlaneFit",
     "Relation",
+    "SourceTracks",
     "TotalLeastSquares",
     "count_sources",
     "denoise",

@@ -16,6 +16,7 @@ from minortrack_app.pipeline.results import (
     Values,
     example,
 )
+from minortrack_app.streams.state.bearings import BearingHistory
 from minortrack_app.streams.state.peaks import Peaks
 
 KEPT_RESULTS = 5000
@@ -69,13 +70,14 @@ class ThinnedHistory(Counted, Series):
 
 
 class History:
-    """A table of results and one of angles. Each record begins with a sample and its time."""
+    """Tables of results, angles and bearings. Each record begins with a sample and its time."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
         self._series = pipeline.series
         self.results = Peaks(2 + len(self._series), KEPT_RESULTS)
         self.angles = Peaks(2 + pipeline.config.tracker["n_components"], _KEPT_COSINES)
+        self.bearings = BearingHistory() if pipeline.lookout else None
         self._pause = max(_SECONDS_BETWEEN_COSINES, 20 * cost.step(pipeline.config).seconds)
         self.measured = (0, 0.0)
         """The vector count and the arrival time at the last measurement of the angles."""
@@ -91,6 +93,9 @@ class History:
         for field, name in enumerate(self._series, 2):
             records[field] = output.values[name]
         self.results.extend(records)
+        if self.bearings is not None:
+            for look in output.looks:
+                self.bearings.add(look, times[look.sample - pipeline.n_samples])
         if self._angles_are_due(end, arrival) and pipeline.tracker.is_ready_:
             self.measured = (end, arrival)
             angles = pipeline.tracker.alignment().angles_deg
@@ -101,6 +106,7 @@ class History:
         fields = {name: field for field, name in enumerate(self._series, 2)}
         self._series = self._pipeline.series
         self.results.select([0, 1, *map(fields.get, self._series)])
+        self.bearings = (self.bearings or BearingHistory()) if self._pipeline.lookout else None
 
     def time_of(self, sample: int) -> float:
         """A sample's time: exact for the latest results, and that of its run's end before them.

@@ -24,7 +24,7 @@ class Peaks:
 
     def __init__(self, n_fields: int, capacity: int) -> None:
         self._n_fields = n_fields
-        self._levels = [_Ring(n_fields, capacity)]
+        self._levels = [Ring(n_fields, capacity)]
 
     def extend(self, records: Array) -> None:
         for level in self._levels:  # the list may grow on the way
@@ -38,7 +38,7 @@ class Peaks:
             for _ in range(_RUN.bit_length() - 1):  # far faster than max over a short axis
                 records = np.maximum(records[:, ::2], records[:, 1::2])
             if level is self._levels[-1]:
-                self._levels.append(_Ring(self._n_fields, _COARSE_CAPACITY))
+                self._levels.append(Ring(self._n_fields, _COARSE_CAPACITY))
 
     def latest(self, count: int) -> Array:
         return self._levels[0].latest(count)
@@ -75,12 +75,12 @@ class Peaks:
     def set_state(self, state: Mapping[str, Array]) -> None:
         """For a table that is still empty."""
         count = int(state["count"])
-        self._levels += [_Ring(self._n_fields, _COARSE_CAPACITY) for _ in range(len(state) - 2)]
+        self._levels += [Ring(self._n_fields, _COARSE_CAPACITY) for _ in range(len(state) - 2)]
         for depth, level in enumerate(self._levels):
             level.restore(state[str(depth)], count // _RUN**depth)
 
 
-class _Ring:
+class Ring:
     """The latest `capacity` records. It takes memory only as it fills."""
 
     def __init__(self, n_fields: int, capacity: int) -> None:

@@ -72,7 +72,7 @@ def _parts(state: StreamState) -> dict[str, Any]:
         "results": history.results,
         "angles": history.angles,
     }
-    parts |= {"repeats": state.repeats, "readings": state.readings}
+    parts |= {"repeats": state.repeats, "readings": state.readings, "bearings": history.bearings}
     return {name: part for name, part in parts.items() if part is not None}
 
 

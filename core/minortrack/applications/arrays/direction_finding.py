@@ -10,6 +10,7 @@ from minortrack.applications.arrays.geometry import (
     as_positions,
     check_source_count,
     steering,
+    unit_vectors,
 )
 from minortrack.applications.arrays.search import LEAST_FIT, Search
 from minortrack.applications.moments import (
@@ -24,6 +25,39 @@ from minortrack.numerics.eigen import decompose
 from minortrack.samples import Array
 
 _TOLERANCE = 0.01  # wavelengths by which a sensor may miss its place in a regular array
+
+
+class DirectionFinder:
+    """`music` for one array, with its arguments checked once."""
+
+    def __init__(
+        self,
+        positions: ArrayLike,
+        n_sources: int | None = None,
+        *,
+        forward_backward: bool = False,
+        subarray: int | None = None,
+    ) -> None:
+        points = self._points = as_positions(positions)
+        self._options = n_sources, forward_backward, subarray
+        if subarray is not None:
+            size = check_count("subarray", subarray, 2, len(points))
+            points = _smooth_line(np.eye(len(points)), points, size, "")[1]
+        if forward_backward:
+            _with_backward(np.eye(len(points)), points, "")
+        if n_sources is not None:
+            check_source_count(n_sources, len(points))
+        self.geometry = ArrayGeometry(points)
+        self.has_elevation = self.geometry.rank > 1
+
+    def sources(self, tracker: BaseCovariance) -> tuple[Array, Array | None, Array]:
+        """Each source's azimuth, elevation and power."""
+        n_sources, both_ways, subarray = self._options
+        found = music(
+            tracker, self._points, n_sources, forward_backward=both_ways, subarray=subarray
+        )
+        assert found.power is not None
+        return found.azimuth_deg, found.elevation_deg, found.power
 
 
 def music(
@@ -92,6 +126,10 @@ def music(
         directions, fit = directions[fit > LEAST_FIT], fit[fit > LEAST_FIT]
     chosen = search.choose(directions, count)
     found = geometry.report(directions[chosen], _spectrum(fit[chosen]), _spectrum(grid_fit))
+    level = 0.0 if found.elevation_deg is None else found.elevation_deg
+    unmix = np.linalg.pinv(steering(points, unit_vectors(found.azimuth_deg, level)).T)
+    signal = covariance - eigenvalues[: len(points) - count].mean() * np.eye(len(points))
+    found = found._replace(power=np.maximum(np.vecdot(unmix, unmix @ signal).real, 0))
     if _have_aliases(geometry, directions[chosen], fit[chosen], directions):
         aliasing = (
             "The sensors are too far apart: other directions fit just as well, and those "

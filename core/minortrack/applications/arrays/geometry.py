@@ -32,6 +32,8 @@ class Directions(NamedTuple):
         Of shape (azimuths,) for a line, and otherwise (elevations, azimuths).
     grid_azimuth_deg, grid_elevation_deg : ndarray
         The spectrum's axes. A line's elevations are None.
+    power : ndarray or None
+        Each source's mean square at one sensor. None from `locate`.
     """
 
     azimuth_deg: Array
@@ -43,6 +45,7 @@ class Directions(NamedTuple):
     spectrum: Array
     grid_azimuth_deg: Array
     grid_elevation_deg: Array | None
+    power: Array | None = None
 
 
 def as_positions(positions: ArrayLike, n_sensors: int | None = None) -> Array:
@@ -142,13 +145,15 @@ class ArrayGeometry:
             strength=strength[order],
             mirror_azimuth_deg=mirror[0] if self.rank < 3 else None,
             mirror_elevation_deg=mirror[1] if self.rank == 2 else None,
-            ambiguity=self._ambiguity(),
+            ambiguity=self.ambiguity,
             spectrum=spectrum[0] if is_line else spectrum,
             grid_azimuth_deg=self.azimuths,
             grid_elevation_deg=None if is_line else self.elevations,
         )
 
-    def _ambiguity(self) -> str | None:
+    @property
+    def ambiguity(self) -> str | None:
+        """What the shape leaves undecided, in words."""
         if self.rank == 3:
             return None
         side = ", ".join(f"{round(value, 2) + 0:g}" for value in self.frame[self.rank])

@@ -1,0 +1,123 @@
+"""A stream that knows its array."""
+
+import numpy as np
+import pytest
+
+from minortrack import MinorTracker
+from minortrack.applications import music
+from minortrack_client import Client
+from tests.core.applications.arrays import complex_noise, line, ring, snapshots, turn, waves
+from tests.server import Server
+from tests.service.helpers import Remote, cut, failure, receive
+
+LINE = line(8).tolist()
+COMPLEX = {"dim": 8, "dtype": "complex", "dictionary": None}
+CONFIG = COMPLEX | {"tracker": {"memory": 50}, "array": {"positions": LINE, "every": 50}}
+PATHS = np.linspace([50, 120], [70, 110], 2000).T
+
+
+def moving(positions, paths, seed=0):
+    rng, n = np.random.default_rng(seed), len(paths[0])
+    signal = sum(complex_noise(rng, n, 1) * waves(positions, path) for path in paths)
+    return signal + 0.5 * complex_noise(rng, n, len(positions))
+
+
+X = moving(LINE, PATHS)
+
+
+def push(stream, rows):
+    return stream.push(rows, dtype="complex128")
+
+
+def untimed(report):
+    return [track | {"time": None} for track in report["tracks"]]
+
+
+def test_each_source_is_one_track_in_the_history_and_to_subscribers(new_stream):
+    stream = new_stream(**CONFIG)
+    assert (stream.get("/bearings")["latest"], stream.get("/bearings")["tracks"]) == (None, [])
+    with stream.socket("/subscribe", results=False) as subscriber:
+        push(stream, X)
+        messages = [receive(subscriber) for _ in range(40)]
+    report = stream.get("/bearings")
+    assert messages[-1] == {"type": "bearings", **report["latest"]}
+    expected = music(MinorTracker(memory=50).fit(X), LINE)
+    assert report["latest"]["azimuth_deg"] == pytest.approx(expected.azimuth_deg)
+    assert report["ambiguity"] == expected.ambiguity
+    for i, (track, path) in enumerate(zip(report["tracks"], PATHS, strict=True)):
+        assert (track["id"], track["active"], track["elevation_deg"]) == (i, True, None)
+        assert track["sample"] == [*range(49, 2000, 50)] == [look["sample"] for look in messages]
+        assert track["azimuth_deg"] == [look["azimuth_deg"][i] for look in messages]
+        assert turn(track["azimuth_deg"], path[track["sample"]]).max() < 1.5
+        assert np.mean(track["power"]) == pytest.approx(1, abs=0.1)
+    assert stream.get("/bearings", last=100)["tracks"][0]["sample"] == [1949, 1999]
+    part = stream.get("/bearings", start=100, end=400, points=2)
+    assert part["tracks"][1]["sample"] == [149, 399]
+
+
+def test_framing_restarts_and_snapshots_change_nothing(new_stream, tmp_path):
+    whole = new_stream(**CONFIG)
+    push(whole, X)
+    with Server(tmp_path) as server:
+        stream = Remote(server, "cut", **CONFIG)
+        for piece in cut(X[:1230], 40):
+            push(stream, piece)
+        server.kill()
+    with Server(tmp_path) as server:
+        stream, copy = Remote(server, "cut"), Remote(server, "copy")
+        saved = stream.call("GET", "/snapshot").content
+        copy.call("PUT", "/snapshot", content=saved).raise_for_status()
+        assert copy.get("/bearings") == stream.get("/bearings")
+        push(copy, X[1230:])
+        assert untimed(copy.get("/bearings")) == untimed(whole.get("/bearings"))
+        assert copy.models() == whole.models()
+
+
+def test_a_track_ends_with_its_source_and_has_the_sensors_times(new_stream, server):
+    positions = ring(8, 0.6)
+    stream = new_stream(**CONFIG | {"array": {"positions": positions.tolist()}})
+    assert stream.get()["config"]["array"]["every"] == 25
+    rows = np.vstack([snapshots(positions, [300], 40, snr_db=5), snapshots(positions, [], n=1000)])
+    rows[500:] *= 10 ** (15 / 20)
+    with Client(server.url) as client:
+        client.push(stream.name, rows, times=1e9 + np.arange(1500))
+        report = client.bearings(stream.name)
+    (track,) = report.tracks
+    assert (track.active, len(report.latest.track), report.latest.sample) == (False, 0, 1499)
+    assert (track.time == 1e9 + track.sample).all()
+    assert np.median(track.elevation_deg) == pytest.approx(40, abs=1)
+
+
+def test_an_array_can_be_added_changed_and_removed(new_stream):
+    stream = new_stream(**CONFIG | {"array": None})
+    push(stream, X[:500])
+    assert failure(stream.call("GET", "/bearings")) == (409, "not_enabled")
+    for array, rows in (CONFIG["array"], X[500:600]), ({"every": 100}, X[600:800]):
+        stream.call("PATCH", json={"array": array}).raise_for_status()
+        push(stream, rows)
+    tracks = [(t["id"], t["active"], t["sample"]) for t in stream.get("/bearings")["tracks"]]
+    assert tracks[::2] == [(0, False, [549, 599]), (2, True, [699, 799])]
+    stream.post("/reset")
+    push(stream, np.zeros((100, 8), complex))
+    assert stream.get("/bearings")["latest"]["azimuth_deg"] == []
+    stream.call("PATCH", json={"array": None}).raise_for_status()
+    assert failure(stream.call("GET", "/bearings")) == (409, "not_enabled")
+
+
+@pytest.mark.parametrize(
+    ("config", "array", "words"),
+    [
+        ({"dtype": "real"}, {}, "complex"),
+        ({"window": 2}, {}, "window"),
+        ({"dim": 7}, {}, "8 positions"),
+        ({}, {"n_sources": 8}, "more sensors"),
+        ({}, {"every": 0}, "every"),
+        ({}, {"positions": ring(8, 100).tolist()}, "wavelengths"),
+        ({}, {"positions": ring(8, 1).tolist(), "subarray": 4}, "evenly spaced"),
+    ],
+)
+def test_a_bad_array_is_refused_when_the_stream_is_made(server, config, array, words):
+    body = COMPLEX | config | {"array": {"positions": LINE} | array}
+    response = Remote(server, "bad-array").call("PUT", json=body)
+    assert response.status_code == 422
+    assert words in response.json()["error"]["message"]
