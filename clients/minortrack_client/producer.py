@@ -173,16 +173,16 @@ class AsyncProducer:
     async def _look_up(self) -> None:
         path = stream_path(self.stream)
         try:
-            self.description = await self._connection.request("GET", path)
+            description = await self._connection.request("GET", path)
+            if self._resumes:
+                mark = await self._connection.request("GET", f"{path}/producers/{self.name}")
+                self._first = mark.next_frame
         except ServiceError as error:
             if error.code != "not_found":
                 raise
             return
-        self._incarnation = self.description.incarnation
-        self._channels = self.description.config.channels or []
-        if self._resumes:
-            mark = await self._connection.request("GET", f"{path}/producers/{self.name}")
-            self._first = mark.next_frame
+        self.description, self._incarnation = description, description.incarnation
+        self._channels = description.config.channels or []
 
     def _prepare(self, X: Samples, times: ArrayLike | None) -> tuple[Outbox, list[Chunk]]:
         """Check and encode samples. This and `_add` may be called from any thread."""

@@ -179,9 +179,11 @@ def test_refused_logins_end_it_and_show_no_secret(run, start, bridge, broker, cl
     untrusted = start("mqtt", f"mqtts://127.0.0.1:{broker.tls_port}", *options)
     assert "--broker-ca-file" in untrusted.communicate()[1]
 
+    options += ("--client-id", "kept")  # Nothing that the server did not take is acknowledged.
     process = bridge(*options, "--token", READ_TOKEN)
     broker.publish(objects(0, 20))
     assert "may only read" in process.communicate()[1]
+    assert start("mqtt", broker.url, *options, "--url", f"{client.url}/wrong").wait() == 1
     bridge(*options)
     assert_learned(client, stream, ROWS[:20], **NAMED)
 

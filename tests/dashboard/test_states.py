@@ -54,7 +54,7 @@ def test_pause_holds_the_view(page, server, client, junction):
 def test_many_streams_are_paged_and_each_has_an_address(page, server, client):
     for number in range(52):
         client.create(f"site:{number:02}", 2)
-    page.goto(f"{server.url}/#site:51")
+    page.goto(f"{server.url}/#site:51/events/3")
     title, links = page.get_by_role("heading", level=1), page.locator("nav a")
     expect(title).to_have_text("site:51")
     expect(links).to_have_count(50)

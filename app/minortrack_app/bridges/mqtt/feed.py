@@ -16,6 +16,7 @@ import numpy as np
 from minortrack_app.bridges.mqtt.broker import Publication
 from minortrack_app.bridges.mqtt.payloads import Decoder
 from minortrack_client import AsyncClient, AsyncProducer, DeliveryError, ServiceError
+from minortrack_client.wire import STATUS
 
 log = logging.getLogger(__name__)
 
@@ -23,9 +24,10 @@ DEFAULT_PERIOD = 1.0
 
 _FRAME_SAMPLES = 1000
 _FRESH_SECONDS = 5
-_LOST_PLACE = ("wrong_incarnation", "gap", "producer_expired", "displaced")
-_CLOSED = ("quarantined", "too_many_streams")  # Waiting for these would stall every other stream.
-_ACCESS = ("unauthorized", "forbidden", "untrusted", "bad_response")
+_LOST_PLACE = {"wrong_incarnation", "gap", "producer_expired", "displaced", "conflict"}
+_CLOSED = {"quarantined", "too_many_streams"}  # Waiting for these would stall every other stream.
+_BAD_MESSAGE = {code for code, status in STATUS.items() if status in (413, 422, 500)}
+_BAD_MESSAGE -= {"invalid_request"}
 
 
 @dataclass(slots=True)
@@ -75,17 +77,19 @@ class Feed:
         self._arrived.set()
 
     async def run(self) -> None:
-        """Send until cancelled. It raises only if the server will not let this bridge in."""
+        """Send until cancelled. It raises any error that no message or stream caused."""
         while True:
             await self._wait_for_message()
             try:
                 await self._send_while_unchanged()
             except ServiceError as error:
-                if error.code in _ACCESS:
-                    raise
                 self._name = secrets.token_hex(12)
-                if error.code not in _LOST_PLACE:
-                    self._settle(len(self._queue) if error.code in _CLOSED else 1, error)
+                if error.code in _BAD_MESSAGE:
+                    self._settle(1, error)
+                elif error.code in _CLOSED:
+                    self._settle(len(self._queue), error)
+                elif error.code not in _LOST_PLACE:
+                    raise
 
     async def _wait_for_message(self) -> None:
         while not self._queue:
