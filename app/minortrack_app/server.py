@@ -29,7 +29,7 @@ from minortrack_app.streams.registry import Registry
 
 log = logging.getLogger(__name__)
 
-_GRACE_SECONDS = 0.5
+_GRACE_SECONDS = 0.4
 _MODEL_THREADS = 32  # With more than cores, a few heavy streams cannot take them all.
 _SWITCH_SECONDS = 0.0005  # A thread waits at most this long for the GIL.
 
@@ -44,7 +44,7 @@ def run(settings: Settings) -> None:
     with threadpool_limits(1), asyncio.Runner(loop_factory=loop_factory) as runner:
         runner.run(_serve(settings))
         # All is saved. A thread that is still at work cannot be cancelled, and is not awaited.
-        leaving = threading.Timer(_GRACE_SECONDS, os._exit, [0])
+        leaving = threading.Timer(0.2, os._exit, [0])
         leaving.start()
     leaving.cancel()
 
@@ -108,7 +108,7 @@ def _configure(app: FastAPI, settings: Settings) -> uvicorn.Config:
         ws_max_size=settings.max_frame_mb * MB,
         ws_per_message_deflate=False,
         ws_ping_timeout=None,  # A pong can lie behind any amount of waiting frames.
-        timeout_graceful_shutdown=1,
+        timeout_graceful_shutdown=_GRACE_SECONDS + 0.1,  # type: ignore[arg-type]
         ssl_certfile=settings.ssl_certfile,
         ssl_keyfile=settings.ssl_keyfile,
     )

@@ -1,10 +1,13 @@
 """No request or client, however large, slow or silent, harms the others."""
 
 import json
+import re
 import socket
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -53,10 +56,13 @@ def raw_websocket(server, path):
 
 
 def connections(server):
-    line = next(
-        x for x in server.http.get("/metrics").text.splitlines() if x.startswith("minortrack_conn")
-    )
-    return float(line.split()[1]) - 1
+    text = server.http.get("/metrics").text
+    return int(re.search(r"^minortrack_connections (\d+)", text, re.MULTILINE)[1]) - 1
+
+
+def peak_megabytes(server):
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
 
 
 def noise(n_samples, dim, is_complex=False):
@@ -113,14 +119,14 @@ def test_senders_that_never_read_harm_no_subscriber_and_are_dropped(impatient):
     watched.push(rows[:400])
     with ThreadPoolExecutor() as pool, watched.socket("/subscribe") as subscriber:
         floods = [pool.submit(flood, number) for number in range(5)]
-        frames, heard = 0, set()
+        heard = set()
         while not all(each.done() for each in floods):
             watched.push(rows, reply="count")
-            frames += 1
             while (message := receive(subscriber))["type"] == "event":
                 heard.add(message["event"]["id"])
             assert message["type"] == "results"
-        [each.result() for each in floods]
+        for each in floods:
+            each.result()
         watched.call("POST", "/rebaseline")
         while (message := receive(subscriber))["type"] == "event":
             heard.add(message["event"]["id"])
@@ -170,9 +176,11 @@ def test_a_long_search_holds_up_neither_its_stream_nor_a_stop(tmp_path):
         assert "Traceback" not in server.log
 
 
-def test_the_largest_stream_that_is_accepted_can_be_exported_and_replaced(tmp_path):
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_largest_stream_that_is_accepted_fits_and_can_be_replaced(tmp_path):
     with Server(tmp_path, max_memory_mb=128) as server:
-        stream = Remote(server, "largest")
+        Path(f"/proc/{server.process.pid}/clear_refs").write_text("5")  # This resets the peak.
+        stream, base = Remote(server, "largest"), peak_megabytes(server)
         dim = next(d for d in range(800, 0, -8) if stream.call("PUT", json={"dim": d}).is_success)
         stream.push(noise(3, dim))
         Remote(server, "other", dim=dim // 2).push(noise(3, dim // 2))
@@ -181,6 +189,7 @@ def test_the_largest_stream_that_is_accepted_can_be_exported_and_replaced(tmp_pa
         for target in (stream, Remote(server, "copy")):
             response = target.call("PUT", "/snapshot?replace=true", content=saved)
             assert (response.status_code, target.models() == models) == (201, True)
+        assert 64 < peak_megabytes(server) - base < 128 + 16
 
 
 @pytest.mark.parametrize("path", ["/v1/streams/?limit=1", "/docs/", "/v1/streams/a:b/"])

@@ -1,6 +1,7 @@
 """The streams that this server has in hand: restored at the start, evicted when idle."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections import OrderedDict
@@ -95,6 +96,8 @@ class Registry:
         which streams will come to this server.
         """
         if self._journal.is_shared:
+            with contextlib.suppress(ServiceError):  # `tend` will try again.
+                await self.refresh()
             return 0
         abandoned = await self._journal.abandoned()
         for start in range(0, len(abandoned), _AT_ONCE):
