@@ -17,6 +17,7 @@ SPEED = [
     "client",
     "mqtt",
     "command_line",
+    "reading",
     "compiling",
     "cluster",
 ]

@@ -1,4 +1,4 @@
-"""The command line: how fast it starts, reads, pushes and analyses, and in how much memory."""
+"""The command line: how fast it starts, pushes and analyses, and in how much memory."""
 
 import compileall
 import itertools
@@ -11,10 +11,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet
 
-from benchmarks.harness import best_seconds, print_table, rate
-from minortrack_app.readers import Recording
+from benchmarks.harness import print_table, rate
 from tests.server import COMMAND, Server
 
 ROWS = 300_000
@@ -30,9 +28,9 @@ print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN
 _names = (f"s{i}" for i in itertools.count())
 
 
-def measure(*arguments):
+def measure(*arguments, program=COMMAND):
     """Seconds and peak megabytes of one command."""
-    command = [sys.executable, "-c", _MEASURE, *COMMAND, *map(str, arguments)]
+    command = [sys.executable, "-c", _MEASURE, *program, *map(str, arguments)]
     seconds, kilobytes = subprocess.check_output(command).split()
     return float(seconds), int(kilobytes) / 1024
 
@@ -67,42 +65,6 @@ def start_up(small):
     )
 
 
-def reading(folder, table):
-    try:
-        import pandas
-    except ImportError:
-        print("\npandas is not installed: the readers are not compared with it")
-        return
-    text = write_csv(table, folder / "a.csv").read_bytes()
-    (folder / "b.csv").write_bytes(text.replace(b",", b";").replace(b".", b","))
-    (folder / "c.txt").write_bytes(text.replace(b" ", b"T").replace(b",", b"  "))
-    table[: ROWS // 6].to_pandas().to_json(folder / "d.jsonl", orient="records", lines=True)
-    pyarrow.parquet.write_table(table, folder / "e.parquet")
-    cases = {
-        "CSV": ("a.csv", pandas.read_csv),
-        "Semicolons, decimal commas": ("b.csv", lambda p: pandas.read_csv(p, sep=";", decimal=",")),
-        "Whitespace": ("c.txt", lambda p: pandas.read_csv(p, sep=r"\s+")),
-        "JSON Lines": ("d.jsonl", lambda p: pandas.read_json(p, lines=True)),
-        "Parquet": ("e.parquet", pandas.read_parquet),
-    }
-
-    def count(path):
-        return sum(len(batch.rows) for batch in Recording(path).batches())
-
-    def compare(path, peer):
-        seconds = best_seconds({"ours": lambda: count(path), "peer": lambda: peer(path)}, rounds=2)
-        rows = count(path)
-        ours, theirs = (rows / time for time in seconds.values())
-        return f"{rows:,}", rate(ours), rate(theirs), f"{ours / theirs:.2f}x"
-
-    print_table(
-        "Rows a second, 16 channels and a time: surveyed, checked and read in bounded memory, "
-        "beside pandas told the format and reading it whole",
-        ["Format", "Rows", "minortrack", "pandas", "Ratio"],
-        ([label, *compare(folder / name, peer)] for label, (name, peer) in cases.items()),
-    )
-
-
 def large_files(folder, table):
     def rows():
         for copies in (1, 10):
@@ -130,8 +92,6 @@ def main():
     with tempfile.TemporaryDirectory() as name, Server(Path(name, "data")) as server:
         os.environ["MINORTRACK_URL"] = server.url
         start_up(write_csv(table[:1000], Path(name, "small.csv")))
-        reading(Path(name), table[: ROWS // 3])  # held in memory
-        reading(Path(name), table)  # read twice, but for JSON Lines
         large_files(Path(name), table[: ROWS // 2])
 
 

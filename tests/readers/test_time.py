@@ -136,6 +136,9 @@ LONG = {
     "sorted by tag": long("Tag,Time,Value,Unit\n", "{tag},{t},{v},u{tag}", by_tag=True, lag=7),
     "each at its own moment": long("time,sensor,temperature\n", "{t},{tag},{v}", lag=7),
     "in other words": long("Merkmal,Zeit,Betrag\n", "{tag},{t},{v}"),
+    "in other words and moments": long("ts,what,value,quality\n", "{t},{tag},{v},192", lag=7),
+    "melted": long(",time,variable,value\n", "{k}{k},{t},{tag},{v}", by_tag=True),
+    "with the value twice": long("Time,TagName,Value,vValue\n", "{t},{tag},{v},{v}"),
     "without names": long("", "{t},{tag},{v}"),
     "states of entities": long("entity_id,state,changed\n", "{tag},{v},{t}", by_tag=True, lag=7),
     "influx": long(INFLUX, ",,{k},{t},{v},{tag},tank", by_tag=True, layout="%FT%TZ"),
@@ -166,6 +169,11 @@ def test_numbered_tags_and_several_values_for_each(read):
     devices = read(long("time,device_id,a,b\n", "{t},{k},{v},-{v}"))
     assert devices.channels == ["1.a", "2.a", "3.a", "1.b", "2.b", "3.b"]
     assert_array_equal(devices.rows, np.hstack([ROWS, -ROWS]))
+
+
+def test_a_sensor_that_replaces_another_is_not_held(read):
+    lines = (f"{t},{'1.5,' if i < 20 else ',2.5'}\n" for i, t in enumerate(spelled("%F %T")))
+    assert np.isnan(read("time,old,new\n" + "".join(lines)).rows).sum() == N
 
 
 def test_tags_may_differ_only_in_case(read):
@@ -220,6 +228,7 @@ def test_a_long_table_is_refused_by_name(read, text, message):
 @pytest.mark.parametrize(
     ("name", "labels"),
     [
+        ("product id", [*"ABC"] * 14),
         ("grade", [*"ABC"] * 14),
         ("batch name", ["x"] * 20 + ["y"] * 20),
         ("sensor", [3, 4, 5, 4] * 10),

@@ -23,7 +23,8 @@ def only_channel(recording: "Recording") -> CommandError:
     found = "; ".join(f"{label}: {words}" for label, words in describe_columns(recording))
     return CommandError(
         f"a relation needs two signals, and there seems to be one ({found}). For one signal, use "
-        "--window 32, say. If each row is one sensor's reading, --tag-column says whose",
+        "--window 32, say. If each row is one sensor's reading, --tag-column says whose; "
+        "if not, --columns names the channels",
         Exit.BAD_FILE,
     )
 

@@ -45,7 +45,7 @@ class DelimitedTable(Table):
             self.names = [notation.label[:-1].strip() for notation in self._notations]
         marks = {j: self._notations[j].decimal for j in layout.numeric}
         self._decimal = max(".,", key=[*marks.values()].count)
-        self._nulls = MISSING.union(options.missing)
+        self._nulls = frozenset([""])  # it grows as words come, since each one slows Arrow
         self._plain = {  # the columns whose numbers Arrow reads as they are
             j for j, mark in marks.items() if mark == self._decimal and not self._notations[j].units
         }
@@ -84,8 +84,9 @@ class DelimitedTable(Table):
         except pa.ArrowInvalid as error:
             if not (cell := re.search("invalid value '(.*)'$", str(error))):
                 return None
-            if is_status(cell[1]) and cell[1] not in nulls and len(nulls) < 200:
-                self._nulls = nulls | {cell[1]}  # it will come again
+            is_missing = cell[1] in MISSING or cell[1] in self._missing or is_status(cell[1])
+            if is_missing and cell[1] not in nulls and len(nulls) < 200:
+                self._nulls = nulls | {cell[1]}
                 return self._parse_regular(chunk, plain)
             return self._parse_regular(chunk, set()) if plain else None
         places = chunk.first_line + np.arange(chunk.n_lines)

@@ -143,10 +143,11 @@ def _unclear(numbers: Sequence[str], in_file: Set[str]) -> str | None:
 def _find_label_and_unit(cells: Sequence[str]) -> tuple[Sequence[str], Notation]:
     """The bare numbers, if nearly all have one label and one unit, SI prefixes aside."""
     filled = [cell for cell in cells if cell not in MISSING and not is_status(cell)]
-    if not filled or decimal_marks(filled[-1]):
+    typical = max(filled[-3:], key=is_number, default="0")
+    if decimal_marks(typical):
         return filled, Notation()
-    if not is_number(filled[-1]) or any(map(_MILLISECONDS.fullmatch, filled)):
-        return filled, Notation(is_date=holds_dates(filled[-20:]) or is_number(filled[-1]))
+    if not is_number(typical) or any(map(_MILLISECONDS.fullmatch, filled)):
+        return filled, Notation(is_date=holds_dates(filled[-20:]) or is_number(typical))
     parts = [found for cell in filled if (found := _LABELLED.fullmatch(cell))]
     units = [_prefix_and_unit(found["unit"] or "") for found in parts]
     kinds = Counter((p["label"] or "", unit) for p, (_, unit) in zip(parts, units, strict=True))

@@ -12,15 +12,15 @@ from minortrack_app.readers.channels.clock import Clock
 from minortrack_app.readers.channels.names import find_columns, same_name, unique_names, words_of
 from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.channels.roles import DATE_PART, EMPTY, TIME
-from minortrack_app.readers.options import ReadError, ReadOptions
+from minortrack_app.readers.options import ReadError, ReadOptions, quoted
 from minortrack_app.readers.table import Array, Block, Table, block_rows, distinct, strings
 
 MOST_TAGS = 10_000
 
 _SOURCE = "tag|var|variable|point|item|signal|metric|parameter|field|measurement|sensor|channel"
 _SOURCE += "|device|topic|key|entity|station|node|host"
-_TAG = re.compile(f"({_SOURCE})( ?(name|path|id|index|no|number))?|(.* )?(name|id)")
-_VALUE = re.compile(r"(\w+ )?(var|tag|num|float)?(value|val|reading|(mess)?wert|valeur|valor)")
+_TAG = re.compile(f"(.* )?({_SOURCE})( ?(name|path|id|index|no|number))?|name|id")
+_VALUE = re.compile(r"(var |tag )?value|val|reading|payload|(mess)?wert|valeur|valor")
 _QUALITY = re.compile(r".*\b(quality|good|valid|validity|status|qualität)\b.*|q")
 _REMARK = re.compile(r".*\b(units?|uom|description|comment|flags?|marker|table)\b.*")
 _READING = np.dtype({"names": ["time", "value", "channel", "word", "place"], "formats": [*"ddiiq"]})
@@ -31,26 +31,40 @@ def find_long_table(
     profile: Profile, reasons: Mapping[int, str], clock: Clock | None, options: ReadOptions
 ) -> "LongTable | None":
     """The table's readings as samples, unless its rows are samples already."""
-    names = unique_names(profile.table.names)
+    names, sample = unique_names(profile.table.names), profile.sample
     words = {j: words_of(name) for j, name in enumerate(names)}
     quality = [j for j in words if _QUALITY.fullmatch(words[j])]
-    free = [j for j in words if reasons.get(j) not in (TIME, DATE_PART, EMPTY) and j not in quality]
-    free = [j for j in free if not _REMARK.fullmatch(words[j])]
-    named = [j for j in free if _VALUE.fullmatch(words[j]) and profile.numbers[j]]
-    values = find_columns(options.value_column, names, "--value-column") or named * (len(named) < 2)
+    words = {
+        j: word
+        for j, word in words.items()
+        if not (
+            reasons.get(j) in (TIME, DATE_PART, EMPTY) or j in quality or _REMARK.fullmatch(word)
+        )
+    }
+    values = find_columns(options.value_column, names, "--value-column")
+    numeric = [j for j in words if profile.numbers[j]]
+    values = values or [j for j in numeric if _VALUE.fullmatch(words[j])]
+    # Only beside a column that is plainly the value may plain numbers be tags.
+    labels = {j: words[j] for j in words if j not in values and (values or j in reasons)}
+    values = values or [j for j in numeric if words[j].endswith("value") and j not in labels]
+    times = clock.seconds(sample) if clock else None
     tags = find_columns(options.tag_column, names, "--tag-column")
-    labels = {j: words[j] for j in free if j not in values and (values or j in reasons)}
-    tags = tags or _find_tags(profile.sample, labels, reasons, clock, bool(values))
+    others = [j for j in numeric if not (j in values or j in reasons or _TAG.fullmatch(words[j]))]
+    tags = tags or _find_tags(
+        sample, labels, reasons, times, bool(values), bool(values) and not others
+    )
+    channels = [j for j in range(len(names)) if j not in reasons and j not in tags]
     if tags:
-        values = values or [j for j in free if j not in reasons and j not in tags]
+        values = values or [j for j in channels if j in words]
         if {*options.columns} & {names[j] for j in values} and not options.tag_column:
             return None
+    elif options.period or (times is not None and _take_turns(sample.values[:, channels], times)):
+        values, quality = channels, []
     elif (
         values
         and quality
-        and clock
-        and 2 * np.count_nonzero(np.diff(clock.seconds(profile.sample)))
-        < len(profile.sample.places)
+        and times is not None
+        and 2 * len(np.unique(times)) < len(times)
         and not options.columns
     ):
         raise ReadError(
@@ -58,58 +72,71 @@ def find_long_table(
             "column names the tag; give --tag-column, or --period 0 if there is only one"
         )
     else:
-        values, quality = [j for j in words if j not in reasons], []
-        if not (options.period or (clock and _take_turns(profile.sample.values[:, values]))):
-            return None
+        return None
     if clock is None:
         raise ReadError(
             "readings with a row for each tag need a column of times, and none can be read here; "
             "without one, the sensors need a column each"
         )
-    return LongTable(profile, clock, tags, values, quality, options) if values else None
+    table = LongTable(profile, clock, tags, values, quality, options)
+    if unused := ", ".join(quoted(names[j]) for j in channels if j in words and j not in values):
+        table.notes = {**table.notes, "not used": f"{unused} (see --value-column)"}
+    return table
 
 
 def _find_tags(
     sample: Block,
     words: Mapping[int, str],
     reasons: Mapping[int, str],
-    clock: Clock | None,
+    times: Array | None,
     has_value: bool,
+    is_lone_value: bool,
 ) -> list[int]:
     """The columns that say whose reading a row is: by their names, or by sharing out each time."""
-    times = clock.seconds(sample) if clock and words else np.arange(len(sample.places))
-    key, steps = np.unique(times, return_inverse=True)[1], np.diff(times)
+    key = np.unique(np.arange(len(sample.places)) if times is None else times, return_inverse=True)[
+        1
+    ]
     tags: list[int] = []
     unnamed: list[int] = []
     rows_per_time = len(key) / (key.max() + 1)
     for j in sorted(words, key=lambda j: not _TAG.fullmatch(words[j])):
         labels, index = distinct(sample.joined([j]))
-        is_text, changes = "text" in reasons.get(j, ""), np.diff(index) != 0
-        is_blank = np.array([not label for label in labels])[index]
+        is_text, is_blank = "text" in reasons.get(j, ""), np.array([not x for x in labels])[index]
         if len(labels) > max(3, len(index) / 3) or is_blank.mean() > 0.1:
             continue
         finer = np.unique(key * len(labels) + index, return_inverse=True)[1]
         shares_times = finer.max() + 1 > 1.4 * (key.max() + 1)
-        if _TAG.fullmatch(words[j]) or (is_text and "field" in words.values() and has_value):
-            takes_turns = 2 * changes.sum() > len(index)
-            restarts = clock and clock.is_dated and (steps[changes] * np.median(steps) < 0).any()
-            is_said = has_value and (is_text or words[j].startswith("tag"))
-            if is_said or (clock and (shares_times or takes_turns or restarts)):
+        overlap = times is not None and _overlap(index, times)
+        if _TAG.fullmatch(words[j]) or (is_text and has_value and "field" in words.values()):
+            is_said = (is_lone_value and is_text) or (
+                has_value and re.match("tag|var|field", words[j])
+            )
+            if is_said or shares_times or overlap:
                 tags, key = [*tags, j], finer
-        elif shares_times and (is_text or len(labels) < 2 * rows_per_time):
+        elif (shares_times and (is_text or len(labels) < 2 * rows_per_time)) or (
+            is_lone_value and is_text and overlap and not tags + unnamed
+        ):
             unnamed, key = [*unnamed, j], finer
     return sorted(tags + unnamed * bool(key.max() + 1 > 0.9 * len(key)))
 
 
-def _take_turns(values: Array) -> bool:
+def _overlap(sources: Array, times: Array) -> bool:
+    """Whether the rows' sources take turns, or each starts over at an earlier date."""
+    changes, steps = np.diff(sources) != 0, np.sign(np.diff(times))
+    starts_over = (times[1:][changes] > 1e8) & (steps[changes] * np.nansum(steps) < 0)
+    return bool(4 * changes.sum() > len(sources) or 2 * starts_over.sum() > changes.sum())
+
+
+def _take_turns(values: Array, times: Array) -> bool:
     """Whether each row holds the readings of only one sensor, or of one of several sources."""
     filled = ~np.isnan(values)
-    filled = filled[filled.any(axis=1)]
+    filled, times = filled[filled.any(axis=1)], times[filled.any(axis=1)]
     if not len(filled) or filled.all(axis=0).any():
         return False
-    sources = np.unique(filled.argmax(axis=1), return_index=True, return_inverse=True)
-    is_usual = (filled == filled[sources[1]][sources[2]]).all(axis=1)
-    return bool(is_usual.mean() > 0.9 and filled[sources[1]].sum(axis=0).max() == 1)
+    _, firsts, sources = np.unique(filled.argmax(axis=1), return_index=True, return_inverse=True)
+    is_usual = (filled == filled[firsts][sources]).all(axis=1)
+    are_apart = is_usual.mean() > 0.9 and filled[firsts].sum(axis=0).max() == 1
+    return bool(are_apart and (_overlap(sources, times) or np.count_nonzero(np.diff(sources)) > 20))
 
 
 class LongTable(Table):
@@ -132,7 +159,7 @@ class LongTable(Table):
         self._words: dict[str, int] = {}
         self._skipped: list[tuple[str, int]] = []
         self._late: dict[str, int] = {}
-        self._rest = filter(len, map(self._readings, profile.blocks()))
+        self._rest = filter(len, map(self._readings, profile.blocks() if values else ()))
         first = np.concatenate(
             [np.zeros(0, _READING), *islice(self._rest, 1 if self.live else None)]
         )

@@ -103,7 +103,8 @@ class Profile:
                 if re.fullmatch(_ROUND, text)
                 else recurs or re.search("999|e", text)
             ):
-                gap, span = np.maximum(low - code, code - high), high - low
+                with np.errstate(all="ignore"):  # a column may hold infinity
+                    gap, span = np.maximum(low - code, code - high), high - low
                 is_plain = recurs and text.startswith("-99")  # hardly ever a reading
                 far = (gap > span / 2) if is_plain else (gap > 3 * span) & (span > 0)
                 columns = [j for j in counts if j in channels and (far[j] or code < 0 <= low[j])]

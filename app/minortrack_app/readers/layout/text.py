@@ -207,7 +207,8 @@ class Layout:
         if not any(any(row[len(names) :]) for row in self.sample):
             names += [""] * (width - len(names))
         named = sum(bool(names[j]) for j in self.numeric if j < len(names))
-        return names if len(names) == width and 2 * named > len(self.numeric) else None
+        is_named = 2 * named > len(self.numeric) or (named and all(names[1:]))
+        return names if len(names) == width and is_named else None
 
     def _merit(self, names: Row) -> tuple[int, bool, bool, bool]:
         """Names differ from each other, are no values, are long, and often include a time."""
