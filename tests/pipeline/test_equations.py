@@ -30,3 +30,11 @@ def test_constant_channels_are_named_with_their_values(options):
     equations = relations_of(X, n_components=4, **options)[1]["equations"]
     assert sorted(equations[:3]) == ["x3 = 7.5", "x4 = 0", "x5 = −2"]
     assert equations[3].replace("0.578", "0.577") == "0.577·x0 + 0.577·x1 − 0.577·x2 ≈ 0"
+
+
+def test_a_relation_times_its_sign_is_its_equation():
+    names, relations = relations_of(metered_network(10, seed=0, n=500)[1], center=True)
+    leads = [names.index(text.split("·")[1].split()[0]) for text in relations["equations"]]
+    firsts = relations["relations"][np.arange(len(leads)), leads]
+    assert (firsts < 0).any()
+    assert (firsts * relations["signs"] > 0).all()

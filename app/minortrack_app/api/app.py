@@ -4,7 +4,7 @@ import asyncio
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from prometheus_client import CONTENT_TYPE_LATEST
 
@@ -13,6 +13,7 @@ from minortrack_app.api import (
     applications,
     errors,
     events,
+    fleet,
     models,
     push_socket,
     samples,
@@ -42,6 +43,13 @@ router = APIRouter(tags=["Server"])
 async def health() -> schemas.Health:
     """The port opens only once kernels are compiled and streams restored."""
     return schemas.Health(status="ok", version=VERSION)
+
+
+@router.get("/v1/access", responses=_FAILURES)
+@read_only
+async def get_access(request: Request) -> schemas.Permissions:
+    """Whether the caller's token may change anything."""
+    return schemas.Permissions(may_write=request.scope["may_write"])
 
 
 @router.get("/metrics", response_class=Response, responses=_FAILURES)
@@ -77,6 +85,7 @@ def create_app(registry: Registry, access: Access, settings: Settings) -> FastAP
     app.state.registry = registry
     app.state.pools = Pools(settings.max_buffer_mb * MB)
     app.state.producers = {}
+    app.include_router(fleet.router, prefix="/v1", responses=_FAILURES)
     for module in (samples, push_socket, subscribe_socket, streams, models, events, applications):
         app.include_router(module.router, prefix="/v1/streams", responses=_FAILURES)
     app.include_router(router)

@@ -102,7 +102,10 @@ async def get_history(stream: TheStream, asked: Annotated[SampleRange, Depends()
     """Results over time. Each point is the largest value of a run, so that peaks are kept."""
 
     def history(replica: Replica) -> ThinnedHistory:
-        return replica.state.history.thinned(*asked.within(replica.state.pipeline.n_samples))
+        state = replica.state
+        start, end, points = asked.within(state.pipeline.n_samples)
+        events = [] if state.config.monitor is None else state.alarms.spans(start, end)
+        return state.history.thinned(start, end, points, events)
 
     return await _read(stream, history)
 

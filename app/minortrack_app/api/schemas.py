@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from minortrack_app.pipeline.results import Result, example
-from minortrack_app.pipeline.status import Condition, Status
 
 
 class Body(BaseModel):
@@ -30,10 +29,8 @@ class Health(Body):
     version: str = example("0.1.0")
 
 
-class StreamPage(Result):
-    streams: list[Status]
-    counts: Annotated[dict[Condition, int], example({"alarm": 1, "normal": 11})]
-    next: Annotated[str | None, example(None)]
+class Permissions(Body):
+    may_write: bool
 
 
 class FrameReply(Body):

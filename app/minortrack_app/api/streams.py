@@ -1,47 +1,24 @@
-"""Making, listing, saving and removing streams."""
+"""Making, saving and removing streams."""
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Query, Response
+from fastapi import APIRouter, Body, Response
 
-from minortrack_app.api import schemas
 from minortrack_app.api.access import read_only
 from minortrack_app.api.parameters import (
     BINARY,
     BINARY_CONTENT,
     SnapshotBody,
     StreamId,
-    Streams,
     TheStream,
     body_of,
 )
 from minortrack_app.api.responses import JsonResponse
 from minortrack_app.pipeline.config import StreamConfig
-from minortrack_app.pipeline.status import CONDITIONS, Condition, Description
+from minortrack_app.pipeline.status import Description
 from minortrack_app.streams.storage.replica import Replica
 
 router = APIRouter(tags=["Streams"])
-
-
-@router.get("", response_model=schemas.StreamPage)
-@read_only
-async def list_streams(
-    streams: Streams,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    after: Annotated[str, Query(description="The previous page's `next`.")] = "",
-    search: Annotated[str, Query(description="Part of the id, in any case.")] = "",
-    condition: Annotated[list[Condition] | None, Query(description="Any of these.")] = None,
-) -> Response:
-    """A page of streams in order of id, and how many of all streams are in each condition."""
-    await streams.refresh()
-    counts, found, search = dict.fromkeys(CONDITIONS, 0), [], search.lower()
-    for status in await streams.statuses():
-        counts[status["condition"]] += 1
-        is_named = status["id"] > after and search in status["id"].lower()
-        if is_named and status["condition"] in (condition or CONDITIONS):
-            found.append(status)
-    last = found[limit - 1]["id"] if found[limit:] else None
-    return JsonResponse(schemas.StreamPage(streams=found[:limit], next=last, counts=counts))
 
 
 @router.put(

@@ -16,31 +16,38 @@ _ARITHMETIC = 1e-7  # what is smaller, relative to the largest term, is rounding
 
 
 def describe_relations(tracker: MinorTracker, names: Sequence[str]) -> dict[str, Any]:
-    """Each relation says Σ conj(relation)·x ≈ constant ± deviation."""
+    """Each relation says Σ conj(relation)·x ≈ constant ± deviation.
+
+    Its equation says the same times its sign, so that the first term is positive.
+    """
     relations, mean, scale = tracker.relations_, tracker.mean_, tracker.scale_
     R = tracker.covariance_
     scaled = relations * scale
     deviations = np.sqrt(np.maximum(np.vecdot(scaled, scaled @ R.T).real, 0))
+    spelled = [
+        _spell_out(relation.conj(), deviation, R, mean, scale, names)
+        for relation, deviation in zip(relations, deviations, strict=True)
+    ]
     return {
         "relations": relations,
         "constants": relations.conj() @ mean,
         "deviations": deviations,
-        "equations": [
-            _spell_out(relation.conj(), deviation, R, mean, scale, names)
-            for relation, deviation in zip(relations, deviations, strict=True)
-        ],
+        "equations": [equation for equation, _ in spelled],
+        "signs": np.array([sign for _, sign in spelled]),
     }
 
 
 def _spell_out(
     coefficients: Array, deviation: float, R: Array, mean: Array, scale: Array, names: Sequence[str]
-) -> str:
-    """An equation with as few terms and digits as let it hold to its deviation."""
+) -> tuple[str, complex]:
+    """An equation with as few terms and digits as let it hold to its deviation, and its sign."""
     weights, spread = np.abs(coefficients * scale), np.sqrt(R.diagonal().real)
     is_constant = spread == 0
     if weights[~is_constant].max(initial=0) < _ARITHMETIC * weights.max():
         only = int(np.argmax(weights))
-        return f"{names[only]} = {format_number(mean[only])}"
+        return f"{names[only]} = {format_number(mean[only])}", abs(
+            coefficients[only]
+        ) / coefficients[only]
 
     leeway = max(_LEEWAY * deviation, _ARITHMETIC * (weights * spread).max())
     order = np.argsort(weights * spread, kind="stable")
@@ -51,7 +58,8 @@ def _spell_out(
     can_go &= (weights * spread)[order[:-1]] <= 0.05 * (weights * spread).max()
     terms = np.sort(order[np.flatnonzero(np.r_[True, can_go])[-1] :])
 
-    exact = coefficients[terms] * (abs(coefficients[terms[0]]) / coefficients[terms[0]])
+    sign = abs(coefficients[terms[0]]) / coefficients[terms[0]]
+    exact = coefficients[terms] * sign
     for digits in range(3, 17):
         rounded = np.array([round_to(value, digits) for value in exact.tolist()])
         error = (rounded - exact) * scale[terms]
@@ -61,4 +69,4 @@ def _spell_out(
     options = (round_to(constant, digits) if digits else 0.0 for digits in range(17))
     constant = next((value for value in options if abs(value - constant) <= leeway), constant)
     left = format_sum(zip(rounded.tolist(), (names[j] for j in terms), strict=True))
-    return f"{left} ≈ {format_number(constant)}"
+    return f"{left} ≈ {format_number(constant)}", sign

@@ -6,7 +6,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from minortrack_app.pipeline.events import AlarmEvent, Episode, Key, Signal, is_pending, key_of
+from minortrack_app.pipeline.events import (
+    AlarmEvent,
+    Episode,
+    EventSpan,
+    Key,
+    Signal,
+    is_pending,
+    key_of,
+    span_of,
+)
 from minortrack_app.pipeline.results import Result, example
 from minortrack_client.wire import ServiceError
 
@@ -67,6 +76,7 @@ class EventLog:
         self._droppable: dict[int, EventRecord] = {}
         self._open: dict[Key, int] = {}
         self._unsaved: set[int] = set()
+        self._unacknowledged: tuple[int, list[int]] | None = None
 
     def __getitem__(self, event_id: int) -> AlarmEvent:
         if record := self._find(event_id):
@@ -90,6 +100,23 @@ class EventLog:
     @property
     def n_pending(self) -> int:
         return self.n_changed + sum(is_pending(self[id_]) for id_ in self._open.values())
+
+    @property
+    def unacknowledged(self) -> list[int]:
+        """Their ids: the pending events first, and the newest first.
+
+        Every frame asks for them, so they are sorted again only after a change.
+        """
+        if self._unacknowledged is None or self._unacknowledged[0] != self.cursor:
+            events = (event for event in self.events if event["acknowledged"] is None)
+            ranks = sorted(((is_pending(event), event["id"]) for event in events), reverse=True)
+            self._unacknowledged = self.cursor, [event_id for _, event_id in ranks]
+        return self._unacknowledged[1]
+
+    def spans(self, start: int, end: int) -> list[EventSpan]:
+        """The events that cover some of the samples from `start` up to `end`, oldest first."""
+        events = (e for e in self.events if e["start"] < end and start < (e["end"] or math.inf))
+        return sorted(map(span_of, events), key=lambda span: span["start"])
 
     def follow(
         self, episodes: Iterable[Episode], time_of: Callable[[int], float]
@@ -142,6 +169,7 @@ class EventLog:
         """Forget every event. Ids and cursors go on rising."""
         for events in (self._held, self._droppable, self._open, self._unsaved):
             events.clear()
+        self._unacknowledged = None
 
     def page(
         self,
@@ -198,6 +226,7 @@ class EventLog:
         own_ids = self._unsaved | saved_ids.intersection(self._open.values())
         own = [self._take(event_id) for event_id in sorted(own_ids)]
         self._unsaved.clear()
+        self._unacknowledged = None
         for record in saved:
             self._put(record)
         for record in own:

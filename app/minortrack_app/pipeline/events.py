@@ -1,7 +1,7 @@
 """The monitor's events in a stream's terms: sample numbers and channel names."""
 
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.results import Result
 
 Signal = Literal["alarm", "off_baseline", "sensor"]
+Outcome = Literal["recovered", "persisted"]
 Key = tuple[Signal, int, str | None]
 
 _TOP_CHANNELS = 5
@@ -26,7 +27,7 @@ class Episode(Result):
     signal: Signal
     start: int
     end: int | None
-    outcome: Literal["recovered", "persisted"] | None
+    outcome: Outcome | None
     peak: float
     peak_sample: int
     suspect: str
@@ -43,6 +44,37 @@ class AlarmEvent(Episode):
     start_time: float
     end_time: float | None
     acknowledged: float | None
+
+
+class EventSpan(Result):
+    """Where an event lies in its stream."""
+
+    id: int
+    signal: Signal
+    start: int
+    end: int | None
+
+
+class EventBrief(Result):
+    """Enough of an event to list it beside other streams'. It names at most five suspects."""
+
+    id: int
+    signal: Signal
+    start_time: float
+    outcome: Outcome | None
+    peak: float
+    suspects: list[str]
+    reading: float | list[float] | None
+    estimate: float | list[float] | None
+
+
+def span_of(event: AlarmEvent) -> EventSpan:
+    return cast(EventSpan, _part(event, EventSpan))
+
+
+def brief_of(event: AlarmEvent) -> EventBrief:
+    suspects = event["suspects"][:_TOP_CHANNELS]
+    return cast(EventBrief, _part(event, EventBrief) | {"suspects": suspects})
 
 
 def key_of(episode: Episode) -> Key:
@@ -97,6 +129,10 @@ def _episode(event: Event, config: StreamConfig, skipped: int) -> Episode:
             for channel in np.argsort(-shares, kind="stable")[:_TOP_CHANNELS]
         ],
     }
+
+
+def _part(event: Mapping[str, Any], shape: type[Result]) -> dict[str, Any]:
+    return {name: event[name] for name in shape.__annotations__}
 
 
 def _number(value: complex) -> float | list[float] | None:

@@ -31,6 +31,7 @@ class Components(Counted):
     constants: Annotated[Numbers, example([0.0])]
     deviations: Annotated[Values, example([0.02])]
     equations: Annotated[list[str], example(["0.71·flow_in − 0.704·flow_out ≈ 0"])]
+    signs: Annotated[Numbers, example([1.0])]
     eigenvalues: Annotated[Values, example([0.0004])]
     loose: Annotated[Flags, example([False])]
     state_matrix: Annotated[Matrix, example([[0.707], [-0.707], [0.0]])]

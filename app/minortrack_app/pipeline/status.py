@@ -7,6 +7,7 @@ from pydantic import Field
 from minortrack_app.pipeline.activity import Activity
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.event_log import EventLog
+from minortrack_app.pipeline.events import EventBrief, brief_of
 from minortrack_app.pipeline.models import Pipeline
 from minortrack_app.pipeline.results import Counted, Result, example, sent_as
 
@@ -15,6 +16,8 @@ Condition = Literal[
 ]
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 """The most pressing comes first."""
+
+_LISTED_EVENTS = 3  # So a stream with many cannot push the others' out of a list.
 
 
 class Warmup(Result):
@@ -41,6 +44,7 @@ class Facts(Counted):
     changed: bool | None
     n_events: int
     n_pending: int
+    n_unacknowledged: int
     cursor: int
     fault: Annotated[str | None, example(None)]
 
@@ -49,6 +53,7 @@ class Summary(Facts):
     """All that it takes to give the status of a stream that is not in memory."""
 
     activity: dict[str, Any]
+    unacknowledged: list[EventBrief]
 
 
 class Status(Facts):
@@ -73,6 +78,7 @@ def summarize(
 ) -> Summary:
     tracker, dictionary, monitor = pipeline.tracker, pipeline.dictionary, pipeline.monitor
     is_ready, signals = tracker.is_ready_, events.open_signals
+    unacknowledged = events.unacknowledged
     return {
         "dim": pipeline.config.dim,
         "dtype": pipeline.config.dtype,
@@ -92,9 +98,11 @@ def summarize(
         "changed": None if monitor is None else events.n_changed > 0,
         "n_events": events.next_id,
         "n_pending": events.n_pending,
+        "n_unacknowledged": len(unacknowledged),
         "cursor": events.cursor,
         "fault": fault,
         "activity": vars(activity).copy(),
+        "unacknowledged": [brief_of(events[id_]) for id_ in unacknowledged[:_LISTED_EVENTS]],
     }
 
 
@@ -102,7 +110,7 @@ def judge(stream_id: str, incarnation: str, summary: Summary, now: float) -> Sta
     """Only the time is needed besides, so a stream is judged alike in memory and out of it."""
     facts = dict(summary)
     activity = Activity(**summary["activity"])
-    del facts["activity"]
+    del facts["activity"], facts["unacknowledged"]
     is_silent, remaining = activity.is_silent(now), summary["warmup"]["monitor_remaining"]
     holds = {
         "quarantined": summary["fault"],

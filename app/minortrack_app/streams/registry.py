@@ -10,7 +10,8 @@ from weakref import WeakValueDictionary
 
 from minortrack_app import metrics
 from minortrack_app.journal import Journal
-from minortrack_app.pipeline.status import Status
+from minortrack_app.pipeline.events import EventBrief
+from minortrack_app.pipeline.status import Status, judge
 from minortrack_app.settings import Settings
 from minortrack_app.streams.memory import Memory
 from minortrack_app.streams.resources import Resources
@@ -35,6 +36,7 @@ class _Judged(NamedTuple):
     basis: object
     time: float
     status: Status
+    unacknowledged: list[EventBrief]
 
 
 class Registry:
@@ -65,6 +67,13 @@ class Registry:
 
     async def statuses(self) -> list[Status]:
         """Every stream's status, by id. This loads no stream, and waits for no busy one."""
+        return [each.status for each in await self._judge_all()]
+
+    async def unacknowledged(self) -> list[tuple[Status, list[EventBrief]]]:
+        """The same, each with the first few of its events that are not acknowledged."""
+        return [(each.status, each.unacknowledged) for each in await self._judge_all()]
+
+    async def _judge_all(self) -> list[_Judged]:
         listings, replicas = dict(self._journal.listings), self.loaded()
         obstacles = {name: each.obstacle for name, each in self._streams.items() if each.obstacle}
         now = self._resources.clock.now()
@@ -78,12 +87,14 @@ class Registry:
             if earlier and earlier.basis == basis and now < earlier.time + _FRESH_SECONDS:
                 return earlier
             if replica:
-                return _Judged(basis, now, replica.status())
+                return _Judged(basis, now, replica.status(), replica.summary[1]["unacknowledged"])
             fault = {"fault": obstacles[stream_id]} if stream_id in obstacles else {}
-            return _Judged(basis, now, records.status(record, wire.loads(stored) | fault, now))
+            summary = records.load_summary(wire.loads(stored) | fault)
+            status = judge(stream_id, record.incarnation, summary, now)
+            return _Judged(basis, now, status, summary["unacknowledged"])
 
         self._judged = await asyncio.to_thread(lambda: {n: judged(n) for n in sorted(listings)})
-        return [each.status for each in self._judged.values()]
+        return list(self._judged.values())
 
     async def refresh(self) -> None:
         """Take in other servers' changes now, and not at the next tick."""

@@ -1,11 +1,13 @@
-"""What a stream's results and direction cosines have been."""
+"""What a stream's results and direction cosines have been, and what its operators did."""
 
-from typing import Annotated, cast
+from collections import deque
+from typing import Annotated, Literal, cast
 
 import numpy as np
 
 from minortrack.samples import Array
 from minortrack_app.pipeline import cost
+from minortrack_app.pipeline.events import EventSpan
 from minortrack_app.pipeline.models import FLAGS, SERIES, Output, Pipeline
 from minortrack_app.pipeline.results import (
     Counted,
@@ -23,6 +25,7 @@ KEPT_RESULTS = 5000
 """It is more than the monitor looks back, so an event that is reported late has exact times."""
 
 _KEPT_COSINES = 512
+_KEPT_ACTIONS = 200
 _SECONDS_BETWEEN_COSINES = 0.25
 
 
@@ -64,9 +67,25 @@ class CosineHistory(Result):
     values: Annotated[ValueRows, example([[0.998, 0.9999]])]
 
 
+ActionKind = Literal["acknowledge", "rebaseline", "sensitivity"]
+
+
+class Action(Result):
+    """What an operator did, before the sample of that number."""
+
+    kind: ActionKind
+    sample: int
+    time: float
+    event: int | None
+    false_alarm_rate: float | None
+
+
 class ThinnedHistory(Counted, Series):
+    first_sample: Annotated[Integers, example([1018])]
     limit: Annotated[float | None, example(1.0)]
     cosines: CosineHistory
+    events: list[EventSpan]
+    actions: list[Action]
 
 
 class History:
@@ -81,6 +100,7 @@ class History:
         self._pause = max(_SECONDS_BETWEEN_COSINES, 20 * cost.step(pipeline.config).seconds)
         self.measured = (0, 0.0)
         """The vector count and the arrival time at the last measurement of the angles."""
+        self.actions: deque[Action] = deque(maxlen=_KEPT_ACTIONS)
 
     def record(self, output: Output, times: Array, arrival: float) -> None:
         """Add the pipeline's latest output. `times` has one for each sample that went into it."""
@@ -100,6 +120,15 @@ class History:
             self.measured = (end, arrival)
             angles = pipeline.tracker.alignment().angles_deg
             self.angles.extend(np.r_[pipeline.n_samples - 1, times[-1], angles][:, np.newaxis])
+
+    def note(
+        self, kind: ActionKind, time: float, event: int | None = None, rate: float | None = None
+    ) -> None:
+        """Add an action, with the event that it acknowledged or the false alarm rate it set."""
+        sample = self._pipeline.n_samples
+        self.actions.append(
+            Action(kind=kind, sample=sample, time=time, event=event, false_alarm_rate=rate)
+        )
 
     def follow_series(self) -> None:
         """After a model was turned on or off. A new one's past is 0, as its warm-up is."""
@@ -130,21 +159,27 @@ class History:
             },
         }
 
-    def thinned(self, start: int, end: int, points: int) -> ThinnedHistory:
+    def thinned(self, start: int, end: int, points: int, events: list[EventSpan]) -> ThinnedHistory:
         """The samples from `start` up to `end`. The first and last points may cover others too."""
         n_samples, config = self._pipeline.n_samples, self._pipeline.config
         last = config.last_sample_of(config.vectors_in(end) - 1)
         angles = self.angles.thinned(start, points, last)
         angles = angles[:, angles[0] < end]
+        series = self._named(self.results.thinned(start, points, last))
+        run = self.results.run_length(start)
+        first = config.last_sample_of(config.vectors_in(start) // run * run)
         return {
             "n_samples": n_samples,
-            **self._named(self.results.thinned(start, points, last)),
+            **series,
+            "first_sample": np.r_[first, series["sample"] + config.hop][:-1],
             "limit": None if self._pipeline.monitor is None else 1.0,
             "cosines": {
                 "sample": angles[0].astype(np.int64),
                 "time": angles[1],
                 "values": np.cos(np.radians(angles[2:])),
             },
+            "events": events,
+            "actions": [action for action in self.actions if start <= action["sample"] <= end],
         }
 
     def samples_between_angles(self) -> int:

@@ -45,14 +45,14 @@ class Peaks:
 
     def covering(self, since: float) -> Array:
         """The finest maxima that cover every record whose first field is `since` or more."""
-        newer: list[Array] = []
-        for level in self._levels:
-            records = level.latest(level.count)
-            if level.count == records.shape[1] or records[0, 0] <= since:
-                break
-            newer.insert(0, level.latest(level.count % _RUN))
-        records = np.hstack([records, *newer])
+        *finer, level = self._levels[: self._depth(since) + 1]
+        newer = [each.latest(each.count % _RUN) for each in reversed(finer)]
+        records = np.hstack([level.latest(level.count), *newer])
         return records[:, records[0] >= since]
+
+    def run_length(self, since: float) -> int:
+        """How many records the first of those maxima stands for."""
+        return int(_RUN ** self._depth(since))
 
     def thinned(self, since: float, points: int, until: float = np.inf) -> Array:
         """The same in at most `points` maxima, up to the run that reaches `until`."""
@@ -79,6 +79,10 @@ class Peaks:
         for depth, level in enumerate(self._levels):
             level.restore(state[str(depth)], count // _RUN**depth)
 
+    def _depth(self, since: float) -> int:
+        """That of the finest level which reaches back so far. The coarsest has lost nothing."""
+        return next(depth for depth, level in enumerate(self._levels) if level.reaches(since))
+
 
 class Ring:
     """The latest `capacity` records. It takes memory only as it fills."""
@@ -102,6 +106,10 @@ class Ring:
 
     def latest(self, count: int) -> Array:
         return np.hstack(self._slots(min(count, self.count, self._capacity)))
+
+    def reaches(self, since: float) -> bool:
+        oldest = self.count % self._capacity
+        return self.count <= self._capacity or bool(self._records[0, oldest] <= since)
 
     def select(self, fields: Sequence[int | None]) -> None:
         zeros = np.zeros(self._records.shape[1])

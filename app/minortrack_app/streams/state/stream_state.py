@@ -54,11 +54,12 @@ class StreamState:
             self.alarms.clear()
             self.fault = None
         elif entry.kind == "acknowledge":
-            self.alarms.acknowledge(entry.event_id, entry.time)
+            self._acknowledge(entry.event_id, entry.time)
         elif entry.kind == "configure":
             news = self._configure(StreamConfig.model_validate(entry.config), entry.time)
         elif self.fault is None and entry.kind == "rebaseline":
             news = self._end_events(entry.time)
+            self.history.note("rebaseline", entry.time)
         elif self.fault is None and entry.rows is not None:
             rows, times = self._samples_in(entry.rows, entry)
             output, news = self._learn(rows, times, entry.time)
@@ -79,6 +80,12 @@ class StreamState:
             self.repeats.add(entry.fingerprints)
         times = np.full(len(rows), entry.time) if entry.times is None else entry.times
         return (rows, times) if self.readings is None else self.readings.update(rows, times)
+
+    def _acknowledge(self, event_id: int | None, time: float) -> None:
+        cursor = self.alarms.cursor
+        self.alarms.acknowledge(event_id, time)
+        if self.alarms.cursor != cursor:
+            self.history.note("acknowledge", time, event_id)
 
     def _end_events(self, time: float) -> list[AlarmEvent]:
         news = self.alarms.follow(self.pipeline.rebaseline(), self.history.time_of)
@@ -102,6 +109,10 @@ class StreamState:
             return news + self._learn(*self.readings.early, time)[1]
         self.pipeline.reconfigure(config)
         self.history.follow_series()
+        if old.monitor is not None and config.monitor is not None:
+            rate = config.monitor["false_alarm_rate"]
+            if rate != old.monitor["false_alarm_rate"]:
+                self.history.note("sensitivity", time, rate=rate)
         return news
 
     def _learn(self, rows: Array, times: Array, arrival: float) -> tuple[Output, list[AlarmEvent]]:

@@ -19,10 +19,13 @@ def load_config(data: bytes) -> StreamConfig:
     return StreamConfig.model_validate(_upgraded(wire.loads(data), upgrade.config))
 
 
+def load_summary(stored: Mapping[str, Any]) -> Summary:
+    return cast(Summary, _upgraded(stored, upgrade.summary))
+
+
 def status(record: StreamRecord, summary: Mapping[str, Any], now: float) -> Status:
     """Judge a stream by its `StreamState.summary`, which any release may have stored."""
-    current = cast(Summary, _upgraded(summary, upgrade.summary))
-    return judge(record.id, record.incarnation, current, now)
+    return judge(record.id, record.incarnation, load_summary(summary), now)
 
 
 def _upgraded(stored: Mapping[str, Any], step: Callable[[Fields, int], Fields]) -> Fields:

@@ -12,6 +12,7 @@ from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.event_log import EventLogState, Serial
 from minortrack_app.pipeline.models import gather_states, scatter_states
 from minortrack_app.settings import Settings
+from minortrack_app.streams.state.history import Action
 from minortrack_app.streams.state.stream_state import StreamState
 from minortrack_app.streams.storage import container, upgrade
 from minortrack_client.wire import ServiceError
@@ -25,6 +26,7 @@ class _Header(BaseModel):
     activity: Activity
     time: float | None
     angles_measured: tuple[Serial, float]
+    actions: list[Action]
 
 
 def dump(state: StreamState, salvage: Mapping[str, bytes] | None = None) -> bytes:
@@ -37,6 +39,7 @@ def dump(state: StreamState, salvage: Mapping[str, bytes] | None = None) -> byte
         "activity": vars(state.activity),
         "time": state.time,
         "angles_measured": state.history.measured,
+        "actions": list(state.history.actions),
     }
     arrays = gather_states(_parts(state))
     for name, data in (salvage or {}).items():
@@ -62,6 +65,7 @@ def load(data: bytes, settings: Settings) -> StreamState:
     state.alarms.set_state(header.events)
     state.activity, state.time = header.activity, header.time
     state.history.measured = header.angles_measured
+    state.history.actions.extend(header.actions)
     return state
 
 

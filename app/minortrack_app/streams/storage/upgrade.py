@@ -36,7 +36,7 @@ def snapshot(fields: Fields, version: int) -> Fields:
         }
         names = ("faded_count", "since", "updated")
         fields["activity"] = dict(zip(names, fields["activity"], strict=True))
-        fields["time"] = fields["activity"]["updated"]
+        fields |= {"time": fields["activity"]["updated"], "actions": []}
     return fields | {"config": config(fields["config"], version)}
 
 
@@ -51,6 +51,7 @@ def summary(fields: Fields, version: int) -> Fields:
         # It did not count the events, so these are the least that they can be.
         counts = {"n_events": n_open, "n_pending": n_open, "cursor": n_open}
         fields |= counts | {"sensor": off, "changed": off, "time": fields["activity"]["updated"]}
+        fields |= {"n_unacknowledged": n_open, "unacknowledged": []}
     return fields
 
 
