@@ -1,7 +1,6 @@
 """A file's channels and samples, and a count of all that was left out."""
 
 import pickle
-import shlex
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from minortrack_app.readers.cells.formats import open_table
+from minortrack_app.readers.channels.bad_rows import MAX_MAGNITUDE, bad_cells, why_bad
 from minortrack_app.readers.channels.clock import Clock, find_clock
 from minortrack_app.readers.channels.long import find_long_table
 from minortrack_app.readers.channels.names import find_columns, same_name, unique_names
@@ -20,9 +20,6 @@ from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.channels.roles import EMPTY, TIME, reasons_to_leave_out
 from minortrack_app.readers.options import ReadError, ReadOptions, quoted
 from minortrack_app.readers.table import Array, Block
-
-MAX_MAGNITUDE = 1e100
-"""The models' limit, repeated here because importing them takes a second."""
 
 
 @dataclass
@@ -50,8 +47,9 @@ class Batch:
             return [str(datetime.fromtimestamp(t, self._clock.zone)) for t in times[index]]
         if not (self._clock and len(index)):
             return []
-        cells = self._block.joined(self._clock.columns).to_pylist()
-        return [(cells[i] or "").strip() for i in index]
+        wanted = np.bincount(index, minlength=len(self._block.places)) > 0
+        cells = self._block.only(wanted).joined(self._clock.columns).to_pylist()
+        return [(cells[i] or "").strip() for i in np.cumsum(wanted)[index] - 1]
 
 
 @dataclass
@@ -83,9 +81,8 @@ class Recording:
     ) -> None:
         self._options, self.tally = options, Tally()
         profile = Profile(open_table(path, options, feed), options)
-        if any(
-            profile.table.names[j] for j in np.flatnonzero(profile.numbers + profile.words == 0)
-        ):
+        empty = np.flatnonzero(profile.numbers + profile.words == 0)
+        if any(profile.table.names[j] for j in empty):
             profile.read_to_end(on_progress)  # it may be a sensor that starts late
         self._reasons = reasons_to_leave_out(profile)
         self._clock = clock = find_clock(profile, self._reasons, options)
@@ -106,9 +103,8 @@ class Recording:
         if clock or TIME in self._reasons.values():
             self.notes["time"] = clock.describe() if clock else "not used: it cannot be read"
         if self.is_newest_first:
-            self.notes["order"] = (
-                f"newest first, {'and taken so' if self.live else 'so read from the end'}"
-            )
+            outcome = "and taken so" if self.live else "so read from the end"
+            self.notes["order"] = f"newest first, {outcome}"
         if "\ufffd" in "".join(self._names):
             self.notes["names"] = "are garbled; name the file's encoding, as in --encoding cp1252"
         self._choose(find_columns(options.columns, self._names, "--columns"))
@@ -128,19 +124,16 @@ class Recording:
 
     @property
     def n_rows(self) -> int | None:
-        profile = self._profile
-        return (
-            None if self.live else round(profile.rows / (profile.is_whole or profile.progress or 1))
-        )
+        share = 1 if self._profile.is_whole else self._profile.progress or 1
+        return None if self.live else round(self._profile.rows / share)
 
     @property
     def has_gaps(self) -> bool:
         """Whether a value is missing, or may yet be in what has not been read."""
         profile = self._profile
         is_full = (profile.numbers[self._columns] == profile.rows).all()
-        return not (is_full and (profile.is_whole or self.live)) or bool(
-            profile.missing_codes(self._columns)
-        )
+        is_known = profile.is_whole or self.live
+        return bool(profile.missing_codes(self._columns)) or not (is_full and is_known)
 
     @property
     def constant(self) -> list[str]:
@@ -190,19 +183,15 @@ class Recording:
             if stop < len(bad):
                 raise ReadError(
                     f"{'up to ' * bool(self.period)}{self.place} {block.places[index[stop]]}"
-                    f"{self._why_bad(block, index[stop])}"
+                    f"{why_bad(block, index[stop], self._columns, self._names)}"
                 )
 
     def _bad_rows(self, block: Block) -> Array:
         bad = np.zeros(len(block.places), bool)
         if self._may_have_bad_rows():
-            bad |= self._bad_cells(block).any(axis=1)
+            bad |= bad_cells(block, self._columns).any(axis=1)
             bad[list(block.faults)] = True
         return bad
-
-    def _bad_cells(self, block: Block) -> Array:
-        is_huge = abs(block.values) > MAX_MAGNITUDE
-        return np.transpose([is_huge[:, j] | block.words.get(j, False) for j in self._columns])
 
     def _rows(self, block: Block, index: Array | slice) -> Array:
         columns, codes = self._columns, self._profile.missing_codes(self._columns)
@@ -230,36 +219,12 @@ class Recording:
         for kind, place in block.skipped + [("bad row", place) for place in bad_places.tolist()]:
             self.tally.skipped[kind] += 1
             self.tally.first_skipped.setdefault(kind, place)
+        has_numbers = 4 * self._profile.numbers > self._profile.words
         for j, reason in self._reasons.items():
-            is_late = (
-                reason in (EMPTY, "text") and self._profile.numbers[j] > self._profile.words[j] / 4
-            )
-            if is_late and j not in self._columns:
+            if (reason == EMPTY or "text" in reason) and has_numbers[j] and j not in self._columns:
                 self.left_out[self._names[j]] = f"{reason} at first; --columns would keep it"
         for key, place in block.late.items():
             self.left_out.setdefault(key, f"first appears on {self.place} {place}")
-
-    def _why_bad(self, block: Block, row: int) -> str:
-        """The words that follow a bad row's line number."""
-        if row in block.faults:
-            return f" {block.faults[row]}; mend it, or use --skip-bad-rows"
-        bad = self._bad_cells(block)
-        j = self._columns[bad[row].argmax()]
-        cell, value = block.cell(row, j), block.values[row, j]
-        cures = ["--exclude to leave the column out"]
-        if set(cell) <= set("0123456789+-., ") and set(cell) & set(".,"):
-            cures.insert(0, "--decimal to say how numbers are written")
-        elif not (np.isnan(value) and any(map(str.isdigit, cell))):  # or it may be a value
-            others = (block.cell(i, self._columns[k]) for i, k in np.argwhere(bad)[:1000])
-            words = dict.fromkeys([cell, *(c for c in others if not any(map(str.isdigit, c)))])
-            missing = " ".join(f"--missing {shlex.quote(word[:60])}" for word in [*words][:8])
-            cures.insert(0, f"{missing} if that means no value")
-        cures += ["--skip-bad-rows"] * bool(bad.any(axis=1).sum() < 3 + len(bad) / 10)
-        problem = "not a number" if np.isnan(value) else f"beyond ±{MAX_MAGNITUDE:g}"
-        name = quoted(self._names[j])
-        return (
-            f", column {name}: {quoted(cell)} is {problem}; mend it, or use {', or '.join(cures)}"
-        )
 
 
 def _reversed(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -42,13 +42,16 @@ class Block:
     def cell(self, row: int | np.integer[Any], column: int) -> str:
         """What the file says in one cell."""
         if column in self.text:
-            return str(self.text[column][row].as_py() or "").strip()
+            cell = self.text[column][row]
+            return str(
+                (cell if cell.type == pa.string() else cell.cast("string")).as_py() or ""
+            ).strip()
         if self.split_line:
             return "".join(self.split_line(self.places[row])[column : column + 1])
         return f"{self.values[row, column]:.15g}"
 
     def only(self, keep: Array) -> "Block":
-        """The rows of a mask, which must keep every row up to the last fault."""
+        """The rows of a mask. `faults` still counts the rows as they were."""
         mask = pa.Array.from_buffers(
             pa.bool_(), len(keep), [None, pa.py_buffer(np.packbits(keep, bitorder="little"))]
         )

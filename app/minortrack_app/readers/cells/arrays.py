@@ -21,6 +21,8 @@ from minortrack_app.readers.options import (
 )
 from minortrack_app.readers.table import Array, Block, Table, block_rows, strings
 
+NUMPY = "NumPy array"
+
 
 @dataclass
 class Slices:
@@ -34,19 +36,18 @@ class Slices:
 
 
 class ArrayTable(Table):
-    """`arrays` need only a `shape` and slicing. Samples run along `axis`, or along a vector."""
+    """`arrays` need only a `shape` and slicing. If `is_turned`, they are stored transposed."""
 
     def __init__(
-        self, kind: str, arrays: Mapping[str, Any], options: ReadOptions, axis: int = 0
+        self, kind: str, arrays: Mapping[str, Any], options: ReadOptions, is_turned: bool = False
     ) -> None:
-        self.format, self.signals_only = kind, False
-        self._arrays = {}
-        for name, array in arrays.items():
+        self.format, self._arrays = kind, {}
+        for name, array in arrays.items():  # each is kept with the axis that its samples run along
             long = [k for k, size in enumerate(array.shape) if size != 1]
-            if len(long) == 1 and kind != "NumPy array":
+            if len(long) == 1 and kind != NUMPY:  # elsewhere a vector may be stored as a row
                 self._arrays[name] = array, long[0]
             elif len(long) <= 2 and array.shape and (long or len(arrays) == 1):
-                self._arrays[name] = array, -1 if axis != options.transpose else 0
+                self._arrays[name] = array, -1 if is_turned != options.transpose else 0
         if not self._arrays:
             shapes = "".join(
                 f"; {name or 'it'} has shape {a.shape}" for name, a in [*arrays.items()][:5]
@@ -57,8 +58,8 @@ class ArrayTable(Table):
         self.names = [name for names, _ in first for name in names]
         if len(first) == 1 and (piece := first[0][1]).dtype.kind not in "biufc":
             raise ReadError(f"the array holds {piece.dtype}, not numbers")
-        if len(first) == 1 and (len(self.names) > 1 or kind == "NumPy array"):
-            self.names, self.signals_only = [""] * len(self.names), kind == "NumPy array"
+        if len(first) == 1 and (len(self.names) > 1 or kind == NUMPY):
+            self.names, self.signals_only = [""] * len(self.names), kind == NUMPY
 
     def _choose(self, options: ReadOptions) -> None:
         """Keep the arrays that were asked for, or the largest set of one length and folder."""
@@ -67,12 +68,9 @@ class ArrayTable(Table):
         groups: dict[tuple[int, str], list[str]] = {}
         for name in asked or names:
             array, axis = self._arrays[name]
-            groups.setdefault(
-                (array.shape[axis], "" if asked else name.rpartition("/")[0]), []
-            ).append(name)
-        sizes = {
-            key: [math.prod(self._arrays[name][0].shape) for name in groups[key]] for key in groups
-        }
+            folder = "" if asked else name.rpartition("/")[0]
+            groups.setdefault((array.shape[axis], folder), []).append(name)
+        sizes = {key: [math.prod(self._arrays[n][0].shape) for n in groups[key]] for key in groups}
         self._total, folder = best = max(groups, key=lambda key: sum(sizes[key]))
         has_rival = any(key != best and sum(sizes[key]) == sum(sizes[best]) for key in groups)
         if not self._total:
@@ -97,10 +95,8 @@ class ArrayTable(Table):
             for field in rows.dtype.names or [""]:
                 piece = (rows[field] if field else rows).reshape(len(rows), -1)
                 base = f"{name}.{field}" if field and len(self._arrays) > 1 else field or name
-                yield (
-                    [f"{base}[{k}]" if piece.shape[1] > 1 else base for k in range(piece.shape[1])],
-                    piece,
-                )
+                width = piece.shape[1]
+                yield [f"{base}[{k}]" if width > 1 else base for k in range(width)], piece
 
     def blocks(self) -> Iterator[Block]:
         for start in range(0, self._total, step := block_rows(len(self.names))):
@@ -127,9 +123,9 @@ def open_numpy(path: Path, options: ReadOptions) -> Table:
 
     if isinstance(array := load(), np.ndarray):
         # It is mapped anew for each slice, or the pages that were read would stay in memory.
-        return ArrayTable("NumPy array", {"": Slices(array.shape, lambda i: load()[i])}, options)
+        return ArrayTable(NUMPY, {"": Slices(array.shape, lambda i: load()[i])}, options)
     with array:
-        return ArrayTable("NumPy array", dict(array), options)
+        return ArrayTable(NUMPY, dict(array), options)
 
 
 def open_matlab(path: Path, options: ReadOptions) -> Table:
@@ -151,16 +147,14 @@ def open_hdf5(path: Path, options: ReadOptions, is_matlab: bool = False) -> Tabl
     file, arrays = h5py.File(path), {}
 
     def add(name: str, node: Any) -> None:
-        is_internal = name.startswith("#") or node.attrs.get("MATLAB_class") in (b"char", b"cell")
-        if getattr(node, "shape", None) and not (
-            is_internal or "MATLAB_object_decode" in node.attrs
-        ):
-            arrays[name] = (
-                node.asstr(errors="replace") if h5py.check_string_dtype(node.dtype) else node
-            )
+        is_text = node.attrs.get("MATLAB_class") in (b"char", b"cell")
+        is_matlabs_own = is_text or name.startswith("#") or "MATLAB_object_decode" in node.attrs
+        if getattr(node, "shape", None) and not is_matlabs_own:
+            is_string = h5py.check_string_dtype(node.dtype)
+            arrays[name] = node.asstr(errors="replace") if is_string else node
 
     file.visititems(add)
-    return ArrayTable("MATLAB 7.3" if is_matlab else "HDF5", arrays, options, axis=is_matlab)
+    return ArrayTable("MATLAB 7.3" if is_matlab else "HDF5", arrays, options, is_matlab)
 
 
 def open_tdms(path: Path, options: ReadOptions) -> Table:

@@ -81,8 +81,8 @@ _BINARY: dict[bytes, Callable[[Path, ReadOptions], Table]] = {
     rb"\xd0\xcf\x11\xe0": open_workbook,
     rb"PAR1": ParquetTable,
     rb"RIFF|RIFX|RF64|riff|fLaC|ID3": AudioTable,
-    rb"MATLAB 7\.3": partial(arrays.open_hdf5, is_matlab=True),
-    rb"MATLAB 5\.0": arrays.open_matlab,
+    rb"MATLAB .{505}\x89HDF": partial(arrays.open_hdf5, is_matlab=True),
+    rb"MATLAB ": arrays.open_matlab,
     rb"(.{512})?\x89HDF": arrays.open_hdf5,
     rb"TDSm": arrays.open_tdms,
 }

@@ -53,7 +53,7 @@ class Fields:
             raise NoDataError("there is no data")
         self.keys, self._missing = list(flat), options.missing
         self.names = ["" if key.strip("[]").isdigit() else key for key in self.keys]
-        firsts = ([*map(str, column.drop_null()[:20])] for column in flat.values())
+        firsts = (_as_text(c.drop_null()[:20]).cast("string").to_pylist() for c in flat.values())
         self._notations = [
             Notation(options.decimal or ".", bool(options.decimal), is_date=holds_dates(cells))
             for cells in firsts

@@ -44,18 +44,15 @@ class Profile:
             raise NoDataError("there is no data")
         self._n_added = len(self._head)
         self._is_held = self.is_whole
-        self.sample = (
-            max(self._head[:2], key=lambda block: len(block.places))
-            if not table.live
-            else self._head[-1]
-        )
+        candidates = [block for block in self._head if len(block.places)][:2]
+        self.sample = max(candidates, key=lambda block: len(block.places))
         """The first rows, by which the columns are judged."""
 
     def blocks(self) -> Iterator[Block]:
         """Every block, from the first on."""
         rest, self._rest = self._rest, None
-        is_unread = self._is_held or rest
-        blocks = chain(self._head, rest or ()) if is_unread else _read(self.table, self._options)
+        is_at_hand = self._is_held or rest is not None
+        blocks = chain(self._head, rest or ()) if is_at_hand else _read(self.table, self._options)
         for k, block in enumerate(blocks):
             if k == self._n_added:
                 self._add(block)
