@@ -1,7 +1,6 @@
 """Each sample's results, written as they are made."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,10 +10,10 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from minortrack_app.spreadsheet import as_text
+
 if TYPE_CHECKING:
     from minortrack_app.cli.analysis import Results
-
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]+(e[+-]?\d+)?$)")
 
 
 @contextmanager
@@ -32,7 +31,7 @@ def results_file(path: Path, place: str) -> Iterator[Callable[["Results"], None]
         if place != "sample":
             columns[place] = results.batch.places[results.indices]
         if times := results.batch.stamps(results.indices):
-            columns["time"] = [_as_text(time) for time in times] if is_csv else times
+            columns["time"] = [as_text(time) for time in times] if is_csv else times
         table = pa.table(columns | results.values)
         if writer is None:
             kind = pyarrow.csv.CSVWriter if is_csv else pyarrow.parquet.ParquetWriter
@@ -45,8 +44,3 @@ def results_file(path: Path, place: str) -> Iterator[Callable[["Results"], None]
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a cell that came from the user's file."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
