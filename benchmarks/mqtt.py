@@ -5,6 +5,7 @@ unacknowledged ones. The bridge is timed until a real server has stored and lear
 """
 
 import asyncio
+import gc
 import json
 import sys
 import tempfile
@@ -89,6 +90,7 @@ def compare(name, messages, server):
 
 def main(only):
     allow_open_files()
+    gc.set_threshold(100_000)  # The command line does so.
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
         print_table(
             "MQTT messages a second; in brackets, the ratio by each subscriber's own CPU time",

@@ -145,8 +145,11 @@ class Bridge:
 
     def _acknowledge(self) -> None:
         """MQTT wants messages acknowledged in the order in which they came."""
-        while self._session and self._unacknowledged and self._unacknowledged[0].settled:
-            self._session.acknowledge(self._unacknowledged.popleft().message)
+        settled = []
+        while self._unacknowledged and self._unacknowledged[0].settled:
+            settled.append(self._unacknowledged.popleft().message)
+        if settled and self._session:
+            self._session.acknowledge(settled)
 
     def _report(self, message: Publication, refusal: ServiceError) -> None:
         """Name a topic's first refusal of each kind, and then its 10th, its 100th and so on."""

@@ -161,9 +161,12 @@ class Session:
             self._paho.publish(topic, payload, 1, retain).mid, f"a message to {topic}"
         )
 
-    def acknowledge(self, message: Publication) -> None:
-        """Let the broker forget a message."""
-        self._paho.ack(message.packet, message.qos)
+    def acknowledge(self, messages: Sequence[Publication]) -> None:
+        """Let the broker forget some messages."""
+        self._hold_packets(True)
+        for message in messages:
+            self._paho.ack(message.packet, message.qos)
+        self._hold_packets(False)
 
     def close(self) -> None:
         """Disconnect. The session stays with the broker, which keeps its messages meanwhile."""
@@ -185,6 +188,11 @@ class Session:
         if isinstance(link, ssl.SSLSocket) and link.pending():  # The event loop cannot see these.
             self._loop.call_soon(self._read)
         self._paho.loop_write()
+
+    def _hold_packets(self, hold: bool) -> None:
+        """paho writes each acknowledgement by itself, and Linux can join them into one packet."""
+        if hasattr(socket, "TCP_CORK") and isinstance(link := self._paho.socket(), socket.socket):
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, hold)
 
     def _stop_reading(self, paho: Client, userdata: Any, link: Any) -> None:
         self._loop.remove_reader(link)

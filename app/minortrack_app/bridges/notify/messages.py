@@ -54,7 +54,9 @@ def sample_notice() -> Notice:
         "reading": 35.2,
         "estimate": 30.1,
         "top_channels": [{"channel": "flow_in", "share": 1.0}],
-        "laws": [{"equation": "flow_in = flow_a + flow_b"}],
+        "laws": [
+            {"equation": "flow_in = flow_a + flow_b ± 0.4", "residual": 5.1, "deviation": 0.4}
+        ],
         "start_time": time.time(),
         "end_time": None,
         "acknowledged": None,
