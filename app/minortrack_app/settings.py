@@ -82,6 +82,9 @@ class Settings:
     max_connections: Annotated[int, _limit("Websockets and requests in progress.")] = 10_000
     max_producers: Annotated[int, _limit("Producers that a stream remembers.")] = 4096
     max_alarm_events: Annotated[int, _limit("Alarm events that a stream keeps.")] = 1000
+    max_recordings: Annotated[
+        int, _option("Limits", "Events of a stream whose samples are kept; 0 keeps none.", min=0)
+    ] = 20
     max_memory_mb: Annotated[int, _limit("Memory for all streams and their work.")] = 4096
     max_buffer_mb: Annotated[int, _limit("Memory for all waiting frames and replies.")] = 128
     client_timeout_seconds: Annotated[

@@ -31,14 +31,19 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """Fails the test on a script error, or on anything that the security policy had to block."""
+    """Fails the test on a script error, or on anything that the security policy had to block.
+
+    It takes the certificate that the tests make for their own proxy.
+    """
     problems = []
 
     def note(message):
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             problems.append(message.text)
 
-    with browser.new_context(viewport={"width": 1360, "height": 900}) as context:
+    with browser.new_context(
+        viewport={"width": 1280, "height": 900}, timezone_id="Asia/Tokyo", ignore_https_errors=True
+    ) as context:
         page = context.new_page()
         page.on("pageerror", problems.append)
         page.on("console", note)
@@ -48,8 +53,9 @@ def page(browser):
 
 @pytest.fixture(scope="package")
 def server(browser, tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("data")) as server:
+    with Server(tmp_path_factory.mktemp("data"), durability="process") as server:
         yield server
+        assert "Traceback" not in server.log
 
 
 @pytest.fixture
@@ -60,16 +66,15 @@ def client(server):
             client.delete(stream.id)
 
 
+def create_junction(client, stream="junction", channels=CHANNELS):
+    """Creates a stream, and returns rows where inflow = left + right and gauge = 100 + 2·left."""
+    tracker = {"center": True, "scale": True, "memory": None}
+    client.create(stream, 4, channels=channels, tracker=tracker, monitor={})
+    rng = np.random.default_rng(0)
+    left, right = rng.normal([30, 50], 4, (20_000, 2)).T
+    return rng.normal(np.column_stack([left + right, left, right, 100 + 2 * left]), 0.02)
+
+
 @pytest.fixture
 def junction(client):
-    """Creates a stream, and returns rows where inflow = left + right and gauge = 100 + 2·left."""
-
-    def junction(stream="junction", channels=CHANNELS):
-        tracker = {"center": True, "scale": True, "memory": None}
-        monitor = {"false_alarm_rate": 1e-5}
-        client.create(stream, 4, channels=channels, tracker=tracker, monitor=monitor)
-        rng = np.random.default_rng(0)
-        left, right = rng.normal([30, 50], 4, (20_000, 2)).T
-        return rng.normal(np.column_stack([left + right, left, right, 100 + 2 * left]), 0.02)
-
-    return junction
+    return lambda *names: create_junction(client, *names)

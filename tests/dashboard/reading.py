@@ -24,10 +24,29 @@ def panel(page, title):
 def painted(page, title, colour):
     """Where a chart has a colour of the theme: x and y, from 0 to 1 across its plotting area."""
     page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done, 100)))")
-    pixels = panel(page, title).locator("canvas").evaluate(_PIXELS, f"--{colour}")
+    pixels = panel(page, title).locator("canvas").first.evaluate(_PIXELS, f"--{colour}")
     return np.reshape(pixels, (-1, 2)).T
 
 
 def overflow(page):
     """How many pixels too wide for the window the page is."""
     return page.evaluate("document.documentElement.scrollWidth - innerWidth")
+
+
+def readout(page, title):
+    return panel(page, title).locator(".readout").first
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def drag(page, title, start, end):
+    """Across a chart, whose plotting area runs from 0 to 1."""
+    area = panel(page, title).locator(".u-over").first
+    area.scroll_into_view_if_needed()
+    box = area.bounding_box()
+    for place, then in [(start, page.mouse.down), (end, page.mouse.up)]:
+        page.mouse.move(box["x"] + place * box["width"], box["y"] + box["height"] / 2)
+        then()
+    page.mouse.move(0, 0)

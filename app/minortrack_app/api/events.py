@@ -1,15 +1,18 @@
 """A stream's events, and what an operator does about them."""
 
+import asyncio
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Response
 
 from minortrack_app.api.access import read_only
 from minortrack_app.api.parameters import TheStream
+from minortrack_app.api.recording_csv import to_csv
 from minortrack_app.api.responses import JsonResponse
 from minortrack_app.pipeline.event_log import EventLog, EventPage, Order
 from minortrack_app.pipeline.events import AlarmEvent, Signal
 from minortrack_app.pipeline.status import Description
+from minortrack_app.streams.state.recordings import Recording
 from minortrack_app.streams.storage.entry import Entry
 from minortrack_app.streams.storage.replica import Replica
 from minortrack_client.wire import ServiceError
@@ -17,6 +20,10 @@ from minortrack_client.wire import ServiceError
 router = APIRouter(prefix="/{stream_id}", tags=["Events"])
 
 EventId = Annotated[int, Path(ge=0, examples=[0])]
+
+
+class RecordedEvent(AlarmEvent):
+    recording: Recording | None
 
 
 @router.get("/alarms", response_model=EventPage)
@@ -42,17 +49,33 @@ async def list_alarms(
     return JsonResponse(await stream.look(page))
 
 
-@router.get("/alarms/{event}", response_model=AlarmEvent)
+@router.get("/alarms/{event}", response_model=RecordedEvent)
 @read_only
 async def get_alarm(stream: TheStream, event: EventId) -> Response:
-    return JsonResponse(await stream.look(lambda replica: _log(replica)[event]))
+    """One event, with the samples around its start and its peak if they are still kept."""
+    return JsonResponse(await stream.look(lambda replica: _recorded(replica, event)))
+
+
+@router.get(
+    "/alarms/{event}/recording.csv",
+    response_class=Response,
+    responses={200: {"content": {"text/csv": {}}}},
+)
+@read_only
+async def export_recording(stream: TheStream, event: EventId) -> Response:
+    found = await stream.look(lambda replica: _recorded(replica, event))
+    if found["recording"] is None:
+        raise ServiceError("not_found", f"the samples of event {event} are not kept")
+    text = await asyncio.to_thread(to_csv, found["recording"], found["suspects"])
+    headers = {"Content-Disposition": f'attachment; filename="{stream.id}-event-{event}.csv"'}
+    return Response(text, headers=headers, media_type="text/csv")
 
 
 @router.post("/alarms/{event}/acknowledge", response_model=AlarmEvent)
 async def acknowledge_alarm(stream: TheStream, event: EventId) -> Response:
     """Mark an event as seen. Repeating the call is harmless."""
     await stream.change(lambda replica: _acknowledgement(replica, event))
-    return await get_alarm(stream, event)
+    return JsonResponse(await stream.look(lambda replica: _log(replica)[event]))
 
 
 @router.post("/alarms/acknowledge", response_model=Description)
@@ -72,6 +95,11 @@ def _acknowledgement(replica: Replica, event_id: int | None = None) -> Entry:
     log = _log(replica)
     known_id = None if event_id is None else log[event_id]["id"]
     return Entry("acknowledge", replica.clock.now(), event_id=known_id)
+
+
+def _recorded(replica: Replica, event_id: int) -> RecordedEvent:
+    event, recorder = _log(replica)[event_id], replica.state.recorder
+    return {**event, "recording": recorder.recording(event) if recorder else None}
 
 
 def _log(replica: Replica) -> EventLog:

@@ -33,6 +33,8 @@ def install(app: FastAPI) -> None:
     async def dashboard(request: Request) -> Response:
         response = await files.get_response("index.html", request.scope)
         response.headers["Content-Security-Policy"] += _TEXT_ONLY
+        # A page that opened this one could otherwise steer a button under the user's click.
+        response.headers["Cross-Origin-Opener-Policy"] = "same-origin"
         return response
 
     async def reference(request: Request) -> Response:

@@ -1,6 +1,6 @@
 """A stream's models, chained: embedding → tracker → dictionary, and the monitor beside them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,9 @@ from minortrack_client.wire import ServiceError
 FLAGS = ("alarm", "off_baseline")
 _MONITOR_SERIES = ("score", "baseline_score", *FLAGS)
 SERIES = ("residual", "sparse_error", *_MONITOR_SERIES)
+
+Witness = Callable[[Array, list[Episode]], None]
+"""It is shown the vectors of a batch that the monitor has scored so far, and their events."""
 
 
 class Output(NamedTuple):
@@ -73,8 +76,11 @@ class Pipeline:
     def n_vectors(self) -> int:
         return self.config.vectors_in(self.n_samples)
 
-    def update(self, rows: Array) -> Output:
-        """Score samples, shape (N, dim), then learn them."""
+    def update(self, rows: Array, witness: Witness | None = None) -> Output:
+        """Score samples, shape (N, dim), then learn them.
+
+        `witness` is called before each change to the monitor's models, and at the end.
+        """
         try:
             vectors = rows if self.embedding is None else self.embedding.update(rows)
             residuals, standardized, looks = self._track(vectors)
@@ -88,6 +94,8 @@ class Pipeline:
             result = self.monitor.update(vectors)
             output.values.update({name: getattr(result, name) for name in _MONITOR_SERIES})
             output.events.extend(events.describe(result.events, self.config, lead))
+            if witness:
+                witness(vectors, output.events)
         self.n_samples += len(rows)
         if self.config.missing == "impute":
             self.n_imputed += int(np.isnan(rows).sum())

@@ -12,6 +12,7 @@ from minortrack_app.pipeline.cost import Cost
 from minortrack_app.pipeline.estimators import resolve
 from minortrack_app.settings import MB, Settings
 from minortrack_app.streams.state import bearings
+from minortrack_app.streams.state.recordings import recording_bytes
 from minortrack_client.wire import ServiceError
 
 BATCH_SECONDS = 0.005
@@ -36,6 +37,8 @@ class Budget:
     warmup: Cost
     memory: int
     """What the stream takes while it is loaded."""
+    recordings: int
+    """The part of that which is its events' recordings, on which no step works."""
     saved: int
     """The size of a checkpoint or a snapshot."""
     job_memory: int
@@ -49,7 +52,7 @@ class Budget:
     @property
     def is_small(self) -> bool:
         """Whether even a step or a query takes only a millisecond or so."""
-        return self.step.seconds <= 0.0012 and self.memory <= 4 * MB
+        return self.step.seconds <= 0.0012 and self.memory - self.recordings <= 4 * MB
 
     def seconds_for(self, rows: Array, n_finished: int | None = None) -> float:
         """The work on samples, or on readings that finish `n_finished` samples."""
@@ -84,6 +87,8 @@ def budget_for(config: StreamConfig, settings: Settings) -> Budget:
         history += bearings.HISTORY_BYTES
     if config.discover:
         history += DISCOVERY_SAMPLES * (config.dim * 8 * (1 + config.is_complex) + 8)
+    recordings = recording_bytes(config, settings.max_recordings)
+    history += recordings
     saved = cost.saved_bytes(config) + history + n_events * _SAVED_EVENT_BYTES
     job_memory = max(_COPIES_TO_LOAD * saved, int(warmup.memory))
     return Budget(
@@ -92,6 +97,7 @@ def budget_for(config: StreamConfig, settings: Settings) -> Budget:
         step=cost.step(config),
         warmup=warmup,
         memory=cost.model_bytes(config) + history + n_events * _EVENT_BYTES,
+        recordings=recordings,
         saved=saved,
         job_memory=job_memory if job_memory > SMALL_BYTES else 0,
         frame_seconds=seconds,

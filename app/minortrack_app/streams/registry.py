@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from minortrack_app import metrics
 from minortrack_app.journal import Journal
 from minortrack_app.pipeline.events import EventBrief
-from minortrack_app.pipeline.status import Status, judge
+from minortrack_app.pipeline.status import Status, Summary, judge
 from minortrack_app.settings import Settings
 from minortrack_app.streams.memory import Memory
 from minortrack_app.streams.resources import Resources
@@ -31,12 +31,12 @@ _SUMMARIES_PER_TICK = 25
 
 
 class _Judged(NamedTuple):
-    """While its basis is the same, a status is reused briefly, as by the pages of one list."""
+    """While its basis is the same, its summary is reused, and briefly its status too."""
 
     basis: object
     time: float
     status: Status
-    unacknowledged: list[EventBrief]
+    summary: Summary
 
 
 class Registry:
@@ -71,7 +71,7 @@ class Registry:
 
     async def unacknowledged(self) -> list[tuple[Status, list[EventBrief]]]:
         """The same, each with the first few of its events that are not acknowledged."""
-        return [(each.status, each.unacknowledged) for each in await self._judge_all()]
+        return [(each.status, each.summary["unacknowledged"]) for each in await self._judge_all()]
 
     async def _judge_all(self) -> list[_Judged]:
         listings, replicas = dict(self._journal.listings), self.loaded()
@@ -86,12 +86,17 @@ class Registry:
             earlier = self._judged.get(stream_id)
             if earlier and earlier.basis == basis and now < earlier.time + _FRESH_SECONDS:
                 return earlier
-            if replica:
-                return _Judged(basis, now, replica.status(), replica.summary[1]["unacknowledged"])
-            fault = {"fault": obstacles[stream_id]} if stream_id in obstacles else {}
-            summary = records.load_summary(wire.loads(stored) | fault)
-            status = judge(stream_id, record.incarnation, summary, now)
-            return _Judged(basis, now, status, summary["unacknowledged"])
+            if earlier and earlier.basis == basis:
+                summary = earlier.summary
+            elif replica:
+                summary = records.load_summary(replica.summary[1])
+            else:
+                fault = {"fault": obstacles[stream_id]} if stream_id in obstacles else {}
+                summary = records.load_summary(wire.loads(stored) | fault)
+            own_now = replica.clock.now() if replica else now
+            return _Judged(
+                basis, now, judge(stream_id, record.incarnation, summary, own_now), summary
+            )
 
         self._judged = await asyncio.to_thread(lambda: {n: judged(n) for n in sorted(listings)})
         return list(self._judged.values())

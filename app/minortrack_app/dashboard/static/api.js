@@ -1,5 +1,7 @@
 // The REST interface. The token travels only in a header, and is kept only for this tab.
 
+import { queryString } from "./address.js";
+
 const TOKEN_KEY = "minortrack.token";
 
 export const token = {
@@ -8,19 +10,19 @@ export const token = {
   forget: () => sessionStorage.removeItem(TOKEN_KEY),
 };
 
-/** The answer to a call under /v1/streams. A failure is an Error with the server's `code`. */
-export async function call(path, { query = {}, body, seconds = 60 } = {}) {
-  const parameters = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+/** The answer to a call under /v1. A failure is an Error with the server's `code`. */
+export async function call(path, options = {}) {
+  const { method = "GET", query = {}, body, seconds = 60, isFile = false } = options;
   let response, answer;
   try {
-    response = await fetch(`v1/streams${path}?${parameters}`, {
-      method: body ? "POST" : "GET",
+    response = await fetch(`v1${path}${queryString(query)}`, {
+      method,
       body: JSON.stringify(body),
       headers: token.get() ? { Authorization: `Bearer ${token.get()}` } : {},
       cache: "no-store",
       signal: AbortSignal.timeout(1000 * seconds),
     });
-    answer = await response.json();
+    answer = await (isFile && response.ok ? response.blob() : response.json());
   } catch {
     throw failure();
   }
@@ -28,8 +30,13 @@ export async function call(path, { query = {}, body, seconds = 60 } = {}) {
   return answer;
 }
 
-export const ask = (id, path, options) => call(`/${encodeURIComponent(id)}${path}`, options);
+/** The same for one stream. */
+export async function ask(id, path, options) {
+  // The browser would take an id of dots for a step up the path.
+  if (id.startsWith(".")) throw failure({ code: "not_found", message: `there is no stream ${id}` });
+  return call(`/streams/${encodeURIComponent(id)}${path}`, options);
+}
 
-function failure({ code = "unreachable", message = "the server does not answer" } = {}) {
-  return Object.assign(new Error(message), { code });
+function failure({ code = "unreachable", message = "the server does not answer", retryable } = {}) {
+  return Object.assign(new Error(message), { code, isOutage: retryable ?? true });
 }

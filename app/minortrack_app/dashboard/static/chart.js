@@ -1,150 +1,200 @@
-// Series against sample numbers, on uPlot.
+// Lines along a timeline, on uPlot, with a readout. Dragging across any chart zooms the page.
 
-import { clock, count, number, short } from "./format.js";
+import { go } from "./address.js";
+import { html, patch } from "./dom.js";
+import { count, short } from "./format.js";
+import { paintActions, paintEvents, paintLimit } from "./overlays.js";
+import { LOGARITHMIC } from "./scales.js";
+import { colour, darkness } from "./theme.js";
+import { when, zone } from "./time.js";
 import uPlot from "./vendor/uplot/uPlot.esm.js";
 
-const HEIGHT = 170;
-const FEW_POINTS = 10;
+const FEW_POINTS = 60;
+const LEAST_DRAG = 6; // pixels
 const FONT = "11px Inter, system-ui, sans-serif";
-const DECADES = [1, 2, 3, 5, 10, 20, 50, 100, 200];
 
-// A scale places values on an axis whose ticks are whole numbers. Unlike uPlot's own
-// logarithmic scale, these take zeros, and any magnitude that a stream can hold.
-const LOGARITHMIC = {
-  place: (value) => (value > 0 ? Math.log10(value) : null),
-  tick: (place) => number(10 ** place, 1),
-  words: (value) => number(value),
-  range: (low, high) => [Math.floor(low), Math.floor(high) + 1],
-};
-export const NEAR_ONE = {
-  place: (value) => -Math.log10(Math.max(1 - value, 1e-6)),
-  tick: (place) => (1 - 10 ** -place).toFixed(place),
-  words: (value) => value.toFixed(6),
-  range: () => [0, 6.3],
-};
+// Each row is the least step between ticks, their label, and what a tick adds when it begins a
+// new year, month or day.
+const DATE = "\n{YYYY}-{MM}-{DD}";
+const TIME_LABELS = [
+  [28 * 86400, "{YYYY}-{MM}"],
+  [86400, "{MM}-{DD}", "\n{YYYY}"],
+  [60, "{HH}:{mm}", DATE, null, DATE],
+  [1, "{HH}:{mm}:{ss}", DATE, null, DATE],
+  [0.001, "{HH}:{mm}:{ss}.{fff}", DATE, null, DATE],
+].map((row) => Object.assign([...Array(8).fill(null), 1], row));
 
-const darkness = matchMedia("(prefers-color-scheme: dark)");
-const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`);
+const stepped = uPlot.paths.stepped({ align: -1 });
+const straight = uPlot.paths.linear();
 
 export class Chart {
-  #plot;
-  #data = { sample: [], time: [], series: [], spans: {}, range: [0, 1], settled: 0 };
-  #resizing;
-  #repaint = () => this.#plot.redraw();
+  #canvas = html("div");
+  #readout = html("p.readout");
+  element = html("div.chart", this.#canvas, this.#readout);
+  #plot = null;
+  #shape;
+  #data;
+  #closing = new AbortController();
+  #resizing = new ResizeObserver(() => this.#plot?.setSize(this.#size()));
 
-  /** `lines` are pairs of a label and the name of a colour. */
-  constructor(container, { lines, scale = LOGARITHMIC, limit }) {
-    this.scale = scale;
-    this.limits = limit ? [scale.place(limit)] : [];
-    const series = lines.map(([label, name], line) => ({
-      label,
-      stroke: () => colour(name),
-      width: 1.5,
-      points: { show: () => this.#data.sample.length < FEW_POINTS },
-      value: (plot, value, index, point) => this.#what(line, point),
-    }));
-    const options = {
-      width: 300,
-      height: HEIGHT,
-      padding: [8, 14, 0, 0],
-      axes: axes(scale),
-      cursor: { y: false, drag: { x: false, y: false }, sync: { key: "sample" } },
-      legend: { markers: { width: 0, fill: (plot, i) => `var(--${lines[i - 1]?.[1]})` } },
-      scales: {
-        x: { time: false, range: () => this.#data.range },
-        y: { range: (plot) => this.#height(plot) },
-      },
-      series: [{ label: "sample", value: (...where) => this.#when(where[3]) }, ...series],
-      hooks: {
-        drawClear: [(plot) => shade(plot, this.#data)],
-        draw: this.limits.map((place) => (plot) => rule(plot, place)),
-      },
-    };
-    this.#plot = new uPlot(options, [[], ...lines.map(() => [])], container);
-    this.#resizing = new ResizeObserver(() => {
-      const width = container.clientWidth;
-      if (width) this.#plot.setSize({ width, height: HEIGHT });
-    });
-    this.#resizing.observe(container);
-    darkness.addEventListener("change", this.#repaint);
+  constructor({ scale = LOGARITHMIC, limit = null, height = 180 } = {}) {
+    Object.assign(this, { scale, limit, height });
+    this.#resizing.observe(this.element);
+    const { signal } = this.#closing;
+    darkness.addEventListener("change", () => this.#plot?.redraw(), { signal });
   }
 
   /**
-   * `range` is that of the sample axis, and `spans` maps a colour to a flag for each point.
-   * Points before `settled` do not set the scale.
+   * `sample`, `time` and each line's `values` have an entry for each point, and a line also has
+   * a `label`, a `colour`, and perhaps `isDotted`. With `firstSample`, the points are maxima of runs.
+   * `range` is the first and last sample to show. Points before `settled` do not set the scale.
    */
   draw(data) {
-    this.#data = { ...this.#data, ...data };
-    this.#plot.setData([data.sample, ...data.series.map((values) => values.map(this.scale.place))]);
-    this.#plot.setLegend({ idx: this.#plot.cursor.idx ?? null });
+    if (this.#closing.signal.aborted) return;
+    this.#data = { events: [], actions: [], settled: 0, ...data };
+    const { timeline, sample, firstSample, lines } = data;
+    const shape = JSON.stringify([timeline.isTime, lines.map(({ label }) => label)]);
+    if (shape !== this.#shape) this.#build();
+    this.#shape = shape;
+    const place = (value) => (value === null ? null : this.scale.place(value));
+    // The first point is drawn twice, so that a line begins where its first run does.
+    const xs = [firstSample?.[0] ?? sample[0], ...sample].map(timeline.place);
+    this.#plot.setData([xs, ...lines.map(({ values }) => [values[0], ...values].map(place))]);
+    this.#tell();
   }
 
   close() {
-    darkness.removeEventListener("change", this.#repaint);
+    this.#closing.abort();
     this.#resizing.disconnect();
-    this.#plot.destroy();
+    this.#plot?.destroy();
+  }
+
+  #build() {
+    this.#plot?.destroy();
+    const { timeline, lines } = this.#data;
+    const options = {
+      ...this.#size(),
+      padding: [10, 30, 0, 0],
+      tzDate: (seconds) => uPlot.tzDate(new Date(Math.round(1000 * seconds)), zone),
+      axes: axes(timeline.isTime, this.scale),
+      cursor: { y: false, drag: { x: false, y: false }, sync: { key: `time: ${timeline.isTime}` } },
+      legend: { show: false },
+      scales: {
+        x: { time: timeline.isTime, range: () => this.#width() },
+        y: { range: (plot) => this.#height(plot) },
+      },
+      series: [{}, ...lines.map((line) => this.#series(line))],
+      hooks: {
+        drawClear: [(plot) => paintEvents(plot, this.#data)],
+        draw: [
+          (plot) => this.limit && paintLimit(plot, this.scale.place(this.limit)),
+          (plot) => paintActions(plot, this.#data),
+        ],
+        setCursor: [() => this.#tell()],
+      },
+    };
+    this.#plot = new uPlot(options, [[], ...lines.map(() => [])], this.#canvas);
+    this.#zoomOnDrag(this.#plot);
+  }
+
+  #series({ colour: name, isDotted = false }) {
+    const paint = () => colour(name);
+    const isSparse = () => this.#data.sample.length < FEW_POINTS;
+    const hasRuns = () => this.#data.sample.some((_, point) => this.#isRun(point));
+    const path = () => (isSparse() && hasRuns() ? stepped : straight);
+    return {
+      stroke: paint,
+      width: 1.5,
+      paths: (...where) => (isDotted ? null : path()(...where)),
+      points: { show: () => isDotted || (isSparse() && !hasRuns()), size: 4, width: 0, fill: paint },
+    };
+  }
+
+  #size() {
+    return { width: this.element.clientWidth || 300, height: this.height };
+  }
+
+  #width() {
+    const [first, last] = this.#data.range.map(this.#data.timeline.place);
+    return [last > first ? first : last - 1, last];
   }
 
   #height(plot) {
-    const settled = plot.data.slice(1).flatMap((places) => places.slice(this.#data.settled));
-    const places = [...settled.filter((place) => place !== null), ...this.limits];
+    const places = plot.data
+      .slice(1)
+      .flatMap((line) => line.slice(1 + this.#data.settled))
+      .concat(this.limit && this.scale.place(this.limit))
+      .filter((place) => place !== null);
     return places.length ? this.scale.range(Math.min(...places), Math.max(...places)) : [0, 1];
   }
 
-  // The legend tells of the point under the cursor, or else of the latest.
-  #when(point) {
-    const [sample, time] = [this.#data.sample, this.#data.time].map((values) =>
-      values.at(point ?? -1),
-    );
-    return sample === undefined ? "" : `${count(sample)} at ${clock(time)}`;
+  #isRun(point) {
+    return this.#data.firstSample?.[point] < this.#data.sample[point];
   }
 
-  #what(line, point) {
-    const value = this.#data.series[line]?.at(point ?? -1);
-    return value === undefined ? "" : this.scale.words(value);
+  /** The readout tells of the point under the cursor, or else of the last. */
+  #tell() {
+    const { sample, firstSample, time, lines } = this.#data;
+    const point = Math.min(Math.max(this.#plot?.cursor.idx ?? Infinity, 1), sample.length) - 1;
+    const where = this.#isRun(point)
+      ? `Maximum of samples ${count(firstSample[point])} to ${count(sample[point])}, until`
+      : `Sample ${count(sample[point])} at`;
+    const isFine = time.at(-1) - time[0] < time.length;
+    const item = ({ label, colour: name, values }) =>
+      html(
+        "span.key",
+        { style: `--tint: var(--${name})` },
+        `${label} `,
+        html("b", values[point] === null ? "none" : this.scale.words(values[point])),
+      );
+    patch(this.#readout, lines.map(item), html("span", `${where} ${when(time[point], isFine)}`));
+  }
+
+  /** uPlot's own dragging knows only the mouse, and this also follows a finger. */
+  #zoomOnDrag(plot) {
+    const { over } = plot;
+    let from = null;
+    const x = ({ clientX }) =>
+      Math.min(Math.max(clientX - over.getBoundingClientRect().left, 0), over.clientWidth);
+    const select = (left, width) => plot.setSelect({ left, width, height: over.clientHeight });
+    over.onpointerdown = (event) => {
+      if (event.button !== 0) return;
+      from = x(event);
+      over.setPointerCapture(event.pointerId);
+    };
+    over.onpointermove = (event) => {
+      if (from !== null) select(Math.min(from, x(event)), Math.abs(x(event) - from));
+    };
+    over.onpointerup = () => {
+      const { left, width } = plot.select;
+      if (width < LEAST_DRAG) return;
+      const sampleAt = (pixel) => this.#data.timeline.sampleAt(plot.posToVal(pixel, "x"));
+      const start = Math.max(Math.floor(sampleAt(left)), 0);
+      go({ start, end: Math.max(Math.ceil(sampleAt(left + width)) + 1, start + 2) });
+    };
+    over.onlostpointercapture = () => {
+      from = null;
+      select(0, 0);
+    };
   }
 }
 
-function axes(scale) {
-  const axis = { font: FONT, stroke: () => colour("muted"), ticks: { show: false } };
+function axes(isTime, scale) {
+  const axis = { font: FONT, stroke: () => colour("muted"), ticks: { show: false }, gap: 4 };
+  const across = isTime
+    ? { size: 42, space: 84, values: TIME_LABELS }
+    : { size: 42, space: 72, values: sampleLabels };
   const grid = { stroke: () => colour("grid"), width: 1 };
-  const values = (plot, ticks) => ticks.map(scale.tick);
+  const size = (plot, labels) => Math.max(52, ...(labels ?? []).map((text) => 7 * text.length + 10));
   return [
-    { ...axis, grid: { show: false }, size: 24, space: 64, values: sampleLabels },
-    { ...axis, grid, size: 60, space: 20, incrs: DECADES, values },
+    { ...axis, grid: { show: false }, ...across },
+    { ...axis, grid, size, space: 20, ...scale.axis },
   ];
 }
 
 function sampleLabels(plot, ticks) {
-  const brief = ticks.map(short);
-  const isExact = ticks.every((tick) => Number(tick.toPrecision(3)) === tick);
-  return ticks.map((tick, i) => (Number.isInteger(tick) ? (isExact ? brief[i] : count(tick)) : ""));
-}
-
-/** Each point stands for the samples since the one before it. */
-function shade(plot, { sample, spans }) {
-  const { ctx, bbox } = plot;
-  const x = (i) => Math.round(plot.valToPos(sample[Math.max(i, 0)], "x", true));
-  ctx.save();
-  for (const [name, flags] of Object.entries(spans)) {
-    ctx.fillStyle = colour(name);
-    flags.forEach((isOn, i) => {
-      if (isOn) ctx.fillRect(x(i - 1), bbox.top, Math.max(x(i) - x(i - 1), 2), bbox.height);
-    });
-  }
-  ctx.restore();
-}
-
-function rule(plot, place) {
-  const { ctx, bbox } = plot;
-  const y = Math.round(plot.valToPos(place, "y", true));
-  ctx.save();
-  ctx.strokeStyle = ctx.fillStyle = colour("bad");
-  ctx.lineWidth = uPlot.pxRatio;
-  ctx.setLineDash([5 * uPlot.pxRatio, 4 * uPlot.pxRatio]);
-  ctx.stroke(new Path2D(`M${bbox.left} ${y}h${bbox.width}`));
-  ctx.textAlign = "left";
-  ctx.textBaseline = "bottom";
-  ctx.fillText("limit", bbox.left + 4 * uPlot.pxRatio, y - 2 * uPlot.pxRatio);
-  ctx.restore();
+  const words = ticks.every((tick) => Number(tick.toPrecision(2)) === tick) ? short : count;
+  const first = ticks.find(Number.isInteger);
+  const label = (tick) => (tick === first ? `${words(tick)}\nsample` : words(tick));
+  return ticks.map((tick) => (Number.isInteger(tick) ? label(tick) : ""));
 }

@@ -19,17 +19,22 @@ function builder(namespace) {
   };
 }
 
-/** Make `parent` hold `children`, but keep the nodes that can stay: they have focus and clicks. */
+/**
+ * Make `parent` hold `children`, but keep the nodes that can stay: they have focus and clicks.
+ * A node that stays keeps its handlers, so one that acts on something else needs another `data-key`.
+ */
 export function patch(parent, ...children) {
   const wanted = present(children).map((child) => (child.nodeType ? child : new Text(child)));
   wanted.forEach((node, i) => {
     const old = parent.childNodes[i];
     if (!old) parent.append(node);
-    else if (old.nodeName !== node.nodeName) old.replaceWith(node);
+    else if (identity(old) !== identity(node)) old.replaceWith(node);
     else if (!old.isEqualNode(node)) imitate(old, node);
   });
   while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
 }
+
+const identity = (node) => `${node.nodeName} ${node.dataset?.key}`;
 
 function imitate(old, node) {
   if (node instanceof Text) {
@@ -51,15 +56,11 @@ function assign(element, name, value) {
 
 const present = (children) => children.flat().filter((child) => child != null && child !== false);
 
-/** Buttons of which one is pressed, at first the first. `options` are pairs of label and value. */
-export function choice(label, options, onChange) {
-  const buttons = options.map(([text, value], i) =>
-    html("button", { "aria-pressed": String(i === 0), onclick: () => press(i, value) }, text),
+/** Buttons of which the `chosen` one is pressed. `options` are pairs of label and value. */
+export function choice(label, options, chosen, onChoose) {
+  const buttons = options.map(([text, value]) =>
+    html("button", { "aria-pressed": `${value === chosen}`, onclick: () => onChoose(value) }, text),
   );
-  function press(pressed, value) {
-    buttons.forEach((button, i) => button.setAttribute("aria-pressed", i === pressed));
-    onChange(value);
-  }
   return html("div.choice", { role: "group", "aria-label": label }, buttons);
 }
 

@@ -1,4 +1,4 @@
-// Numbers, times and states in words. A complex number is [re, im].
+// Numbers and conditions in words. A complex number is [re, im].
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const IDLE_RATE = 0.01;
@@ -7,9 +7,15 @@ export const count = (n) => n.toLocaleString("en");
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const short = (n) => compact.format(n);
 export const percent = (share) => `${Math.round(100 * share)}%`;
-export const rate = (perSecond) => (perSecond < IDLE_RATE ? "idle" : `${short(perSecond)}/s`);
 export const magnitude = (value) => (Array.isArray(value) ? Math.hypot(...value) : Math.abs(value));
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1).replace(/\.?$/, ".");
+export const listed = (...items) => items.filter(Boolean).join(" · ");
+
+/** Samples a second, or null if that is too few to tell. */
+export const rate = (stream) =>
+  stream.silent || stream.rate < IDLE_RATE ? null : `${short(stream.rate)}/s`;
+
+export const minus = (a, b) => (Array.isArray(a) ? [a[0] - b[0], a[1] - b[1]] : a - b);
 
 export function number(value, digits = 3) {
   if (Array.isArray(value)) {
@@ -26,30 +32,18 @@ export function number(value, digits = 3) {
 
 /** Two numbers, with enough digits to show how they differ. */
 export function apart(a, b) {
-  const gap = magnitude(Array.isArray(a) ? [a[0] - b[0], a[1] - b[1]] : a - b);
-  const digits = Math.ceil(Math.log10(magnitude(a) / gap)) + 2;
+  const digits = Math.ceil(Math.log10(magnitude(a) / magnitude(minus(a, b)))) + 2;
   return [a, b].map((value) => number(value, digits > 3 ? Math.min(digits, 12) : 3));
 }
 
-export function clock(seconds) {
-  const date = new Date(1000 * seconds);
-  const isToday = date.toDateString() === new Date().toDateString();
-  return date.toLocaleString([], {
-    dateStyle: isToday ? undefined : "medium",
-    timeStyle: "medium",
-  });
-}
-
-const CONDITIONS = {
-  quarantined: ["Quarantined", "bad"],
-  alarm: ["Alarm", "bad"],
-  changed: ["Changed", "warn"],
-  silent: ["Silent", "warn"],
-  off_baseline: ["Off baseline", "warn"],
-  warming_up: ["Warming up", "busy"],
-  normal: ["Normal", "good"],
-  tracking: ["Tracking", "good"],
+/** Each condition's name, and the class that colours it. */
+export const CONDITIONS = {
+  quarantined: { name: "Quarantined", tone: "bad" },
+  alarm: { name: "Alarm", tone: "bad" },
+  changed: { name: "Changed", tone: "warn" },
+  silent: { name: "Silent", tone: "warn" },
+  off_baseline: { name: "Off baseline", tone: "warn" },
+  warming_up: { name: "Warming up", tone: "busy" },
+  normal: { name: "Normal", tone: "good" },
+  tracking: { name: "Tracking", tone: "good" },
 };
-
-/** A stream's condition in words, and the class that colours them. */
-export const status = (stream) => CONDITIONS[stream.condition];

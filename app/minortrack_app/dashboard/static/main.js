@@ -1,60 +1,103 @@
-// Polls the server, and chooses what to show: a token form, a welcome, or streams.
+// Opens the page that the address names, polls the server for it, and keeps the tab's title true.
+//
+// A page has an `element`, `load()`, `draw(loaded)`, which returns its title, and `close()`.
 
+import { here } from "./address.js";
 import { token } from "./api.js";
-import { byId, patch } from "./dom.js";
-import { clock, sentence } from "./format.js";
-import { StreamList } from "./stream-list.js";
-import { StreamPage } from "./stream-page.js";
+import { byId, html, patch } from "./dom.js";
+import { sentence } from "./format.js";
+import { changes, learnAccess } from "./operator.js";
+import { EventPage } from "./pages/event.js";
+import { FleetPage } from "./pages/fleet.js";
+import { StreamPage } from "./pages/stream.js";
+import { OWN_ZONE, chooseZone, when, zone } from "./time.js";
 
 const POLL_MS = 1000;
+const HIDDEN_POLL_MS = 3000;
+const LONGEST_REST_MS = 5000;
+const REST_PER_WORK = 4;
 
-const list = new StreamList(poll);
+const main = document.querySelector("main");
 let page = null;
+let openPath = null;
 let timer;
 let latestPoll = 0;
 let answeredAt = null;
+let knowsAccess = false;
 
 async function poll() {
   clearTimeout(timer);
-  const thisPoll = ++latestPoll;
-  const outcome = await list.fetch().catch((error) => error);
+  const [thisPoll, start, address] = [++latestPoll, performance.now(), here()];
+  open(address);
+  const outcome = await load().catch((error) => error);
   if (thisPoll !== latestPoll) return;
-  const isLocked = outcome.code === "unauthorized";
-  if (!isLocked && !document.hidden) timer = setTimeout(poll, POLL_MS);
-  if (isLocked) showLocked();
-  else if (outcome instanceof Error) showOutage(outcome);
-  else showStreams(outcome);
+  if (outcome.code === "unauthorized") return showLocked();
+  const rest = Math.min(REST_PER_WORK * (performance.now() - start), LONGEST_REST_MS);
+  timer = setTimeout(poll, Math.max(document.hidden ? HIDDEN_POLL_MS : POLL_MS, rest));
+  byId("locked").hidden = true;
+  if (outcome.isOutage) return showOutage(outcome);
+  answeredAt = Date.now() / 1000;
+  showConnection("Connected", "good");
+  if (outcome instanceof Error) return showRefusal(outcome, address);
+  if (!page.element.isConnected) main.replaceChildren(page.element);
+  setTitle(page.draw(outcome));
 }
 
-function showStreams(listing) {
-  answeredAt = Date.now() / 1000;
-  const { streams } = listing;
-  const watched =
-    streams.find((stream) => stream.condition === "alarm") ??
-    streams.find((stream) => stream.alarm !== null);
-  const id = location.hash.slice(1).split("/")[0] || // as in #STREAM/events/ID
-    (watched ?? streams[0])?.id;
-  if (id && !location.hash) history.replaceState(null, "", `#${id}`);
-  show(streams.length ? "workspace" : "empty");
-  showConnection("Connected", "good");
-  list.draw(listing, id);
-  open(streams.length ? id : null);
-  page?.refresh();
+async function load() {
+  const [loaded] = await Promise.all([page.load(), knowsAccess || learnAccess()]);
+  knowsAccess = true;
+  return loaded;
+}
+
+function open({ stream, event }) {
+  const path = JSON.stringify([stream, event]);
+  if (path !== openPath) {
+    close();
+    [openPath, answeredAt] = [path, null];
+    byId("dialog").close();
+    main.replaceChildren();
+    setTitle(stream);
+  }
+  if (stream === null) page ??= new FleetPage();
+  else page ??= event === null ? new StreamPage(stream) : new EventPage(stream, event);
+}
+
+function close() {
+  page?.close();
+  page = null;
+}
+
+function showRefusal(error, { stream, event }) {
+  close();
+  const name = event === null ? stream : `${stream}, event ${event}`;
+  const state = { not_found: "Not found", quarantined: "Quarantined" }[error.code] ?? "Unavailable";
+  const view = html(
+    "div.refusal",
+    html("nav.trail", html("a", { href: "#" }, "Fleet")),
+    html("header", html("div.heading", html("h1", name ?? "Fleet"), html("span.badge", state))),
+    html("p.banner.warn", sentence(error.message)),
+  );
+  if (!main.firstChild?.isEqualNode(view)) main.replaceChildren(view);
+  setTitle(name ? `${state}: ${name}` : state);
 }
 
 function showLocked() {
   byId("refused").hidden = !token.get();
   token.forget();
-  open(null);
-  list.draw({ streams: [] });
-  show("locked");
+  knowsAccess = false;
+  close();
+  main.replaceChildren();
+  byId("locked").hidden = false;
   showConnection("Locked", "warn");
+  setTitle("Locked");
   byId("token").focus();
 }
 
 function showOutage(error) {
-  const age = answeredAt ? ` What you see is from ${clock(answeredAt)}.` : "";
+  knowsAccess = false;
+  const age = answeredAt ? ` What you see is from ${when(answeredAt)}.` : "";
   showConnection("Disconnected", "bad", `${sentence(error.message)} Trying again.${age}`);
+  setTitle("Disconnected");
 }
 
 function showConnection(words, tone, outage = "") {
@@ -62,18 +105,12 @@ function showConnection(words, tone, outage = "") {
   patch(byId("connection"), words);
   patch(byId("outage"), outage);
   byId("outage").hidden = !outage;
-  byId("workspace").classList.toggle("stale", Boolean(outage));
+  main.classList.toggle("stale", Boolean(outage));
   byId("forget").hidden = !token.get();
 }
 
-function show(view) {
-  for (const id of ["locked", "empty", "workspace"]) byId(id).hidden = id !== view;
-}
-
-function open(id) {
-  if (page?.id === id) return;
-  page?.close();
-  page = id ? new StreamPage(id, document.querySelector("main")) : null;
+function setTitle(words) {
+  document.title = words ? `${words} · minortrack` : "minortrack";
 }
 
 byId("locked").onsubmit = (event) => {
@@ -86,10 +123,10 @@ byId("forget").onclick = () => {
   token.forget();
   poll();
 };
-for (const place of document.querySelectorAll("[data-server]")) {
-  const address = new URL(".", location).href.slice(0, -1);
-  place.textContent = address.replace("http", place.dataset.server);
-}
+const zones = [...new Set([OWN_ZONE, "UTC"])];
+byId("zone").append(...zones.map((name) => html("option", { selected: name === zone }, name)));
+byId("zone").onchange = (event) => chooseZone(event.target.value);
 addEventListener("hashchange", poll);
 document.addEventListener("visibilitychange", poll);
+changes.addEventListener("change", poll);
 poll();

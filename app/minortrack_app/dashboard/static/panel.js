@@ -1,6 +1,5 @@
 // A titled card, and the feed that keeps cards up to date.
 
-import { ask } from "./api.js";
 import { html, patch } from "./dom.js";
 import { sentence } from "./format.js";
 
@@ -9,11 +8,12 @@ const TRIFLING_MS = 1000;
 
 export class Panel {
   body = html("div.body", { hidden: true });
+  controls = html("div.controls");
   #message = html("p.placeholder", "Loading…");
 
-  constructor(title, subtitle, ...controls) {
-    const words = html("div", html("h2", title), html("p.note", subtitle));
-    const header = html("header", words, controls);
+  constructor(title, subtitle = "") {
+    this.subtitle = html("p.note", subtitle);
+    const header = html("header", html("div", html("h2", title), this.subtitle), this.controls);
     this.element = html("section.panel", { "aria-label": title }, header, this.#message, this.body);
   }
 
@@ -31,8 +31,8 @@ export class Panel {
 }
 
 /**
- * Draws the answer to one call, whenever the stream or the request has changed.
- * `obstacle(stream)` may give a reason not to ask, which the panels then show.
+ * Calls `draw` with what `load(request())` gives, whenever the request or the stream's `version`
+ * has changed. `obstacle(stream)` may give a reason not to ask, which the panels then show.
  */
 export class Feed {
   #stream;
@@ -40,24 +40,27 @@ export class Feed {
   #restUntil = 0;
   #isBusy = false;
 
-  constructor({ path, panels, draw, request = () => ({}), obstacle = () => null }) {
-    Object.assign(this, { path, panels: Object.values(panels), draw, request, obstacle });
+  request = () => null;
+  obstacle = () => null;
+  version = (stream) => JSON.stringify([stream.n_samples, stream.updated, stream.cursor]);
+
+  constructor(parts) {
+    Object.assign(this, parts);
   }
 
   async update(stream = this.#stream) {
     this.#stream = stream;
     const reason = this.obstacle(stream);
     if (reason) return this.#say(reason);
-    const request = JSON.stringify(this.request());
-    const version = JSON.stringify([stream.n_samples, stream.updated, stream.cursor]);
+    const [request, version] = [JSON.stringify(this.request()), this.version(stream)];
     const isDue = version !== this.#drawn.version && performance.now() >= this.#restUntil;
     if (this.#isBusy || !(isDue || request !== this.#drawn.request)) return;
 
     this.#isBusy = true;
     const start = performance.now();
-    const outcome = await ask(stream.id, this.path, this.request()).catch((error) => error);
+    const outcome = await this.load(this.request()).catch((error) => error);
     this.#isBusy = false;
-    if (outcome.code === "unreachable" && this.#drawn.version) return; // keep what is known
+    if (outcome.isOutage && this.#drawn.version) return; // What is known stays.
     if (outcome instanceof Error) return this.#say(sentence(outcome.message));
     this.draw(outcome);
     this.#drawn = { version, request };

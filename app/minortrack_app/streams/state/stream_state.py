@@ -15,6 +15,7 @@ from minortrack_app.settings import Settings
 from minortrack_app.streams.state.history import History
 from minortrack_app.streams.state.producers import Producers
 from minortrack_app.streams.state.readings import Readings
+from minortrack_app.streams.state.recordings import Recorder
 from minortrack_app.streams.state.repeats import Repeats
 from minortrack_app.streams.storage.entry import Entry
 from minortrack_app.streams.storage.upgrade import FORMAT_VERSION
@@ -40,6 +41,7 @@ class StreamState:
         self.producers = Producers(settings.max_producers)
         self.repeats = Repeats()
         self.alarms = EventLog(settings.max_alarm_events)
+        self._max_recordings = settings.max_recordings
         self.fault: str | None = None
         """Why the stream is quarantined. Until a reset, entries then move only the marks."""
         self._start()
@@ -109,10 +111,10 @@ class StreamState:
             return news + self._learn(*self.readings.early, time)[1]
         self.pipeline.reconfigure(config)
         self.history.follow_series()
-        if old.monitor is not None and config.monitor is not None:
-            rate = config.monitor["false_alarm_rate"]
-            if rate != old.monitor["false_alarm_rate"]:
-                self.history.note("sensitivity", time, rate=rate)
+        if old.monitor is None or config.monitor is None:
+            self._start_recorder()
+        elif (rate := config.monitor["false_alarm_rate"]) != old.monitor["false_alarm_rate"]:
+            self.history.note("sensitivity", time, rate=rate)
         return news
 
     def _learn(self, rows: Array, times: Array, arrival: float) -> tuple[Output, list[AlarmEvent]]:
@@ -130,7 +132,10 @@ class StreamState:
         news = []
         while done < len(rows):
             piece = slice(done, done + self.history.samples_between_angles())
-            outputs.append(self.pipeline.update(rows[piece]))
+            if self.recorder is None:
+                outputs.append(self.pipeline.update(rows[piece]))
+            else:
+                outputs.append(self.recorder.update(rows[piece], times[piece]))
             news += self.alarms.follow(outputs[-1].events, time_of)
             self.history.record(outputs[-1], times[piece], arrival)
             done = piece.stop
@@ -146,3 +151,8 @@ class StreamState:
         self.pipeline = Pipeline(self.config)
         self.config = self.pipeline.config
         self.history = History(self.pipeline)
+        self._start_recorder()
+
+    def _start_recorder(self) -> None:
+        is_on = self.config.monitor is not None and self._max_recordings
+        self.recorder = Recorder(self.pipeline, self._max_recordings) if is_on else None

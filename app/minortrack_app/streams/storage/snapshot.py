@@ -13,6 +13,7 @@ from minortrack_app.pipeline.event_log import EventLogState, Serial
 from minortrack_app.pipeline.models import gather_states, scatter_states
 from minortrack_app.settings import Settings
 from minortrack_app.streams.state.history import Action
+from minortrack_app.streams.state.recordings import TakeNotes
 from minortrack_app.streams.state.stream_state import StreamState
 from minortrack_app.streams.storage import container, upgrade
 from minortrack_client.wire import ServiceError
@@ -27,6 +28,7 @@ class _Header(BaseModel):
     time: float | None
     angles_measured: tuple[Serial, float]
     actions: list[Action]
+    recordings: list[TakeNotes]
 
 
 def dump(state: StreamState, salvage: Mapping[str, bytes] | None = None) -> bytes:
@@ -40,6 +42,7 @@ def dump(state: StreamState, salvage: Mapping[str, bytes] | None = None) -> byte
         "time": state.time,
         "angles_measured": state.history.measured,
         "actions": list(state.history.actions),
+        "recordings": state.recorder.notes if state.recorder else [],
     }
     arrays = gather_states(_parts(state))
     for name, data in (salvage or {}).items():
@@ -59,6 +62,8 @@ def load(data: bytes, settings: Settings) -> StreamState:
         fields, arrays, version = container.unpack(data)
         header = _Header.model_validate(upgrade.snapshot(fields, version))
         state = StreamState(header.config, settings)
+        if state.recorder:
+            state.recorder.notes = header.recordings
         scatter_states(_parts(state), arrays)
     state.producers.expired.update(dict.fromkeys(header.expired))
     state.producers.advance(header.marks)
@@ -77,6 +82,7 @@ def _parts(state: StreamState) -> dict[str, Any]:
         "angles": history.angles,
     }
     parts |= {"repeats": state.repeats, "readings": state.readings, "bearings": history.bearings}
+    parts["recorder"] = state.recorder  # It comes after the models, whose counts it reads.
     return {name: part for name, part in parts.items() if part is not None}
 
 

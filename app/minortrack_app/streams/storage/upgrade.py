@@ -36,7 +36,7 @@ def snapshot(fields: Fields, version: int) -> Fields:
         }
         names = ("faded_count", "since", "updated")
         fields["activity"] = dict(zip(names, fields["activity"], strict=True))
-        fields |= {"time": fields["activity"]["updated"], "actions": []}
+        fields |= {"time": fields["activity"]["updated"], "actions": [], "recordings": []}
     return fields | {"config": config(fields["config"], version)}
 
 

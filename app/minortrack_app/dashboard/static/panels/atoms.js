@@ -1,5 +1,6 @@
 // The dictionary's most used atoms, each as a small picture.
 
+import { ask } from "../api.js";
 import { html, svg } from "../dom.js";
 import { count, magnitude, percent } from "../format.js";
 import { Feed, Panel } from "../panel.js";
@@ -7,17 +8,18 @@ import { Feed, Panel } from "../panel.js";
 const MOST_ATOMS = 12;
 const MOST_VALUES_UNASKED = 200_000;
 
-export function atomsPanel({ config }) {
+export function atomsFeed({ id, config }) {
   const values = config.dictionary.n_atoms * config.dim * config.window;
   let isWanted = values <= MOST_VALUES_UNASKED;
-  const load = html("button", { hidden: isWanted }, "Load");
-  load.onclick = () => {
-    load.hidden = isWanted = true;
+  const button = html("button", { hidden: isWanted }, "Load");
+  button.onclick = () => {
+    button.hidden = isWanted = true;
     feed.update();
   };
   const shown = Math.min(MOST_ATOMS, config.dictionary.n_atoms);
   const subtitle = `The ${shown} most used of ${count(config.dictionary.n_atoms)}, with their shares`;
-  const panels = { atoms: new Panel("Dictionary atoms", subtitle, load) };
+  const panel = new Panel("Dictionary atoms", subtitle);
+  panel.controls.append(button);
 
   function obstacle({ warmup }) {
     if (!warmup.dictionary_ready) return "Warming up: the dictionary needs more samples.";
@@ -27,15 +29,15 @@ export function atomsPanel({ config }) {
   }
   function draw({ atoms, usage, channels }) {
     const mostUsed = [...usage.keys()].sort((a, b) => usage[b] - usage[a]).slice(0, shown);
-    panels.atoms.fill(
+    panel.fill(
       html(
         "div.atoms",
         mostUsed.map((k) => figure(atoms[k], usage[k], channels, config)),
       ),
     );
   }
-  const feed = new Feed({ path: "/dictionary", obstacle, panels, draw });
-  return { panels, feed };
+  const feed = new Feed({ panels: [panel], obstacle, load: () => ask(id, "/dictionary"), draw });
+  return feed;
 }
 
 function figure(atom, usage, channels, { dim, window }) {
@@ -49,7 +51,7 @@ function figure(atom, usage, channels, { dim, window }) {
     window > 1 ? waves(heights, dim, window) : bars(heights),
   );
   const leader = channels[sizes.indexOf(largest)];
-  const caption = html("figcaption.note", html("span", window > 1 ? "" : leader), percent(usage));
+  const caption = html("figcaption.note", html("b", percent(usage)), window === 1 && ` ${leader}`);
   return html("figure", { title: `Largest in ${leader}` }, picture, caption);
 }
 

@@ -1,90 +1,159 @@
-// The plots over time: score, residual, direction cosines and the dictionary's error.
+// The plots over time. They share one timeline, so they zoom together.
 
-import { Chart, NEAR_ONE } from "../chart.js";
+import { here } from "../address.js";
+import { ask } from "../api.js";
+import { Chart } from "../chart.js";
+import { html, patch } from "../dom.js";
+import { count } from "../format.js";
+import { falseAlarms } from "../operator.js";
 import { Feed, Panel } from "../panel.js";
-import { MOST_COMPONENTS } from "./relations.js";
+import { DEGREES, NEAR_ONE } from "../scales.js";
+import { N_SERIES } from "../theme.js";
+import { when } from "../time.js";
+import { Timeline } from "../timeline.js";
 
 const POINTS = 400;
 const START_UP = 3; // vectors for each channel, whose huge errors would flatten the rest
+const LISTED_ACTIONS = 5;
 
-/** `lines` are a label, a colour and a way to pick the values from a history. */
-function describePlots({ monitor, dictionary, tracker }) {
-  const component = (_, i) => [`u${i + 1}`, `series-${i}`, (history) => history.values[i]];
+/** Each plot's `pick(history, bearings)` gives its points and lines. */
+function plotsOf({ monitor, dictionary, tracker, array }) {
+  const results = (lines) => (history) => ({
+    sample: history.sample,
+    time: history.time,
+    firstSample: history.first_sample,
+    lines: lines.map(([label, colour, name]) => ({ label, colour, values: history[name] })),
+  });
+  const cosines = ({ cosines: { sample, time, values } }) => ({
+    sample,
+    time,
+    lines: values
+      .slice(0, Math.min(tracker.n_components, N_SERIES))
+      .map((values, i) => ({ label: `u${i + 1}`, colour: `series-${i}`, values })),
+  });
   return [
+    array && {
+      heading: ["Bearings", "Each source's azimuth"],
+      excuse: "No source was heard here.",
+      options: { scale: DEGREES, height: 240 },
+      isWide: true,
+      pick: (history, bearings) => tracks(bearings),
+    },
     monitor && {
-      name: "score",
-      heading: ["Score", "Red spans are alarms; amber ones are only off baseline"],
+      heading: ["Score", "Only events are shaded: a healthy score passes its limit now and then"],
       excuse: "Scores begin after the warm-up.",
-      limit: 1,
-      lines: [
-        ["baseline score", "faint", (history) => history.baseline_score],
-        ["score", "series-0", (history) => history.score],
-      ],
+      options: { limit: 1, height: 220 },
+      isWide: true,
+      showsActions: true,
+      pick: results([
+        ["baseline score", "faint", "baseline_score"],
+        ["score", "series-0", "score"],
+      ]),
     },
     {
-      name: "residual",
       heading: ["Residual", "Energy in the minor subspace"],
       excuse: "Every residual here is zero.",
-      lines: [["residual", "series-0", (history) => history.residual]],
+      settles: true,
+      pick: results([["residual", "series-0", "residual"]]),
     },
     {
-      name: "cosines",
       heading: ["Direction cosines", "Each component against the exact eigenvector"],
-      excuse: "None measured here yet.",
-      scale: NEAR_ONE,
-      lines: Array.from({ length: Math.min(tracker.n_components, MOST_COMPONENTS) }, component),
+      excuse: "None was measured here.",
+      options: { scale: NEAR_ONE },
+      pick: cosines,
     },
     dictionary && {
-      name: "error",
       heading: ["Dictionary error", "What the atoms could not code"],
       excuse: "Every error here is zero.",
-      lines: [["error", "series-2", (history) => history.sparse_error]],
+      settles: true,
+      pick: results([["error", "series-2", "sparse_error"]]),
     },
   ].filter(Boolean);
 }
 
-export function historyPanels({ config }, view) {
-  const plots = describePlots(config);
-  const panels = Object.fromEntries(
-    plots.map(({ name, heading }) => [name, new Panel(...heading)]),
-  );
-  const charts = plots.map((plot) => new Chart(panels[plot.name].body, plot));
+/** `only` names the one plot to make, and `request` gives the range of samples. */
+export function historyFeed({ id, config }, { only, request = () => here().range } = {}) {
+  const plots = plotsOf(config)
+    .filter(({ heading }) => !only || heading[0] === only)
+    .map((plot) => ({ ...plot, panel: new Panel(...plot.heading), chart: new Chart(plot.options) }));
+  const actions = html("ol.actions");
+  for (const { panel, chart, isWide, showsActions } of plots) {
+    panel.element.classList.toggle("wide", Boolean(isWide));
+    panel.body.append(chart.element, ...(showsActions ? [actions] : []));
+  }
   const startUp = START_UP * config.dim * config.window * config.hop;
 
-  function draw({ cosines, ...rest }) {
-    const results = withEvenEnd(rest);
-    const [first, last] = [results.sample[0], results.sample.at(-1)];
-    const range = [Math.min(first, last - 1), last];
-    plots.forEach(({ name, lines, excuse }, i) => {
-      const history = name === "cosines" ? cosines : results;
-      const { sample, time, alarm, off_baseline } = history;
-      const series = lines.map(([, , pick]) => pick(history));
-      const spans = alarm ? { "warn-span": off_baseline, "bad-span": alarm } : {};
-      const isWhole = !view.last || view.last > last;
-      const settled = isWhole && last > 2 * startUp ? sample.findIndex((n) => n > startUp) + 1 : 0;
-      const isEmpty = !series.flat().some((value) => value > 0);
-      panels[name].say(isEmpty ? excuse : "");
-      if (!isEmpty) charts[i].draw({ sample, time, series, range, spans, settled });
-    });
+  function load(range) {
+    const query = { ...range, points: POINTS };
+    const paths = config.array && !only ? ["/history", "/bearings"] : ["/history"];
+    return Promise.all(paths.map((path) => ask(id, path, { query })));
   }
 
-  const feed = new Feed({
-    path: "/history",
-    request: () => ({ query: { last: view.last, points: POINTS } }),
+  function draw([thinned, bearings]) {
+    if (!thinned.sample.length) {
+      for (const { panel } of plots) panel.say("No samples in this range.");
+      return;
+    }
+    const timeline = new Timeline(thinned.sample, thinned.time);
+    const history = withEvenEnd(thinned);
+    const range = [history.first_sample[0], history.sample.at(-1)];
+    const common = { timeline, range, events: history.events };
+    const isSettled = (first) => first > startUp || range[1] < 2 * startUp;
+    const settled = Math.max(history.first_sample.findIndex(isSettled), 0);
+    for (const { panel, chart, pick, excuse, settles, showsActions } of plots) {
+      const points = pick(history, bearings);
+      const isPlaced = (value) => value !== null && chart.scale.place(value) !== null;
+      const isEmpty = !points.lines.some(({ values }) => values.some(isPlaced));
+      panel.say(isEmpty ? excuse : "");
+      const own = { settled: settles ? settled : 0, actions: showsActions ? history.actions : [] };
+      if (!isEmpty) chart.draw({ ...common, ...points, ...own });
+    }
+    patch(actions, history.actions.slice(-LISTED_ACTIONS).toReversed().map(actionItem));
+  }
+
+  return new Feed({
+    panels: plots.map(({ panel }) => panel),
     obstacle: (stream) => !stream.n_vectors && "Waiting for samples.",
-    panels,
+    version: () => performance.now(), // An action need not change the stream's status.
+    close: () => plots.forEach(({ chart }) => chart.close()),
+    request,
+    load,
     draw,
   });
-  return { panels, feed, close: () => charts.forEach((chart) => chart.close()) };
 }
 
 /** The newest points are maxima of shorter runs, so each plot would end in a dive. Join them. */
-function withEvenEnd(results) {
-  const { sample } = results;
-  const run = (sample.at(-1) - sample[0]) / sample.length;
-  if (!(run >= 2)) return results;
-  const cut = sample.findIndex((end) => end > sample.at(-1) - run);
+function withEvenEnd({ events, actions, ...history }) {
+  const { sample, first_sample: firsts } = history;
+  const cut = sample.findIndex((end) => end >= sample.at(-1) - (sample[0] - firsts[0]));
   const join = (values) => [...values.slice(0, cut), Math.max(...values.slice(cut))];
-  const joined = Object.entries(results).map(([name, v]) => [name, Array.isArray(v) ? join(v) : v]);
-  return Object.fromEntries(joined);
+  const entries = Object.entries(history).map(([name, v]) => [name, Array.isArray(v) ? join(v) : v]);
+  return { ...Object.fromEntries(entries), first_sample: firsts.slice(0, cut + 1), events, actions };
+}
+
+/** The longest tracks, on the samples of them all. */
+function tracks({ tracks }) {
+  const shown = tracks.toSorted((a, b) => b.sample.length - a.sample.length).slice(0, N_SERIES);
+  const times = new Map(tracks.flatMap(({ sample, time }) => sample.map((n, i) => [n, time[i]])));
+  const sample = [...times.keys()].sort((a, b) => a - b);
+  const line = (label, colour, members) => {
+    const pairs = members.flatMap((track) => track.sample.map((n, i) => [n, track.azimuth_deg[i]]));
+    const azimuths = new Map(pairs);
+    return { label, colour, isDotted: true, values: sample.map((n) => azimuths.get(n) ?? null) };
+  };
+  const others = tracks.filter((track) => !shown.includes(track));
+  const lines = tracks
+    .filter((track) => shown.includes(track))
+    .map((track, i) => line(`track ${track.id}`, `series-${i}`, [track]))
+    .concat(others.length ? line("others", "faint", others) : []);
+  return { sample, time: sample.map((n) => times.get(n)), lines };
+}
+
+function actionItem({ kind, sample, time, event, false_alarm_rate: rate }) {
+  const words = {
+    acknowledge: () => (event === null ? "Acknowledged all events" : `Acknowledged event ${event}`),
+    rebaseline: () => "Accepted a new normal",
+    sensitivity: () => `Set the false alarm rate to ${falseAlarms(rate)}`,
+  }[kind]();
+  return html("li", words, html("span.note", ` before sample ${count(sample)}, on ${when(time)}`));
 }

@@ -1,10 +1,11 @@
 // The laws that the channels obey, and where another meter would help.
 
+import { ask } from "../api.js";
 import { equation, html } from "../dom.js";
 import { Feed, Panel, untilTracking } from "../panel.js";
 
-export function lawsPanel() {
-  const panels = { laws: new Panel("Laws", "What the channels obey, in physical units") };
+export function lawsFeed({ id }) {
+  const panel = new Panel("Laws", "What the channels obey, in physical units");
 
   function draw({ laws, unchecked, indistinguishable }) {
     const isConstant = (law) => Object.keys(law.terms).length === 1;
@@ -17,7 +18,7 @@ export function lawsPanel() {
       related.length && unchecked.length && `No law checks ${unchecked.join(", ")}.`,
       groups.length && `The laws cannot tell apart: ${groups.join("; ")}.`,
     ];
-    panels.laws.fill(
+    panel.fill(
       html(
         "ul.laws",
         related.map((law) => html("li", equation(law.equation))),
@@ -25,5 +26,5 @@ export function lawsPanel() {
       notes.filter(Boolean).map((note) => html("p.note", note)),
     );
   }
-  return { panels, feed: new Feed({ path: "/laws", obstacle: untilTracking, panels, draw }) };
+  return new Feed({ panels: [panel], obstacle: untilTracking, load: () => ask(id, "/laws"), draw });
 }

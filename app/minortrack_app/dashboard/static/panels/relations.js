@@ -1,44 +1,53 @@
 // The minor components: as equations with their eigenvalues, and as loadings by channel.
 
+import { ask } from "../api.js";
 import { equation, html } from "../dom.js";
 import { count, magnitude, number, percent } from "../format.js";
 import { Feed, Panel, untilTracking } from "../panel.js";
+import { N_SERIES } from "../theme.js";
 
-export const MOST_COMPONENTS = 6; // one for each colour
 const MOST_CHANNELS = 12;
 
-export function relationPanels({ config }) {
-  const isComplex = config.dtype === "complex";
+export function relationsFeed({ id, config }) {
+  const part = config.dtype === "complex" ? "Magnitudes" : "Each channel's part";
   const units = config.tracker.scale ? "standardised units" : "the channels' units";
-  const panels = {
-    relations: new Panel("Relations", "What the minor components say, tightest first"),
-    loadings: new Panel(
-      "Loadings",
-      `${isComplex ? "Magnitudes" : "Each channel's part"}, in ${units}`,
-    ),
-  };
+  const panels = [
+    new Panel("Relations", "What the minor components say, tightest first"),
+    new Panel("Loadings", `${part}, in ${units}`),
+  ];
+  let nShown = N_SERIES;
+
   function draw(model) {
-    panels.relations.fill(relations(model));
-    panels.loadings.fill(loadings(model));
+    const all = model.equations.length;
+    const more = html("button", { onclick: showAll }, `Show all ${count(all)}`);
+    panels[0].fill(relations(model, nShown), all > nShown && html("div.more", more));
+    panels[1].fill(loadings(model));
   }
-  return { panels, feed: new Feed({ path: "/components", obstacle: untilTracking, panels, draw }) };
+  function showAll() {
+    nShown = config.tracker.n_components;
+    feed.update();
+  }
+  const load = () => ask(id, "/components");
+  const feed = new Feed({ panels, obstacle: untilTracking, request: () => nShown, load, draw });
+  return feed;
 }
 
-const tint = (i) => `--tint: var(--${i < MOST_COMPONENTS ? `series-${i}` : "faint"})`;
+const tint = (i) => `--tint: var(--${i < N_SERIES ? `series-${i}` : "faint"})`;
 const tag = (i) => html("span.tag", { style: tint(i) }, `u${i + 1}`);
 
-function relations({ equations, deviations, eigenvalues, loose }) {
+function relations({ equations, deviations, eigenvalues, loose }, nShown) {
   const decades = eigenvalues.filter((value) => value > 0).map(Math.log10);
   const [low, high] = [Math.min(...decades) - 1, Math.max(...decades)];
   const length = (value) => (value > 0 ? (Math.log10(value) - low) / (high - low) : 0);
-  const rows = equations.map((text, i) =>
+  const rows = equations.slice(0, nShown).map((text, i) =>
     html(
       "tr",
       html("th", tag(i)),
       html(
         "td",
         equation(text),
-        html("span.note", `±\u00a0${number(deviations[i], 2)}${loose[i] ? ", loose" : ""}`),
+        html("span.note", `±\u00a0${number(deviations[i], 2)} `),
+        loose[i] && html("span.badge.warn", { title: "Too loose to count as a law" }, "Loose"),
       ),
       html(
         "td.eigenvalue",
@@ -51,8 +60,9 @@ function relations({ equations, deviations, eigenvalues, loose }) {
   return html("table.relations", html("thead", head), html("tbody", rows));
 }
 
-function loadings({ channels, components }) {
-  const shown = components.slice(0, MOST_COMPONENTS);
+function loadings({ channels, components, signs }) {
+  const asInEquation = (value, i) => (Array.isArray(value) ? magnitude(value) : value * signs[i]);
+  const shown = components.slice(0, N_SERIES).map((row, i) => row.map((x) => asInEquation(x, i)));
   const weights = channels.map((_, j) => Math.max(...shown.map((row) => magnitude(row[j]))));
   const weightiest = [...channels.keys()]
     .sort((a, b) => weights[b] - weights[a])
@@ -62,7 +72,7 @@ function loadings({ channels, components }) {
     .map((j) =>
       html(
         "tr",
-        html("th", { title: channels[j] }, channels[j]),
+        html("th", channels[j]),
         shown.map((row, i) => cell(row[j], i)),
       ),
     );
