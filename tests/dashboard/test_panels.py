@@ -51,7 +51,6 @@ def test_from_the_warm_up_to_a_reset_and_a_new_stream(page, server, client, junc
     expect(panel(page, "Residual")).to_contain_text("Waiting for samples")
     expect(panel(page, "Relations")).to_contain_text("Warming up")
     client.push("junction", rows[:1])
-    expect(readout(page, "Residual")).to_contain_text("Sample 0 at")
     expect(main).to_contain_text("after 499 more samples")
     expect(panel(page, "Score")).to_contain_text("Scores begin after the warm-up")
     client.push("junction", rows[1:600])

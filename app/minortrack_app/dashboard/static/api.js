@@ -3,6 +3,7 @@
 import { queryString } from "./address.js";
 
 const TOKEN_KEY = "minortrack.token";
+const NO_ANSWER = { code: "unreachable", message: "the server does not answer", retryable: true };
 
 export const token = {
   get: () => sessionStorage.getItem(TOKEN_KEY),
@@ -37,6 +38,6 @@ export async function ask(id, path, options) {
   return call(`/streams/${encodeURIComponent(id)}${path}`, options);
 }
 
-function failure({ code = "unreachable", message = "the server does not answer", retryable } = {}) {
-  return Object.assign(new Error(message), { code, isOutage: retryable ?? true });
+function failure({ code, message, retryable } = NO_ANSWER) {
+  return Object.assign(new Error(message), { code, isOutage: retryable });
 }
