@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from minortrack.covariance.base import BaseCovariance
 from minortrack.covariance.kernel import run
-from minortrack.covariance.state import new_sample
+from minortrack.covariance.state import ORIGIN, new_sample
 from minortrack.numerics.jit import entry_point
 from minortrack.samples import Array, Missing
 
@@ -80,6 +80,20 @@ class RunningCovariance(BaseCovariance):
         self
         """
         return self.partial_fit(X)
+
+    def shift(self, offset: ArrayLike) -> Self:
+        """Move a centred model's mean, as if every sample so far had been moved.
+
+        Parameters
+        ----------
+        offset : array-like of shape (n,)
+
+        Returns
+        -------
+        self
+        """
+        self._started_state.channels[ORIGIN, : self.n_features_in_] += offset
+        return self
 
     def _rebuild_period(self) -> int:
         # The inverse only fills the gaps of samples that are learned, so it may lag.

@@ -9,63 +9,87 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minortrack.monitor.misfit import Comparison
 from minortrack.monitor.model import Model
-from minortrack.numerics.jit import large_step, routine, step
-from minortrack.numerics.rows import add_row, energy
+from minortrack.monitor.views import Tile, change
+from minortrack.numerics.jit import large_step, routine
+from minortrack.numerics.rows import energy
 from minortrack.samples import Array
+
+# Noise alone can put the faulty channel this far behind another: three deviations, squared.
+_NOISE_MARGIN = 9.0
+_WIDEST_MARGIN = 0.25  # of the largest contribution, or a faint fault would name every channel
+_MODEL_MARGIN = 0.02  # of the largest contribution, for the model's own error
 
 
 class Blame(NamedTuple):
     """One sample's findings, by channel."""
 
     contributions: Array  # (n,)
-    readings: Array  # (n,) the newest value that is present, or else the mean
+    readings: Array  # (n,) the newest value that is present, or else its estimate
     estimates: Array  # (n,) what the other channels predict for it
-    precision: Array  # (lags + 1, lags + 1) working space: one channel's part of C
-    gradient: Array  # (1, lags + 1) and of Cz
+    system: Array  # (lags + 1, lags + 2) working space: one channel's part of C, and of Cz
 
 
 @routine
 def new_blame(model: Model, n_channels: int) -> Blame:
     window = len(model.mean) // n_channels
     values = np.empty((2, n_channels), model.mean.dtype)
-    rows = np.zeros((window + 1, (window + 7) // 8 * 8), model.mean.dtype)
-    return Blame(np.empty(n_channels), values[0], values[1], rows[1:], rows[:1])
+    system = np.empty((window, window + 1), model.mean.dtype)
+    return Blame(np.empty(n_channels), values[0], values[1], system)
 
 
 @large_step
-def assign_blame(
-    model: Model, X: Array, i: int, comparison: Comparison, n_gaps: int, blame: Blame
-) -> None:
-    """Fill in `blame` for row i, from its comparison."""
-    precision = comparison.marginal if n_gaps else model.precision
-    n, window = len(blame.contributions), len(blame.precision)
+def blame_relations(model: Model, X: Array, i: int, tile: Tile, t: int, blame: Blame) -> None:
+    """Fill in `blame` for X[i], which is row t of the tile."""
+    precision, system = tile.marginal if tile.is_missing.any() else model.precision, blame.system
+    n, window = len(blame.contributions), len(system)
     for channel in range(n):
         for a in range(window):
-            blame.gradient[0, a] = comparison.gradient[0, a * n + channel]
+            system[a, window] = tile.gradient[t, a * n + channel]
             for b in range(window):
-                blame.precision[a, b] = precision[a * n + channel, b * n + channel]
+                system[a, b] = precision[b * n + channel, a * n + channel]
 
+        j = (window - 1) * n + channel
+        offset = tile.standard[t, j] / model.inverse_scale[j] if model.inverse_scale[j] else 0
         blame.contributions[channel] = 0
-        blame.readings[channel] = blame.estimates[channel] = model.mean[channel]
-        for a in range(window):  # oldest first, so that the newest is estimated free of the rest
-            j = a * n + channel
-            if np.isnan(comparison.misfits[j]):
+        blame.readings[channel] = blame.estimates[channel] = model.mean[j] + offset
+        # Gaussian elimination, oldest first, so that the newest is estimated free of the rest.
+        for a in range(window):
+            j, pivot = a * n + channel, system[a, a].real
+            if tile.is_missing[j] or not pivot > 0:
                 continue
-            pivot = blame.precision[a, a].real
-            blame.contributions[channel] += energy(blame.gradient[0, a]) / pivot
-            expected = comparison.standard[0, j] - blame.gradient[0, a] / pivot
-            blame.readings[channel] = X[i, j]
-            blame.estimates[channel] = model.mean[j] + expected / model.inverse_scale[j]
-            eliminate(blame.precision, blame.gradient, window, a)
+            blame.contributions[channel] += energy(system[a, window]) / pivot
+            if not tile.is_missing[(window - 1) * n + channel]:
+                expected = tile.standard[t, j] - system[a, window] / pivot
+                blame.readings[channel] = X[i, j]
+                blame.estimates[channel] = model.mean[j] + expected / model.inverse_scale[j]
+            for b in range(a + 1, window):
+                factor = system[b, a] / pivot
+                for c in range(a + 1, window + 1):
+                    system[b, c] -= factor * system[a, c]
 
 
-@step
-def eliminate(precision: Array, gradient: Array, size: int, j: int) -> None:
-    """Let column j take any value: leave the precision and the gradient of the others."""
-    inverse_pivot = 1 / precision[j, j].real
-    add_row(gradient, 0, -gradient[0, j] * inverse_pivot, precision, j)
-    for k in range(size):
-        if k != j:
-            add_row(precision, k, -precision[k, j] * inverse_pivot, precision, j)
+@large_step
+def blame_change(model: Model, X: Array, i: int, previous: Array, blame: Blame) -> None:
+    """After `blame_relations`, when only the change is abnormal: blame the channels that jumped."""
+    n = len(blame.contributions)
+    for channel in range(n):
+        blame.contributions[channel] = 0
+        for j in range(channel, X.shape[1], n):
+            jump = energy(change(model, X[i, j], previous[j], j))
+            if model.inverse_scale[j] and jump > blame.contributions[channel]:
+                blame.contributions[channel] = jump
+                blame.readings[channel], blame.estimates[channel] = X[i, j], previous[j]
+
+
+def find_suspects(contributions: Array) -> tuple[int, ...]:
+    """The channel that contributes most, then those that the data cannot tell from it.
+
+    >>> find_suspects(np.array([3.0, 96, 100, 50]))
+    (2, 1)
+    """
+    values = contributions.tolist()
+    largest = max(values)
+    margin = max(min(_NOISE_MARGIN, _WIDEST_MARGIN * largest), _MODEL_MARGIN * largest)
+    near = (j for j, value in enumerate(values) if value >= largest - margin)
+    return tuple(sorted(near, key=lambda j: -values[j]))

@@ -1,121 +1,127 @@
-"""From the samples of a warm-up to a baseline and its limits."""
+"""Weights and limits, from how well each part of a warm-up is predicted by the rest."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from minortrack.covariance import RunningCovariance
-from minortrack.covariance.screening import find_stuck
-from minortrack.embedding import embed
-from minortrack.monitor.glitches import blank_wild_values, breaks_relations
-from minortrack.monitor.limits import observed_limit, predictive_limit
-from minortrack.monitor.misfit import misfits_of
-from minortrack.monitor.model import IGNORED, Model, new_covariance, new_model, take_snapshot
+from minortrack.monitor.limits import RATES, tail_curves, without_lone_excursion
+from minortrack.monitor.model import Model, Noise, fit_model, new_model
 from minortrack.monitor.parameters import least_vectors
-from minortrack.samples import Array
+from minortrack.monitor.views import N_VIEWS, residuals_of
+from minortrack.samples import Array, Missing
 
-# How many times its misfit in hindsight a misfit in foresight may count. Without a bound, one
-# change of operating point in the warm-up would set the limit by itself.
+N_BLOCKS = 20
+
+AVERAGED, SINGLE = range(2)
+
+# How many times its squared residual in hindsight a held-out one may count. Without a bound,
+# one change of operating point in the warm-up would set the limit by itself.
 LARGEST_SURPRISE = 9.0
+
+# A residual that wandered in the warm-up will wander farther. Its weight is divided by one plus
+# this many times the share of its variance that lay between tenths of the warm-up.
+WANDER_PENALTY = 16.0
 
 
 class Calibration(NamedTuple):
-    vectors: Array  # the warm-up, less its glitches
-    baseline: Model
-    weights: Array
-    typical: Array
-    limit: float
-    sample_limit: float
+    """A view's statistic is the weighted sum of its columns' squared residuals."""
+
+    weights: Array  # (views, d)
+    typical: Array  # (views, d) the square that stands in for a missing value's
+    centres: Array  # (2, views) the median of the statistic, AVERAGED and SINGLE
+    curves: Array  # (2, views, 2, rates) its `tail_curves`
 
 
-def calibrate(samples: Array, lags: int, gain: float, rate: float) -> Calibration | None:
-    """Fit the baseline, and set limits from how well the warm-up predicted its own future.
+class Warmup(NamedTuple):
+    """The vectors that define normal behaviour."""
 
-    Returns None if too much of the warm-up is missing.
-    """
-    vectors = embed(blank_wild_values(samples), lags + 1)
-    vectors = vectors[~np.isnan(vectors).all(axis=1)]
-    vectors = _without(vectors, find_stuck(vectors))
-    if _is_too_sparse(vectors).all():
-        return None
-    baseline = _fit(vectors)
-    seen = misfits_of(baseline, vectors)
-    clean = _without(vectors, breaks_relations(vectors, seen))
-    if len(clean) < len(vectors):
-        vectors, baseline = clean, _fit(clean)
-        seen = misfits_of(baseline, vectors)
+    vectors: Array
+    filled: Array  # the same with each gap drawn at random, given the rest of its row
+    noise: Noise
 
-    unseen = _misfits_ahead(vectors)
-    unseen = np.minimum(unseen, LARGEST_SURPRISE * np.maximum(seen[-len(unseen) :], 1))
-    n_judged = np.count_nonzero(~np.isnan(unseen), axis=0)
-    typical = np.where(n_judged, np.nansum(unseen, axis=0) / np.maximum(n_judged, 1), 1.0)
-    # A column that the model predicts worse than it claims must not drown the others.
-    weights = (baseline.inverse_scale > 0) / np.maximum(typical, 1)
+    def reversed(self) -> "Warmup":
+        return Warmup(self.vectors[::-1].copy(), self.filled[::-1].copy(), self.noise)
 
-    ahead, behind = (np.where(np.isnan(each), typical, each) @ weights for each in (unseen, seen))
-    limit, sample_limit = (
-        max(predictive_limit(ahead, each, rate), observed_limit(behind, each, rate))
-        for each in (gain, 1.0)
+    def new_covariance(self) -> RunningCovariance:
+        missing: Missing = "impute" if self.noise.is_ignored.any() else "error"
+        covariance = RunningCovariance(None, scale=True, screen=False, missing=missing)
+        return covariance.start(self.filled.shape[1], self.filled.dtype)
+
+    def fit(self, stop: int | None = None) -> Model:
+        """A model of the first vectors, or of all."""
+        model = new_model(self.filled.shape[1], self.filled.dtype)
+        return fit_model(model, self.new_covariance().update(self.filled[:stop]), self.noise)
+
+    def look_ahead(self, first_block: int) -> Iterator[tuple[int, int, Array]]:
+        """Each later block's start, the rows that its model has learned, and its residuals.
+
+        That model lacks the block before, too, since neighbours share their errors.
+        """
+        n, d = self.vectors.shape
+        edges = np.linspace(0, n, N_BLOCKS + 1).astype(int).tolist()
+        covariance, model, known = self.new_covariance(), new_model(d, self.filled.dtype), 0
+        for before, (start, stop) in zip(
+            edges[first_block - 1 :], pairwise(edges[first_block:]), strict=False
+        ):
+            covariance.update(self.filled[known:before])
+            known = before
+            if known > d:
+                fit_model(model, covariance, self.noise)
+                yield start, known, residuals_of(model, self.vectors[start - 1 : stop])[:, 1:]
+
+
+def new_calibration(n_columns: int) -> Calibration:
+    weights, typical = np.zeros((2, N_VIEWS, n_columns))
+    return Calibration(
+        weights, typical, np.zeros((2, N_VIEWS)), np.ones((2, N_VIEWS, 2, len(RATES)))
     )
-    return Calibration(vectors, baseline, weights, typical, limit, sample_limit)
 
 
-def teach(covariance: RunningCovariance, vectors: Array) -> None:
-    """Give a new covariance its first vectors.
+def calibrate(warmup: Warmup, baseline: Model, gain: float) -> Calibration:
+    """Judge the second half by what came before it, and the first half by what came after."""
+    n, d = warmup.vectors.shape
+    seen = residuals_of(baseline, warmup.vectors)
+    wandering = np.array([wander(residuals, 10) for residuals in seen])
+    squares = np.abs(seen) ** 2
+    del seen
+    for half, own in ((warmup, squares), (warmup.reversed(), squares[:, ::-1])):
+        for start, _, residuals in half.look_ahead(N_BLOCKS // 2):
+            block = own[:, start : start + residuals.shape[1]]
+            block[...] = np.minimum(np.abs(residuals) ** 2, LARGEST_SURPRISE * np.fmax(block, 1))
 
-    It fills their gaps badly until it knows the relations. So, as in the EM algorithm, it goes
-    over them again until its first attempts are forgotten: the more gaps, the more often.
-    """
-    missing_share = np.isnan(vectors).mean()
-    affordable = max(4, 2**22 // vectors.size)
-    for _ in range(min(8 + int(100 * missing_share), affordable) if missing_share else 1):
-        covariance.update(vectors)
-
-
-def _taught_covariance(vectors: Array) -> RunningCovariance:
-    memory = len(vectors) if np.isnan(vectors).any() else None
-    covariance = new_covariance(vectors.shape[1], vectors.dtype, memory)
-    teach(covariance, vectors)
-    return covariance
-
-
-def _fit(vectors: Array) -> Model:
-    model = new_model(vectors.shape[1], vectors.dtype)
-    least_scale = np.where(_is_too_sparse(vectors), IGNORED, 0)
-    take_snapshot(model, _taught_covariance(vectors), len(vectors), least_scale)
-    return model
-
-
-def _misfits_ahead(vectors: Array) -> Array:
-    """The second half's misfits, each block judged by a model of all that came before it."""
-    n, d = vectors.shape
-    half, block = (n + 1) // 2, max(16, n // 32)
-    first_judged = _first_judged(vectors)
-    covariance, model = _taught_covariance(vectors[:half]), new_model(d, vectors.dtype)
-    misfits = []
-    for start in range(half, n, block):
-        take_snapshot(model, covariance, start, np.where(start < first_judged, IGNORED, 0))
-        misfits.append(misfits_of(model, vectors[start : start + block]))
-        covariance.update(vectors[start : start + block])
-    return np.concatenate(misfits)
+    calibration = new_calibration(d)
+    for view, held_out in enumerate(squares):
+        is_missing = np.isnan(held_out)
+        n_values = n - np.count_nonzero(is_missing, axis=0)
+        typical = held_out.sum(axis=0, where=~is_missing) / np.maximum(n_values, 1)
+        # A column that the model predicts worse than it claims must not drown the others.
+        weights = 1 / np.maximum(typical, 1) / (1 + WANDER_PENALTY * wandering[view])
+        calibration.weights[view], calibration.typical[view] = weights * (n_values > 0), typical
+        statistic = np.where(is_missing, typical, held_out) @ weights
+        usual = without_lone_excursion(statistic, gain)
+        for scale, values, scale_gain in ((AVERAGED, usual, gain), (SINGLE, statistic, 1.0)):
+            centre, curves = tail_curves(values, scale_gain)
+            calibration.centres[scale, view], calibration.curves[scale, view] = centre, curves
+    return calibration
 
 
-def _first_judged(vectors: Array) -> Array:
-    """The rows after which each column has enough values, and has moved if it ever does."""
-    d, is_present = vectors.shape[1], ~np.isnan(vectors)
-    first_value = vectors[is_present.argmax(axis=0), np.arange(d)]
-    first_move = (is_present & (vectors != first_value)).argmax(axis=0)
-    too_few = np.count_nonzero(is_present.cumsum(axis=0) < least_vectors(d) // 3, axis=0)
-    return np.where(_is_too_sparse(vectors), len(vectors), np.maximum(first_move, too_few) + 1)
+def wander(values: Array, n_parts: int) -> Array:
+    """The share of each column's variance that lies between parts, beyond what noise gives."""
+    is_known = ~np.isnan(values)
+    n_values = np.maximum(is_known.sum(axis=0), 1)
+    centred = np.where(is_known, values - values.sum(axis=0, where=is_known) / n_values, 0)
+    starts = np.linspace(0, len(values), n_parts, endpoint=False).astype(int)
+    sums, counts = np.add.reduceat(centred, starts), np.add.reduceat(is_known, starts, dtype=int)
+    between = (np.abs(sums) ** 2 / np.maximum(counts, 1)).sum(axis=0)
+    total = (np.abs(centred) ** 2).sum(axis=0)
+    shares: Array = np.maximum(between / np.where(total, total, 1) - 2 * n_parts / n_values, 0)
+    return shares
 
 
-def _is_too_sparse(vectors: Array) -> Array:
+def is_too_sparse(vectors: Array) -> Array:
     """Which columns have too few values to be regressed on the others, and then checked."""
     n_values: Array = np.count_nonzero(~np.isnan(vectors), axis=0)
     return n_values < least_vectors(vectors.shape[1]) * 2 // 3
-
-
-def _without(vectors: Array, is_unwanted: Array) -> Array:
-    """Drop some vectors, unless they are so many that they must be the plant's normal."""
-    rest: Array = vectors[~is_unwanted]
-    return vectors if len(rest) < len(vectors) // 4 or _is_too_sparse(rest).all() else rest

@@ -1,93 +1,97 @@
-"""A snapshot of a covariance: the picture of normal behaviour that samples are compared with."""
+"""A picture of normal behaviour, in the form in which samples are compared with it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from minortrack.covariance import RunningCovariance
-from minortrack.numerics.cholesky import invert_factor, square_factor
-from minortrack.numerics.jit import kernel
-from minortrack.numerics.rows import set_row
 from minortrack.numerics.simd import padded
 from minortrack.samples import Array
 
 RIDGE = 1e-8  # an exact relation, such as a duplicated channel, is held to 1e-4 deviations
-RESOLUTION = 1e-12  # a constant channel's deviation, relative to its value
+LEVEL_FLOOR = 0.01  # added to each eigenvalue, so that tight relations do not rule the level view
+ROUNDING = 1e-12  # a constant channel's deviation, relative to its value
 LEAST_SCALE = 1e-150
 LEAST_ALLOWANCE = 0.25  # for a fit to barely more samples than it has columns
-IGNORED = 1e300  # as a least scale, it has its column read as missing
+
+
+class Noise(NamedTuple):
+    """What a model needs to know of each column besides its covariance. All are (d,) and real."""
+
+    resolution: Array  # the gap between a coarse sensor's values, or 0
+    roughness: Array  # the mean square of its change from one sample to the next
+    least_deviation: Array
+    is_ignored: Array  # it had too few values in the warm-up, and is read as missing
 
 
 class Model(NamedTuple):
-    """A column is one channel at one lag."""
+    """A column is one channel at one lag. R is the correlation matrix of the columns."""
 
     mean: Array  # (d,)
-    inverse_scale: Array  # (d,) real; 0 for a column that is to be read as missing
-    precision: Array  # (d, d) padded: Cᵀ, where C = R⁻¹ of the standardised columns
+    inverse_scale: Array  # (d,) real; 0 for a column that is ignored
+    inverse_change: Array  # (d,) real; one over the usual change from one sample to the next
+    inverse_residual: Array  # (d,) real; 1 / √Cⱼⱼ
+    precision: Array  # (d, d) padded: Cᵀ, with C = R⁻¹
+    whitener: Array  # (d, d) padded: the transpose of (R + LEVEL_FLOOR · I)^(-1/2)
 
 
-def new_model(n_columns: int, dtype: np.dtype[Any]) -> Model:
-    return Model(
-        np.zeros(n_columns, dtype), np.zeros(n_columns), padded(n_columns, n_columns, dtype)
-    )
+def new_noise(n_columns: int) -> Noise:
+    resolution, roughness, least_deviation = np.zeros((3, n_columns))
+    return Noise(resolution, roughness, least_deviation, np.zeros(n_columns, bool))
 
 
-def new_covariance(n_columns: int, dtype: np.dtype[Any], memory: int | None) -> RunningCovariance:
-    """A covariance to take snapshots of."""
-    return RunningCovariance(memory, scale=True, missing="impute").start(n_columns, dtype)
+def new_model(n_columns: int, dtype: np.dtype) -> Model:
+    matrices = padded(n_columns, n_columns, dtype), padded(n_columns, n_columns, dtype)
+    scale, change, residual = np.zeros((3, n_columns))
+    return Model(np.zeros(n_columns, dtype), scale, change, residual, *matrices)
 
 
-def take_snapshot(
-    model: Model, covariance: RunningCovariance, n_samples: int, least_scale: Array
-) -> None:
-    """Make `model` what the covariance knows now, from at most `n_samples` different samples.
+def fit_model(model: Model, covariance: RunningCovariance, noise: Noise) -> Model:
+    """Make `model` what a centred, scaled covariance knows now, and return it."""
+    mean, scale, R = covariance.mean_, covariance.scale_, covariance.covariance_
+    d, n_samples = len(mean), max(covariance.effective_samples_, 1.0)
+    measured = scale * np.sqrt(R.diagonal().real)
+    # Rounding to a step adds a variance of step² / 12, also where it has not shown yet.
+    rounding = np.maximum(noise.resolution / np.sqrt(12), ROUNDING * np.abs(mean) + LEAST_SCALE)
+    deviation = np.maximum(np.hypot(measured, rounding), noise.least_deviation)
+    model.mean[...] = mean
+    model.inverse_scale[...] = ~noise.is_ignored / deviation
+    model.inverse_change[...] = 1 / np.maximum(np.sqrt(noise.roughness), rounding)
 
-    No column's deviation is taken to be under `least_scale`.
-    """
-    model.mean[...] = covariance.mean_
-    worth = float(min(covariance.effective_samples_, n_samples))
-    _invert(model, covariance.covariance_, covariance.scale_, least_scale, worth)
+    gain = np.where(measured, scale, 0) * model.inverse_scale
+    R = R * gain * gain[:, np.newaxis]
+    np.fill_diagonal(R, 1)
+    values, vectors = np.linalg.eigh(R.T)
+    values = np.maximum(values, 0)
+    # A fit of k directions to N samples understates a new sample's residuals by about 1 - k/N.
+    # Allowing for that lets one limit serve models that have learned any number of samples.
+    n_directions = np.count_nonzero(gain), (values / (values + LEVEL_FLOOR)).sum()
+    tight, loose = (max(1 - k / n_samples, LEAST_ALLOWANCE) for k in n_directions)
+    adjoint = vectors.conj().T
+    model.precision[:, :d] = vectors * (tight**2 / (values + RIDGE)) @ adjoint
+    model.whitener[:, :d] = vectors * np.sqrt(loose / (values + LEVEL_FLOOR)) @ adjoint
+    model.inverse_residual[...] = 1 / np.sqrt(model.precision.diagonal().real)
+    return model
 
 
-def noise_floor(baseline: Model, n_samples: int) -> Array:
-    """Each column's deviation given the others, as the `least_scale` of an adapting model.
-
-    Without one it would learn that a stuck sensor never moves, and alarm on its repair.
-    """
-    inverse = baseline.inverse_scale * np.sqrt(baseline.precision.diagonal().real)
-    in_sample = max(1 - len(inverse) / n_samples, LEAST_ALLOWANCE)
-    ignored = np.full(len(inverse), IGNORED)
-    floor: Array = np.divide(in_sample, inverse, out=ignored, where=inverse > 0)
-    return floor
+def residual_deviations(model: Model, n_samples: float) -> Array:
+    """Each column's deviation given the others, in the samples that the model was fitted to."""
+    inverse = np.where(model.inverse_scale, model.inverse_scale, np.inf)
+    deviations: Array = model.inverse_residual / inverse
+    return deviations * max(1 - len(inverse) / max(n_samples, 1.0), LEAST_ALLOWANCE)
 
 
-@kernel
-def _invert(
-    model: Model, covariance: Array, scale: Array, least_scale: Array, n_samples: float
-) -> None:
-    d = len(covariance)
-    gain = np.empty(d)
-    n_varying = 0
-    for j in range(d):
-        deviation = scale[j] * np.sqrt(covariance[j, j].real)
-        floor = max(least_scale[j], RESOLUTION * abs(model.mean[j]), LEAST_SCALE)
-        model.inverse_scale[j] = 1 / max(deviation, floor) if floor < IGNORED else 0
-        gain[j] = scale[j] * model.inverse_scale[j]
-        n_varying += deviation > 0 and floor < IGNORED
+def find_resolution(vectors: Array) -> Array:
+    """The least gap between the values of each column that comes back to a value that it had."""
+    values = vectors.real + vectors.imag
+    gaps = np.diff(np.sort(values, axis=0), axis=0)
+    n_moves = np.count_nonzero(np.abs(np.diff(values, axis=0)) > 0, axis=0)
+    is_coarse = np.count_nonzero(gaps > 0, axis=0) < n_moves
+    return np.where(is_coarse, gaps.min(axis=0, where=gaps > 0, initial=np.inf), 0)
 
-    factor = np.zeros(model.precision.shape, model.precision.dtype)
-    ridge, is_definite = RIDGE, False
-    while not is_definite and ridge < np.inf:  # more than once only from a damaged state
-        for i in range(d):
-            factor[i, i] = 1 + ridge
-            for j in range(i + 1, d):
-                factor[i, j] = covariance[j, i] * gain[i] * gain[j]
-        is_definite = invert_factor(factor)
-        ridge *= 1e4
-    square_factor(model.precision, factor)
 
-    # A fit to N samples understates a new sample's residual by about 1 - d/N. Allowing for
-    # that lets one limit serve models that have learned from any number of samples.
-    allowance = max(1 - n_varying / max(n_samples, 1.0), LEAST_ALLOWANCE)
-    for j in range(d):
-        set_row(model.precision, j, allowance**2, model.precision, j)
+def find_roughness(changes: Array) -> Array:
+    """The mean square of each column's changes, leaving out those that are missing."""
+    squares, is_known = np.abs(changes) ** 2, ~np.isnan(changes)
+    roughness: Array = squares.sum(axis=0, where=is_known) / np.maximum(is_known.sum(axis=0), 1)
+    return roughness

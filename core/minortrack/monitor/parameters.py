@@ -4,9 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from minortrack.estimator import check_choice, check_count, check_number
+from minortrack.monitor.limits import LEAST_RATE
 
 MAX_COLUMNS = 1024
 MAX_WARMUP_VALUES = 2**24
+MAX_MEMORY = 10**15
+
+RETUNABLE = frozenset({"false_alarm_rate", "memory", "patience"})
+
+_LEAST_AUTO_MEMORY = 2000
+_LONG_WARMUP = 2000  # one of this length was chosen on purpose, and does not grow by default
+_MOST_GROWTH = 16
+_MOST_GROWN_VALUES = 2**19
+_PATIENCE = 500
 
 
 def resolve(params: Mapping[str, Any], n_channels: int) -> dict[str, Any]:
@@ -24,36 +34,32 @@ def resolve(params: Mapping[str, Any], n_channels: int) -> dict[str, Any]:
             f"warmup={warmup} is too short for {shape}: it needs at least {shortest} samples, "
             f"and {max(500, 10 * n_columns)} or more give better limits"
         )
-    if warmup * n_channels > MAX_WARMUP_VALUES:
+    longest = MAX_WARMUP_VALUES // n_channels
+    if warmup > longest:
         raise ValueError(
             f"warmup={warmup} is too long for {n_channels} channels: its samples are held in "
-            f"memory, which allows at most {MAX_WARMUP_VALUES // n_channels}"
+            f"memory, which allows at most {longest}"
         )
 
-    memory = params["memory"]
-    if memory is not None:
-        memory = check_count("memory", warmup if memory == "auto" else memory, low=shortest)
+    def given(name: str, default: int) -> Any:
+        return default if params[name] == "auto" else params[name]
+
+    grown = min(_MOST_GROWTH * warmup, _MOST_GROWN_VALUES // n_columns)
+    max_warmup = given("max_warmup", grown if 2 * warmup <= grown and warmup < _LONG_WARMUP else 0)
+    memory = given("memory", max(2 * warmup, _LEAST_AUTO_MEMORY))
+    rate = check_number("false_alarm_rate", params["false_alarm_rate"], LEAST_RATE, 0.25)
     return {
         "warmup": warmup,
         "lags": lags,
-        "false_alarm_rate": check_number("false_alarm_rate", params["false_alarm_rate"], 0, 0.25),
+        "false_alarm_rate": rate,
         "smoothing": check_count("smoothing", params["smoothing"], high=warmup // 4),
-        "memory": memory,
+        "memory": None if memory is None else check_count("memory", memory, shortest, MAX_MEMORY),
         "missing": check_choice("missing", params["missing"], "error", "impute"),
+        "max_warmup": check_count("max_warmup", max_warmup or warmup, warmup, longest),
+        "patience": check_count("patience", given("patience", min(warmup, _PATIENCE)), low=20),
     }
 
 
 def least_vectors(n_columns: int) -> int:
     """The shortest warm-up: half of it must be enough for a model that can predict the rest."""
     return max(40, 3 * n_columns)
-
-
-def gain(params: Mapping[str, Any]) -> float:
-    """The newest sample's weight in the score. Lags already spread a sample over several."""
-    return 1 / int(max(1, params["smoothing"] - params["lags"]))
-
-
-def refresh_period(params: Mapping[str, Any], n_columns: int) -> int:
-    """Samples between refreshes of the adapting model: a small part of its memory."""
-    memory: int = params["memory"] or params["warmup"]
-    return min(memory // 8, max(256, n_columns))

@@ -8,17 +8,37 @@ from numpy.typing import NDArray
 from minortrack.samples import Array
 
 Signal = Literal["alarm", "off_baseline"]
+Outcome = Literal["recovered", "persisted"]
 
 LOOKBACK = 2000
-"""How far before the batch that reports it an event may begin, peak or end."""
+"""How far before the batch that reports it an event may begin, peak or end, after a warm-up."""
 
 
 class Event(NamedTuple):
-    """One episode: an unbroken run of samples on which a signal was raised.
+    """One change in the plant or its sensors, of which a person should be told.
 
-    `end` is the first sample after the run, or None while it lasts. The other fields describe
-    the highest score so far: each channel's contribution, averaged like the score, the channel
-    with the largest one, what it read, and what the other channels say it should have read.
+    Attributes
+    ----------
+    signal : {"alarm", "off_baseline", "sensor"}
+        A sudden change, a slow one, or channels that are frozen or without values.
+    start, end : int, and int or None
+        Its first sample, and the one after its last. `end` is None while it is open.
+    peak, peak_sample : float, int
+        The highest score so far, and when. The fields below describe that moment.
+    contributions : ndarray of shape (n,)
+        Each channel's part in it, averaged like the score.
+    suspect : int
+        The channel with the largest contribution.
+    reading, estimate : float or complex
+        What it read, and what the other channels say it should have read.
+    channels : tuple of str
+        The names of all channels.
+    outcome : {"recovered", "persisted"} or None
+        Whether the change went away, or stayed and was learned. None while it is open.
+    suspects : tuple of int
+        Every channel that the data cannot tell from `suspect`, that one first.
+    sample : ndarray of shape (n * (lags + 1),)
+        The values at the peak, oldest first. They are NaN for a sensor event.
     """
 
     signal: Signal | Literal["sensor"]
@@ -31,12 +51,22 @@ class Event(NamedTuple):
     reading: float | complex
     estimate: float | complex
     channels: tuple[str, ...]
-    outcome: Literal["recovered", "persisted"] | None
+    outcome: Outcome | None
     suspects: tuple[int, ...]
+    sample: Array
+
+    @property
+    def key(self) -> tuple[str, int, int | None]:
+        """What identifies the event from one report to the next."""
+        return self.signal, self.start, self.suspect if self.signal == "sensor" else None
 
     @property
     def suspect_name(self) -> str:
         return self.channels[self.suspect]
+
+    @property
+    def suspect_names(self) -> tuple[str, ...]:
+        return tuple(self.channels[j] for j in self.suspects)
 
     def top(self, k: int = 3) -> dict[str, float]:
         """The k largest contributions by channel name, largest first."""
@@ -45,9 +75,16 @@ class Event(NamedTuple):
 
 
 class MonitorResult(NamedTuple):
-    """One value for each sample of a batch, and the episodes that it began, continued or ended.
+    """What a monitor made of one batch.
 
-    A signal is raised where its score is above 1. Both scores are 0 in the warm-up.
+    Attributes
+    ----------
+    score, baseline_score : ndarray of shape (N,)
+        Against the adapting model and the frozen one. Both are 0 until the monitor is ready.
+    alarm, off_baseline : ndarray of shape (N,)
+        Where those scores are above 1.
+    events : list of Event
+        Those that began, went on or ended, in the order in which each was first reported.
     """
 
     score: Array
@@ -58,7 +95,18 @@ class MonitorResult(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
-    """Samples judged one by one. `contributions` and `estimates` have a column per channel."""
+    """Samples judged one by one.
+
+    Attributes
+    ----------
+    score, baseline_score : ndarray of shape (N,)
+    contributions : ndarray of shape (N, n)
+    suspect : ndarray of shape (N,)
+        The channel with the largest contribution.
+    estimates : ndarray of shape (N, n)
+        What the other channels say each one should have read.
+    channels : tuple of str
+    """
 
     score: Array
     baseline_score: Array

@@ -1,24 +1,49 @@
-"""The monitor's loop over samples: misfits become scores, and scores become episodes."""
+"""The monitor's loop over samples: residuals become statistics, which drive the two charts."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from minortrack.monitor.backlog import Backlog, keep_row
-from minortrack.monitor.blame import Blame, assign_blame, new_blame
-from minortrack.monitor.chart import CLOSED, Chart
-from minortrack.monitor.misfit import Comparison, compare, new_comparison
+from minortrack.monitor.blame import blame_change, blame_relations, new_blame
+from minortrack.monitor.calibration import Calibration
+from minortrack.monitor.chart import (
+    OPEN,
+    SUSPECTED,
+    Chart,
+    advance,
+    follow_episode,
+    is_superseded,
+    new_chart,
+    pool_blame,
+)
+from minortrack.monitor.model import Model
+from minortrack.monitor.sensors import NOBODY, Sensors, follow_runs, new_sensors
+from minortrack.monitor.views import (
+    CHANGE,
+    LEVEL,
+    N_VIEWS,
+    RELATIONS,
+    Tile,
+    change,
+    compare,
+    new_tile,
+    residual,
+)
 from minortrack.numerics.jit import kernel, large_step, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array
 
-# Channels that move together break no relation, so distance from the mean counts as well.
-FAR_OUT = 10.0  # deviations that score 1
-# The average carries no more than this forward, so that any fault clears soon after it ends.
-LARGEST_CARRY = 2.0
-HOLD = 20  # samples after an alarm that are not learned, since the fault may only have dipped
+# The alarm judges by the baseline a sample that fits it this much better, such as after the
+# repair of a lasting fault. The margin leaves the false alarms of a steady plant as they are.
+BASELINE_MARGIN = 1.5
 
-COUNTS = np.dtype([("n_seen", "i8"), ("warmup_end", "i8"), ("n_imputed", "i8"), ("hold", "i8")])
+FIRST_REVIEW = 16  # samples after an alarm's start
+
+COUNTS = np.dtype([("n_seen", "i8"), ("n_imputed", "i8")])
+
+# Why `watch_rows` stopped early, as flags.
+EPISODE_NEWS, SENSOR_NEWS, REVIEW_DUE, SUPERSEDED = 1, 2, 4, 8
 
 
 class Watch(NamedTuple):
@@ -26,103 +51,142 @@ class Watch(NamedTuple):
 
     adapting: Chart
     frozen: Chart
-    backlog: Backlog  # its capacity is the number of samples between refreshes
+    weights: Array  # (views, d)
+    typical: Array  # (views, d)
+    sensors: Sensors
+    recent: Array  # a ring of the latest vectors, by sample number
+    is_normal: Array  # which of them are to be learned
     counts: Any  # one COUNTS record
-    gain: float  # the newest sample's weight in a score
+
+
+def new_watch(
+    params: Mapping[str, Any], n_channels: int, dtype: np.dtype[Any], calibration: Calibration
+) -> Watch:
+    shape, d = (n_channels, params["lags"], params["smoothing"], dtype), len(calibration.weights[0])
+    size = max(512, 2 * d)  # the most samples between two fits, which cost about d³ each
+    return Watch(
+        new_chart("alarm", *shape),
+        new_chart("off_baseline", *shape),
+        calibration.weights,
+        calibration.typical,
+        new_sensors(n_channels, dtype),
+        np.zeros((size, d), dtype),
+        np.zeros(size, bool),
+        np.zeros(1, COUNTS),
+    )
 
 
 @kernel
-def watch_rows(
-    watch: Watch, X: Array, i: int, scores: Array, is_raised: Array
-) -> tuple[int, bool, bool]:
-    """Score rows from i on, until an episode ends or the adapting model is due for a refresh.
+def watch_rows(watch: Watch, X: Array, i: int, stop: int, scores: Array) -> tuple[int, int]:
+    """Score X[i:stop] into row 0 (adapting) and row 1 (frozen) of `scores`.
 
-    Results go in row 0 (adapting) and row 1 (frozen) of `scores` and `is_raised`. Returns the
-    next row, whether there is an episode to report, and whether the refresh is due. It falls on
-    fixed sample numbers, so that framing changes nothing.
+    Returns the next row, and why it stopped there if there is something to report or to learn.
     """
     adapting, frozen, counts = watch.adapting, watch.frozen, watch.counts[0]
-    comparison = new_comparison(frozen.model)
-    blame = new_blame(frozen.model, len(frozen.contributions))
-    period = len(watch.backlog.rows)
-    due = counts.n_seen + period - (counts.n_seen - counts.warmup_end) % period
-    has_ended = False
-    while i < len(X) and counts.n_seen < due and not has_ended:
-        for k in range(2):
-            chart = frozen if k else adapting
-            scores[k, i] = _advance(chart, watch.gain, X, i, counts.n_seen, comparison, blame)
-            is_raised[k, i] = scores[k, i] > 1
-            has_ended |= chart.tally[0].start != CLOSED and not is_raised[k, i]
-        if is_raised[0, i]:
-            counts.hold = HOLD
-        elif counts.hold:
-            counts.hold -= 1
-        else:
-            keep_row(watch.backlog, X, i)
-        counts.n_seen += 1
-        i += 1
-    is_open = adapting.tally[0].start != CLOSED or frozen.tally[0].start != CLOSED
-    return i, has_ended or (is_open and i == len(X)), counts.n_seen == due
+    tile, frozen_tile = new_tile(adapting.model), new_tile(frozen.model)
+    blame, statistics = new_blame(frozen.model, len(frozen.pooled)), np.empty((2, N_VIEWS))
+    alarm, departure = adapting.tally[0], frozen.tally[0]
+    while i < stop:
+        count = compare(adapting.model, X, i, stop, tile)
+        count = compare(frozen.model, X, i, i + count, frozen_tile)
+        for t in range(count):
+            sample = counts.n_seen
+            previous = watch.recent[(sample - 1) % len(watch.recent)]
+            _measure(watch, X, i, previous, tile, frozen_tile, t, statistics)
+            if is_superseded(adapting, statistics[0], sample):
+                return i, SUPERSEDED
+
+            has_event, is_news = follow_runs(watch.sensors, X, i, previous, sample)
+            news = SENSOR_NEWS * has_event
+            for k in range(2):
+                chart = frozen if k else adapting
+                was_open = chart.tally[0].phase == OPEN
+                score, is_jump, is_sure = advance(chart, statistics[k], is_news)
+                scores[k, i] = score
+                if follow_episode(chart, score, sample) and is_news:
+                    blame_relations(chart.model, X, i, frozen_tile if k else tile, t, blame)
+                    if is_jump:
+                        blame_change(chart.model, X, i, previous, blame)
+                    pool_blame(chart, blame, X, i, score, sample)
+                if is_sure and chart.tally[0].phase == SUSPECTED:
+                    _confirm(watch, chart, sample)
+                if was_open != (chart.tally[0].phase == OPEN):
+                    news |= EPISODE_NEWS
+            departure.is_silent |= departure.phase == SUSPECTED and alarm.phase >= OPEN
+            if alarm.phase == OPEN and sample >= alarm.review and scores[0, i] > 1 and is_news:
+                news |= REVIEW_DUE
+
+            _remember(watch, X, i, is_news and alarm.phase < OPEN)
+            i += 1
+            if news:
+                return i, news
+    return i, 0
 
 
 @kernel
-def judge_rows(chart: Chart, X: Array) -> tuple[Array, Array, Array]:
-    """Each row's own score, contributions and estimates. Nothing is changed."""
-    n = len(chart.contributions)
-    scores, contributions = np.empty(len(X)), np.empty((len(X), n))
-    estimates = np.empty((len(X), n), X.dtype)
-    comparison, blame = new_comparison(chart.model), new_blame(chart.model, n)
-    for i in range(len(X)):
-        n_gaps = compare(chart.model, X, i, comparison)
-        scores[i] = _sample_score(chart, comparison, chart.tally[0].sample_limit)
-        assign_blame(chart.model, X, i, comparison, n_gaps, blame)
-        for j in range(n):
-            contributions[i, j], estimates[i, j] = blame.contributions[j], blame.estimates[j]
-    return scores, contributions, estimates
+def judge_rows(
+    model: Model, weights: Array, typical: Array, X: Array, n_channels: int
+) -> tuple[Array, Array, Array]:
+    """Each row's level and relations statistics, contributions and estimates."""
+    statistics, contributions = np.empty((len(X), CHANGE)), np.empty((len(X), n_channels))
+    estimates = np.empty((len(X), n_channels), X.dtype)
+    tile, blame, first = new_tile(model), new_blame(model, n_channels), 0
+    while first < len(X):
+        count = compare(model, X, first, len(X), tile)
+        for t in range(count):
+            i = first + t
+            statistics[i, LEVEL], statistics[i, RELATIONS] = _sums(weights, typical, tile, t)
+            blame_relations(model, X, i, tile, t, blame)
+            for j in range(n_channels):
+                contributions[i, j], estimates[i, j] = blame.contributions[j], blame.estimates[j]
+        first += count
+    return statistics, contributions, estimates
+
+
+@step
+def _sums(weights: Array, typical: Array, tile: Tile, t: int) -> tuple[float, float]:
+    level = relations = 0.0
+    for j in range(weights.shape[1]):
+        squares = energy(residual(tile, t, LEVEL, j)), energy(residual(tile, t, RELATIONS, j))
+        if tile.is_missing[j]:
+            squares = typical[LEVEL, j], typical[RELATIONS, j]
+        level += weights[LEVEL, j] * squares[0]
+        relations += weights[RELATIONS, j] * squares[1]
+    return level, relations
+
+
+@step
+def _measure(
+    watch: Watch, X: Array, i: int, previous: Array, tile: Tile, frozen: Tile, t: int, out: Array
+) -> None:
+    """Each view's statistic, against the adapting model (row 0) and the frozen one (row 1)."""
+    level, relations = _sums(watch.weights, watch.typical, tile, t)
+    out[1, LEVEL], out[1, RELATIONS] = _sums(watch.weights, watch.typical, frozen, t)
+    for view, statistic in ((LEVEL, level), (RELATIONS, relations)):
+        out[0, view] = out[1, view] if statistic > BASELINE_MARGIN * out[1, view] else statistic
+    total = 0.0
+    for j in range(X.shape[1]):
+        square = energy(change(watch.adapting.model, X[i, j], previous[j], j))
+        total += watch.weights[CHANGE, j] * (square if square >= 0 else watch.typical[CHANGE, j])
+    out[0, CHANGE] = total
 
 
 @large_step
-def _advance(
-    chart: Chart, gain: float, X: Array, i: int, sample: int, comparison: Comparison, blame: Blame
-) -> float:
-    """Move a chart on by row i, and return its smoothed score. An empty row is no news."""
+def _confirm(watch: Watch, chart: Chart, sample: int) -> None:
+    """Make the episode an event. An alarm's samples so far are no longer to be learned."""
     tally = chart.tally[0]
-    n_gaps = compare(chart.model, X, i, comparison)
-    score: float = tally.level
-    if n_gaps < X.shape[1]:
-        score += gain * (_sample_score(chart, comparison, tally.limit) - score)
-    tally.level = min(score, LARGEST_CARRY)
-    if score > 1:
-        if tally.start == CLOSED:
-            tally.start, tally.peak = sample, 0.0
-        # One sample is often too noisy to tell two related channels apart.
-        assign_blame(chart.model, X, i, comparison, n_gaps, blame)
-        share = max(gain, 1 / (sample - tally.start + 1))
-        for j in range(len(chart.evidence)):
-            chart.evidence[j] = (1 - share) * chart.evidence[j] + share * blame.contributions[j]
-        if score > tally.peak:
-            tally.peak, tally.peak_sample = score, sample
-            _keep_blame(chart, blame)
-    return score
+    tally.phase, tally.review = OPEN, tally.start + FIRST_REVIEW
+    tally.is_silent |= watch.sensors.owner[chart.pooled.argmax()] != NOBODY
+    if len(chart.averages) == N_VIEWS:
+        for earlier in range(max(tally.start, sample - len(watch.recent)), sample):
+            watch.is_normal[earlier % len(watch.recent)] = False
 
 
 @step
-def _sample_score(chart: Chart, comparison: Comparison, limit: float) -> float:
-    total = farthest = 0.0
-    for j in range(len(chart.weights)):
-        misfit = comparison.misfits[j]
-        total += chart.weights[j] * (chart.typical[j] if np.isnan(misfit) else misfit)
-        farthest = max(farthest, energy(comparison.standard[0, j]))
-    return max(total / limit, farthest / FAR_OUT**2)
-
-
-@step
-def _keep_blame(chart: Chart, blame: Blame) -> None:
-    suspect = 0
-    for j in range(len(blame.contributions)):
-        chart.contributions[j] = chart.evidence[j]
-        if chart.evidence[j] > chart.evidence[suspect]:
-            suspect = j
-    chart.tally[0].suspect = suspect
-    chart.suspect_values[0] = blame.readings[suspect]
-    chart.suspect_values[1] = blame.estimates[suspect]
+def _remember(watch: Watch, X: Array, i: int, is_normal: bool) -> None:
+    counts = watch.counts[0]
+    place = counts.n_seen % len(watch.recent)
+    for j in range(X.shape[1]):
+        watch.recent[place, j] = X[i, j]
+    watch.is_normal[place] = is_normal
+    counts.n_seen += 1

@@ -19,5 +19,9 @@ def plant(n_samples, n=8, seed=0, dtype=float):
 
 
 def plain(event):
-    """An event that == can compare."""
-    return event._replace(contributions=event.contributions.tolist())
+    """An event that == can compare, NaN included."""
+    return repr(event._replace(contributions=event.contributions.tolist(), sample=[*event.sample]))
+
+
+def told(events):
+    return [(event.signal, event.suspect, event.outcome) for event in events]

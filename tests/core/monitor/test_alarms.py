@@ -5,7 +5,7 @@ import pytest
 from scipy import signal
 
 from minortrack.monitor import Monitor
-from minortrack.monitor.limits import predictive_limit
+from minortrack.monitor.limits import cautious_limit, tail_curves
 from tests.core.monitor.streams import plant
 
 
@@ -36,7 +36,7 @@ def test_false_alarms_are_as_rare_as_asked(n, dtype, options):
 def test_a_limit_from_many_scores_is_their_true_quantile():
     scores = np.random.default_rng(0).chisquare(3, 400_000)
     smoothed = signal.lfilter([0.25], [1, -0.75], scores)
-    limit = predictive_limit(scores, 0.25, 0.01)
+    limit = cautious_limit(tail_curves(scores, 0.25)[1], 0.01)
     assert limit == pytest.approx(np.quantile(smoothed, 0.99), rel=0.02)
 
 
@@ -45,18 +45,41 @@ def test_the_shortest_warmup_is_still_calibrated():
     assert np.mean([out.off_baseline[96:] for out in runs]) < 0.02
 
 
-def test_an_alarm_that_never_ends_teaches_nothing_and_stays_one_episode():
-    X = plant(30_000)
+def test_an_alarm_teaches_nothing_until_it_has_lasted():
+    X = plant(1400)
     X[1000:, 3] += 1.5
-    monitor = Monitor().fit(X[:1100])
-    before = monitor.get_state()
-    out = monitor.update(X[1100:])
-    assert out.alarm.all()
-    assert [(e.signal, e.end) for e in out.events] == [("alarm", None), ("off_baseline", None)]
-    for name, array in monitor.get_state().items():
-        assert array.shape == before[name].shape
-        if name.startswith("tracker."):
-            np.testing.assert_array_equal(array, before[name])
+    monitor = Monitor().fit(X[:1300])
+    assert monitor.update(X[1300:]).alarm.all()
+    assert 900 < monitor.normal_.n_samples_seen_ <= 1000
+
+
+def test_wear_that_breaks_no_relation_is_flagged():
+    X = plant(2200, n=16)
+    X[2000:] += 5 * np.cos(np.pi * (np.arange(16) + 0.3) / 16)
+    out = Monitor(warmup=2000).update(X)
+    assert out.alarm[2010:].mean() > 0.8
+
+
+@pytest.mark.parametrize("noise", [1e-2, 1e-3])
+def test_a_tight_relation_stays_sharp(noise):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 2)) @ [[1, 0, 1], [0, 1, 1]] + noise * rng.normal(size=(1200, 3))
+    X[1000:, 2] += 8 * noise
+    assert Monitor().update(X).alarm[1010:].all()
+
+
+def test_a_jump_within_range_is_flagged_and_blamed():
+    slow = signal.lfilter([1], [1, -0.98], np.random.default_rng(0).normal(size=(5000, 4)), axis=0)
+    slow[4500:4503, 1] -= 10 * np.sign(slow[4500, 1])
+    (event,) = Monitor(warmup=4000).update(slow).events
+    assert (event.start, event.suspects) == (4500, (1,))
+
+
+def test_values_that_come_more_coarsely_rounded_are_soon_accepted():
+    X = plant(4000, n=4)
+    X[:, 3] = X[:, 0] + X[:, 1]
+    X[2000:] = X[2000:].round(1)
+    assert Monitor(warmup=2000).update(X).alarm[2000:].mean() < 0.03
 
 
 def test_slow_drift_leaves_the_baseline_without_an_alarm():
@@ -119,6 +142,17 @@ def test_a_missing_sensor_neither_alarms_nor_hides_another(lags):
     assert out.alarm[:5800].mean() < 0.02
     assert out.alarm[5801:].all()
     assert monitor.n_imputed_ == 5400
+
+
+def test_a_new_rate_needs_no_new_warmup():
+    X = plant(6000)
+    retuned = Monitor(warmup=2000).fit(X[:2000]).retune(false_alarm_rate=0.05, memory=3000)
+    made_so = Monitor(warmup=2000, false_alarm_rate=0.05, memory=3000).fit(X[:2000])
+    assert retuned.params_ == made_so.params_
+    scores = [monitor.update(X[2000:]).baseline_score for monitor in (retuned, made_so)]
+    np.testing.assert_allclose(*scores, rtol=0.05)
+    with pytest.raises(ValueError, match="lags cannot change"):
+        retuned.retune(lags=1)
 
 
 def test_an_outage_does_not_end_an_alarm():

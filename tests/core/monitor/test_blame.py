@@ -75,6 +75,17 @@ def test_columns_of_a_data_frame_name_the_channels():
         monitor.update(frame.iloc[:, ::-1])
 
 
+def test_sensors_that_the_data_cannot_tell_apart_are_named_together():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = np.c_[plant(700, 6, seed), rng.normal(size=(700, 1)) + 0.05 * rng.normal(size=(700, 2))]
+        X[550:570, 7] += 0.8
+        X[650:, 2] += 2
+        twins, single = Monitor().update(X).events
+        assert (set(twins.suspects), twins.suspects[0]) == ({6, 7}, twins.suspect)
+        assert single.suspect_names == ("x2",)
+
+
 def test_diagnose_changes_nothing():
     X = plant(900)
     monitor = Monitor(lags=1).fit(X[:600])

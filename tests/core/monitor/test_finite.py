@@ -39,7 +39,8 @@ def test_results_stay_finite(n, lags, is_complex, rate, edits):
     out = monitor.update(X)
     results = [out.score, out.baseline_score]
     for event in out.events:
-        results += [event.peak, event.contributions, event.reading, event.estimate]
+        results += [event.peak, event.contributions, event.estimate]
+        results += [event.reading] * (event.signal != "sensor")
     if monitor.is_ready_:
         results += monitor.diagnose(X)[:5]
     assert all(np.isfinite(result).all() for result in results)

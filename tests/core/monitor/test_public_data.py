@@ -17,7 +17,13 @@ def test_tennessee_eastman_faults_are_detected(tep):
     quiet, *runs = (Monitor().fit(train).update(X) for X in (normal, *faulty))
     assert max(quiet.alarm.mean(), quiet.off_baseline.mean()) <= 0.01
     assert np.mean([out.off_baseline[TEP_ONSET:] for out in runs]) >= 0.80
-    assert np.mean([out.alarm[TEP_ONSET:] for out in runs]) >= 0.75
+    until_learned = slice(TEP_ONSET, TEP_ONSET + Monitor().resolve_params(52)["patience"])
+    assert np.mean([out.alarm[until_learned] for out in runs]) >= 0.75
+
+
+def test_a_fault_within_the_warmup_is_found(tep):
+    event = Monitor().update(tep[2][0]).events[0]
+    assert event.start == pytest.approx(TEP_ONSET, abs=15)
 
 
 def test_a_biased_sensor_is_blamed(tep):

@@ -6,7 +6,7 @@ from sklearn.exceptions import NotFittedError
 
 from minortrack.monitor import Monitor
 from minortrack.samples import SampleError
-from tests.core.monitor.streams import plain, plant
+from tests.core.monitor.streams import plant, told
 
 SCATTERED = np.random.default_rng(9).random((3000, 8))
 
@@ -49,15 +49,59 @@ def test_a_flawed_stream_leaves_the_monitor_quiet_and_alert(flaw, lags):
     assert np.min(found) > 0.9
 
 
-@pytest.mark.parametrize("n", [1, 5])
 @pytest.mark.parametrize("level", [0.0, 0.1, 1e100])
-def test_a_constant_stream_alarms_only_when_it_moves(n, level):
-    X = np.full((900, n), level)
-    X[800:, -1] = -1
+def test_a_constant_channel_alarms_only_when_it_moves(level):
+    X = plant(900)
+    X[:, -1] = np.where(np.arange(900) < 800, level, -1)
     out = Monitor().update(X)
-    np.testing.assert_array_equal(out.alarm, np.arange(900) >= 800)
+    assert out.alarm[:800].mean() < 0.03
+    assert out.alarm[800:].all()
     assert np.isfinite(out.score).all()
-    assert (out.events[0].suspect, out.events[0].estimate) == (n - 1, level)
+    assert (out.events[0].start, out.events[0].suspect) == (800, 7)
+    assert out.events[0].estimate == pytest.approx(level)
+
+
+def test_a_plant_that_was_idle_throughout_is_warmed_up_when_it_runs():
+    X = plant(3000)
+    X[:520] = 0
+    out = Monitor().update(X)
+    assert not out.score[:1000].any()
+    assert 0 < out.alarm.mean() < 0.03
+    assert not out.events
+
+
+def test_a_rare_mode_is_not_taken_for_glitches():
+    X = plant(6000)
+    X[np.arange(6000) % 700 < 6, 0] += 3
+    assert not Monitor(warmup=3000).update(X).events
+
+
+@pytest.mark.parametrize(
+    ("first", "stop", "expected"),
+    [
+        (160, 900, ("off_baseline", 3, "persisted")),
+        (300, 380, ("off_baseline", 3, "recovered")),
+        (440, 900, ("alarm", 3, None)),
+    ],
+)
+def test_a_fault_that_begins_in_the_warmup_is_told(first, stop, expected):
+    X = plant(900)
+    X[first:stop, 3] += 2
+    (event,) = Monitor().update(X).events
+    assert told([event]) == [expected]
+    assert event.start == pytest.approx(first, abs=10)
+
+
+def test_a_warmup_that_is_shorter_than_the_daily_cycle_grows():
+    hours = 2 * np.pi * np.arange(20_000) / 1440
+    load = np.c_[np.sin(hours), np.maximum(np.sin(hours - 2), 0), np.cos(hours) ** 3]
+    rng = np.random.default_rng(0)
+    X = load @ rng.normal(size=(3, 8)) + 0.02 * rng.normal(size=(20_000, 8))
+    X[19_000:19_100, 5] += 0.4
+    out = Monitor().update(X)
+    assert max(out.alarm[3000:19_000].mean(), out.off_baseline[3000:19_000].mean()) < 0.02
+    assert told(event for event in out.events if event.start > 3000) == [("alarm", 5, "recovered")]
+    assert Monitor(max_warmup=500).update(X).off_baseline[3000:].mean() > 0.3
 
 
 def test_the_warmup_is_visible_and_silent():
@@ -89,21 +133,34 @@ def test_a_channel_that_missed_the_warmup_is_listed_until_the_next():
     assert monitor.partial_fit(X[500:]).ignored_channels_ == []
 
 
-@pytest.mark.parametrize("moment", [0, 1, 250, 500, 533, 800])
-def test_after_a_rebaseline_the_monitor_is_as_new(moment):
-    before, after = plant(800), 5 + plant(700, seed=1)
-    before[700:, 0] += 3
-    monitor = Monitor(lags=2)
+@pytest.mark.parametrize("moment", [0, 1, 250])
+def test_a_rebaseline_in_the_first_warmup_starts_it_again(moment):
+    monitor, after = Monitor(lags=2), 5 + plant(700, seed=1)
     if moment:
-        monitor.update(before[:moment])
-    still_open = monitor.open_events_ if moment else []
-    assert len(still_open) == 2 or moment < 700
-    assert list(map(plain, monitor.rebaseline())) == [
-        plain(event._replace(end=moment)) for event in still_open
-    ]
+        monitor.update(plant(moment))
+    assert monitor.rebaseline() == []
     out, fresh = monitor.update(after), Monitor(lags=2).update(after)
-    np.testing.assert_array_equal(out[:4], fresh[:4])
-    assert monitor.n_samples_seen_ == moment + 700
+    np.testing.assert_allclose(out[:4], fresh[:4], rtol=1e-9)
+
+
+@pytest.mark.parametrize("wait", [3, 40, 300])
+@pytest.mark.parametrize("lags", [0, 2])
+def test_a_rebaseline_accepts_the_change_and_leaves_no_blind_spell(wait, lags):
+    X, moment = plant(3000), 700 + wait
+    X[700:, 0] += 3
+    X[moment + 60 : moment + 110, 5] += 1.5
+    X[2900:, 0] += 1.5
+    monitor = Monitor(lags=lags).fit(X[:moment])
+    (ended,) = monitor.rebaseline()
+    assert (ended.start, ended.end, ended.outcome) == (700, moment, "persisted")
+    assert monitor.is_ready_
+    out = monitor.update(X[moment:])
+    assert told(out.events) == [("alarm", 5, "recovered"), ("alarm", 0, None)]
+    assert out.off_baseline[150:-100].mean() < 0.05
+    assert (
+        np.std(monitor.diagnose(X[-500:-100], "off_baseline").estimates[:, 5] - X[-500:-100, 5])
+        < 0.13
+    )
 
 
 @pytest.mark.parametrize(
@@ -115,6 +172,10 @@ def test_after_a_rebaseline_the_monitor_is_as_new(moment):
         ({"lags": 10**6}, "at most 1024"),
         ({"lags": -1}, "lags"),
         ({"false_alarm_rate": 0}, "false_alarm_rate"),
+        ({"false_alarm_rate": 1e-320}, "false_alarm_rate"),
+        ({"memory": 2**62}, "memory"),
+        ({"max_warmup": 499}, "max_warmup"),
+        ({"patience": 1}, "patience"),
         ({"smoothing": 0}, "smoothing"),
         ({"memory": 5}, "memory"),
         ({"missing": "drop"}, "missing"),
