@@ -1,0 +1,23 @@
+"""What `analyze` tells of a file's missing values and its order."""
+
+import pytest
+
+
+@pytest.mark.parametrize("raw", ["32767", "I/O Timeout", "#N/A"])
+def test_a_long_run_of_missing_values_is_an_event_that_quotes_them(run, plant, raw):
+    rows = [line.split(",") for line in plant.lines[:1501]]
+    for row in rows[1001:1301]:
+        row[3] = raw
+    path = plant.save([",".join(row) for row in rows])
+    [event] = [e for e in run("analyze", path, "--json").json["alarms"] if e["signal"] == "sensor"]
+    assert (event["suspect"], event["from"], event["raw_value"]) == ("flow_b", 1002, raw)
+    assert f"the file says '{raw}'" in run("analyze", path).out
+
+
+def test_a_file_that_is_newest_first_gives_the_same_events(run, plant):
+    def events(path):
+        return [(e["start"], e["when"]) for e in run("analyze", path, "--json").json["alarms"]]
+
+    expected = events(plant.path)
+    assert expected
+    assert events(plant.save([plant.lines[0], *plant.lines[:0:-1]])) == expected
