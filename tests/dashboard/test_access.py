@@ -109,8 +109,10 @@ def try_out(page, path):
     """Send the reference's prefilled request, and return where the response appears."""
     block = page.locator(".opblock").filter(has=page.locator(f'[data-path$="{path}"]'))
     block.locator(".opblock-summary-control").click()
-    for name in ("Try it out", "Execute"):
-        block.get_by_role("button", name=name).click()
+    block.get_by_role("button", name="Try it out").click()
+    for field in block.get_by_placeholder("stream_id").all():
+        field.fill("pump")
+    block.get_by_role("button", name="Execute").click()
     return block.locator(".live-responses-table")
 
 

@@ -63,6 +63,8 @@ class BeamformerQuestion(Question):
 
 
 class RegressionQuestion(Question):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"target": 0}]})
+
     target: str | int = Field(-1, description="A channel's name or index.")
     noise_scales: list[float] | None = None
     fit_intercept: bool = Field(True, description="Must equal the tracker's `center`.")

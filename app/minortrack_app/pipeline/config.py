@@ -26,7 +26,13 @@ DISCOVERY_SAMPLES = 500
 class ArraySearch(BaseModel):
     """A sensor array, and what to look for with it: the parameters of `music`."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid",
+        strict=True,
+        frozen=True,
+        allow_inf_nan=False,
+        json_schema_extra={"examples": [{"positions": [[0, 0], [0.5, 0], [1, 0]]}]},
+    )
 
     positions: Positions
     n_sources: int | None = Field(default=None, description="Counted if null.", examples=[1])
