@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from minortrack import MinorTracker
+from minortrack import MinorTracker, Monitor
 from tests.server import Server
 from tests.service.helpers import Remote, failure, plant, receive
 from tests.service.test_time_and_names import FAULTY, NAMES, X, objects, readings, send
@@ -18,14 +18,18 @@ def test_names_and_memories_change_and_nothing_is_forgotten(new_stream):
     stream.push(X[:700])
     before = stream.get("/components")["components"]
     with stream.socket("/subscribe") as subscriber:
-        changes = {"tracker": {"memory": 200}}
+        changes = {"tracker": {"memory": 200}, "monitor": {"false_alarm_rate": 0.001}}
         config = patch(stream, channels=NAMES, **changes)
         assert receive(subscriber)["config"] == config
+    assert (config["monitor"]["false_alarm_rate"], config["monitor"]["warmup"]) == (0.001, 200)
     assert stream.get("/components")["components"] == before
     assert stream.get()["warmup"]["monitor_remaining"] == 0
     expected = MinorTracker().fit(X[:700]).retune(memory=200).update(X[700:])
     reply = stream.post("/samples", objects(X[700:], np.arange(800)))
     assert reply["residual"] == expected.tolist()
+    monitor = Monitor(warmup=200)
+    monitor.update(X[:700])
+    assert reply["score"] == monitor.retune(false_alarm_rate=0.001).update(X[700:]).score.tolist()
     assert patch(stream, **config) == config == stream.post("/reset")["config"]
 
 
@@ -46,6 +50,16 @@ def test_a_monitor_turned_on_later_numbers_its_events_as_the_stream_does(new_str
     history = stream.get("/history")
     assert not any(history["score"])
     assert history["sparse_error"][0] == 0 < history["sparse_error"][-1]
+
+
+def test_an_open_sensor_event_follows_its_channel_s_new_name(new_stream):
+    stream, rows = new_stream(dim=4, missing="impute", monitor={"warmup": 200}), X.copy()
+    rows[500:1200, 3] = np.nan
+    stream.push(rows[:1000])
+    patch(stream, channels=NAMES)
+    stream.push(rows[1000:])
+    (event,) = stream.get("/alarms", signal="sensor")["events"]
+    assert (event["suspect"], event["outcome"]) == ("other", "recovered")
 
 
 @pytest.mark.parametrize(
@@ -81,7 +95,9 @@ def test_all_of_it_survives_a_kill_a_stop_and_an_export(tmp_path, new_stream):
         lambda stream: send(stream, [{"time": frames[899]["time"], "new": 1}], **query),
         lambda stream: send(stream, [frames[880:2000]], **query),
         lambda stream: patch(stream, tracker={"memory": 300}, monitor={"warmup": 100}),
-        lambda stream: send(stream, [frames[1990:]], **query),
+        lambda stream: send(stream, [frames[1990:3000]], **query),
+        lambda stream: patch(stream, monitor={"false_alarm_rate": 0.1, "memory": 400}),
+        lambda stream: send(stream, [frames[3000:]], **query),
     ]
     steady, moved = new_stream(), new_stream()
     with Server(tmp_path) as server:
@@ -91,7 +107,7 @@ def test_all_of_it_survives_a_kill_a_stop_and_an_export(tmp_path, new_stream):
                 step(stream)
             saved, moved = moved.call("GET", "/snapshot").content, new_stream()
             moved.call("PUT", "/snapshot", content=saved).raise_for_status()
-            if end := {2: server.kill, 4: server.stop, 5: server.kill}.get(number):
+            if end := {2: server.kill, 4: server.stop, 7: server.kill}.get(number):
                 end()
                 server.start()
         for stream in (shaken, moved):

@@ -43,7 +43,7 @@ async def configure_stream(
     stream: TheStream,
     patch: Annotated[dict[str, Any], Body(examples=[{"tracker": {"memory": 5000}}])],
 ) -> Response:
-    """Change `channels`, `max_age`, `discover`, a model's `memory` or the `false_alarm_rate`.
+    """Change `channels`, `max_age`, `discover`, a `memory`, `false_alarm_rate` or `patience`.
 
     `{}` turns a monitor or a dictionary on, and null turns it off. Nothing else is forgotten.
     """

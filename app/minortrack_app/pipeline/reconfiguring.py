@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from minortrack.monitor import parameters as monitor_parameters
 from minortrack_app.pipeline.config import ArrayConfig, StreamConfig
 from minortrack_app.pipeline.defaults import named_config
 from minortrack_app.pipeline.estimators import resolve
@@ -12,7 +13,7 @@ from minortrack_client.wire import ServiceError
 
 Fields = dict[str, Any]
 
-RETUNABLE = {"tracker": ["memory"]}
+RETUNABLE = {"tracker": ["memory"], "monitor": sorted(monitor_parameters.RETUNABLE)}
 """The parameters that each model's `retune` takes."""
 
 _CHANGEABLE = [
