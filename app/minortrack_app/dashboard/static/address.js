@@ -14,7 +14,8 @@ export function here() {
     stream: stream || null,
     event: part === "events" ? wholeNumber(event) : null,
     query,
-    range: start !== null && start < end ? { start, end } : { last: last || null, end: end || null },
+    range:
+      start !== null && start < end ? { start, end } : { last: last || null, end: end || null },
   };
 }
 

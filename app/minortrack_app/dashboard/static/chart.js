@@ -106,7 +106,12 @@ export class Chart {
       stroke: paint,
       width: 1.5,
       paths: (...where) => (isDotted ? null : path()(...where)),
-      points: { show: () => isDotted || (isSparse() && !hasRuns()), size: 4, width: 0, fill: paint },
+      points: {
+        show: () => isDotted || (isSparse() && !hasRuns()),
+        size: 4,
+        width: 0,
+        fill: paint,
+      },
     };
   }
 
@@ -185,7 +190,8 @@ function axes(isTime, scale) {
     ? { size: 42, space: 84, values: TIME_LABELS }
     : { size: 42, space: 72, values: sampleLabels };
   const grid = { stroke: () => colour("grid"), width: 1 };
-  const size = (plot, labels) => Math.max(52, ...(labels ?? []).map((text) => 7 * text.length + 10));
+  const size = (plot, labels) =>
+    Math.max(52, ...(labels ?? []).map((text) => 7 * text.length + 10));
   return [
     { ...axis, grid: { show: false }, ...across },
     { ...axis, grid, size, space: 20, ...scale.axis },

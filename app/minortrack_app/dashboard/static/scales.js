@@ -36,7 +36,10 @@ export const LINEAR = {
     },
     splits(plot, index, low, high, step) {
       const first = Math.ceil(low / step);
-      return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
+      return Array.from(
+        { length: Math.floor(high / step) - first + 1 },
+        (_, i) => (first + i) * step,
+      );
     },
     values: (plot, ticks) => ticks.map((tick) => number(tick, 12)),
   },
@@ -46,5 +49,8 @@ export const DEGREES = {
   place: (value) => value,
   words: (value) => `${value.toFixed(1)}°`,
   range: (low, high) => [Math.max(low - 10, -90), high + 10],
-  axis: { incrs: [5, 10, 15, 30, 45, 90], values: (plot, ticks) => ticks.map((tick) => `${tick}°`) },
+  axis: {
+    incrs: [5, 10, 15, 30, 45, 90],
+    values: (plot, ticks) => ticks.map((tick) => `${tick}°`),
+  },
 };

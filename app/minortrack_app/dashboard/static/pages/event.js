@@ -56,7 +56,9 @@ export class EventPage {
     this.#drawHeading(stream, event, zoom);
     this.#recording.draw(event, zoom);
     this.#drawLaws(event);
-    this.#shares.fill(html("ol.shares", event.top_channels.filter(({ share }) => share).map(share)));
+    this.#shares.fill(
+      html("ol.shares", event.top_channels.filter(({ share }) => share).map(share)),
+    );
     if (!this.#history) {
       this.#history = historyFeed(stream, { only: "Score", request: () => this.#context });
       this.#panels.append(this.#history.panels[0].element);

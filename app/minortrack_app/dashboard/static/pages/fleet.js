@@ -23,7 +23,11 @@ const TROUBLES = {
 };
 
 export class FleetPage {
-  #search = html("input", { type: "search", placeholder: "Search", "aria-label": "Search streams" });
+  #search = html("input", {
+    type: "search",
+    placeholder: "Search",
+    "aria-label": "Search streams",
+  });
   #counts = html("nav.counts", { "aria-label": "Conditions" });
   #events = new Panel("Unacknowledged events");
   #streams = new Panel("Streams", "The most pressing first");
@@ -56,7 +60,10 @@ export class FleetPage {
     const condition = Object.hasOwn(CONDITIONS, query.condition) ? query.condition : null;
     const limit = query.events ? MOST_EVENTS : FIRST_EVENTS;
     const selection = { search, condition, after: query.after, order: "condition" };
-    const listing = await call("/streams", { query: { ...selection, limit: PAGE_SIZE }, seconds: 10 });
+    const listing = await call("/streams", {
+      query: { ...selection, limit: PAGE_SIZE },
+      seconds: 10,
+    });
     const unseen = await call("/unacknowledged", { query: { search, limit }, seconds: 10 });
     return { listing, unseen, query };
   }

@@ -68,7 +68,9 @@ export class StreamPage {
       mayBeAnArray && directionsFeed(stream),
       dim > 1 && !stream.config.array && lawsFeed(stream),
     ]);
-    this.#section(html("header.sticky", html("h2", "Over time"), this.#range), [historyFeed(stream)]);
+    this.#section(html("header.sticky", html("h2", "Over time"), this.#range), [
+      historyFeed(stream),
+    ]);
     this.#section(html("header", html("h2", "Model")), [
       relationsFeed(stream),
       dictionary && atomsFeed(stream),

@@ -13,7 +13,8 @@ export function welcome() {
     "Simulated sensors": `minortrack demo --url ${server}`,
     "Live sensors: one such object in each websocket message": `${server.replace("http", "ws")}/v1/streams/pump/ws`,
   };
-  const needsToken = "Sending needs the full token: in MINORTRACK_TOKEN, or as a websocket's ?token=.";
+  const needsToken =
+    "Sending needs the full token: in MINORTRACK_TOKEN, or as a websocket's ?token=.";
   return html(
     "section.welcome",
     { hidden: true },

@@ -69,7 +69,8 @@ function dial({ spectrum, grid_azimuth_deg: grid, azimuth_deg: sources }, sweep)
   };
   const isWhole = sweep === 360;
   const half = (r) => `M${point(0, r)}A1 1 0 0 0 ${point(180, r)}`;
-  const ring = (r) => svg("path.zero", { d: half(r) + (isWhole ? `A1 1 0 0 0 ${point(0, r)}` : "") });
+  const ring = (r) =>
+    svg("path.zero", { d: half(r) + (isWhole ? `A1 1 0 0 0 ${point(0, r)}` : "") });
   const marker = ([cx, cy]) => svg("circle", { cx, cy, r: 3 });
   const viewBox = `-128 -120 256 ${isWhole ? 240 : 126}`;
   return svg(

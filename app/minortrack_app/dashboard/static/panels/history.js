@@ -75,7 +75,11 @@ function plotsOf({ monitor, dictionary, tracker, array }) {
 export function historyFeed({ id, config }, { only, request = () => here().range } = {}) {
   const plots = plotsOf(config)
     .filter(({ heading }) => !only || heading[0] === only)
-    .map((plot) => ({ ...plot, panel: new Panel(...plot.heading), chart: new Chart(plot.options) }));
+    .map((plot) => ({
+      ...plot,
+      panel: new Panel(...plot.heading),
+      chart: new Chart(plot.options),
+    }));
   const actions = html("ol.actions");
   for (const { panel, chart, isWide, showsActions } of plots) {
     panel.element.classList.toggle("wide", Boolean(isWide));
@@ -127,8 +131,16 @@ function withEvenEnd({ events, actions, ...history }) {
   const { sample, first_sample: firsts } = history;
   const cut = sample.findIndex((end) => end >= sample.at(-1) - (sample[0] - firsts[0]));
   const join = (values) => [...values.slice(0, cut), Math.max(...values.slice(cut))];
-  const entries = Object.entries(history).map(([name, v]) => [name, Array.isArray(v) ? join(v) : v]);
-  return { ...Object.fromEntries(entries), first_sample: firsts.slice(0, cut + 1), events, actions };
+  const entries = Object.entries(history).map(([name, v]) => [
+    name,
+    Array.isArray(v) ? join(v) : v,
+  ]);
+  return {
+    ...Object.fromEntries(entries),
+    first_sample: firsts.slice(0, cut + 1),
+    events,
+    actions,
+  };
 }
 
 /** The longest tracks, on the samples of them all. */

@@ -21,7 +21,9 @@ export class RecordingPanels {
     const { recording } = event;
     const parts = recording ? partsOf(recording.sample, event, zoom) : [];
     const names = event.suspects.filter((name) => recording?.channels.includes(name));
-    const wanted = names.slice(0, MOST_SUSPECTS).flatMap((name) => parts.map((part) => [name, part]));
+    const wanted = names
+      .slice(0, MOST_SUSPECTS)
+      .flatMap((name) => parts.map((part) => [name, part]));
     const shape = JSON.stringify([!recording, wanted.map(([name, part]) => [name, part.title])]);
     if (shape !== this.#shape) this.#build(wanted, recording, names.length - MOST_SUSPECTS);
     this.#shape = shape;
@@ -34,7 +36,9 @@ export class RecordingPanels {
 
   #build(wanted, recording, nLeftOut) {
     this.close();
-    this.#plots = wanted.map(() => [200, 130].map((height) => new Chart({ scale: LINEAR, height })));
+    this.#plots = wanted.map(() =>
+      [200, 130].map((height) => new Chart({ scale: LINEAR, height })),
+    );
     const isComplex = recording?.readings[0].some(Array.isArray);
     const panels = wanted.map(([name, { title }], i) => {
       const words = `${isComplex ? "Magnitudes" : "Readings"} ${title}`;
@@ -46,7 +50,8 @@ export class RecordingPanels {
       panels.push(new Panel("Recording"));
       panels[0].say(recording ? "No samples were recorded in this range." : NO_RECORDING);
     }
-    const rest = nLeftOut > 0 && html("p.note.wide", `The CSV has ${count(nLeftOut)} more suspects.`);
+    const rest =
+      nLeftOut > 0 && html("p.note.wide", `The CSV has ${count(nLeftOut)} more suspects.`);
     this.element.replaceChildren(...panels.map((panel) => panel.element), ...(rest ? [rest] : []));
   }
 }

@@ -39,23 +39,25 @@ function relations({ equations, deviations, eigenvalues, loose }, nShown) {
   const decades = eigenvalues.filter((value) => value > 0).map(Math.log10);
   const [low, high] = [Math.min(...decades) - 1, Math.max(...decades)];
   const length = (value) => (value > 0 ? (Math.log10(value) - low) / (high - low) : 0);
-  const rows = equations.slice(0, nShown).map((text, i) =>
-    html(
-      "tr",
-      html("th", tag(i)),
+  const rows = equations
+    .slice(0, nShown)
+    .map((text, i) =>
       html(
-        "td",
-        equation(text),
-        html("span.note", `±\u00a0${number(deviations[i], 2)} `),
-        loose[i] && html("span.badge.warn", { title: "Too loose to count as a law" }, "Loose"),
+        "tr",
+        html("th", tag(i)),
+        html(
+          "td",
+          equation(text),
+          html("span.note", `±\u00a0${number(deviations[i], 2)} `),
+          loose[i] && html("span.badge.warn", { title: "Too loose to count as a law" }, "Loose"),
+        ),
+        html(
+          "td.eigenvalue",
+          number(eigenvalues[i]),
+          html("div.bar", { style: `${tint(i)}; width: ${percent(length(eigenvalues[i]))}` }),
+        ),
       ),
-      html(
-        "td.eigenvalue",
-        number(eigenvalues[i]),
-        html("div.bar", { style: `${tint(i)}; width: ${percent(length(eigenvalues[i]))}` }),
-      ),
-    ),
-  );
+    );
   const head = html("tr", html("th"), html("th", "In physical units"), html("th", "Eigenvalue"));
   return html("table.relations", html("thead", head), html("tbody", rows));
 }
