@@ -30,6 +30,8 @@ def test_names_and_memories_change_and_nothing_is_forgotten(new_stream):
     monitor = Monitor(warmup=200)
     monitor.update(X[:700])
     assert reply["score"] == monitor.retune(false_alarm_rate=0.001).update(X[700:]).score.tolist()
+    created_again = stream.call("PUT", json={"dim": 4, "monitor": {"warmup": 200}})
+    assert (created_again.status_code, created_again.json()["config"]) == (200, config)
     assert patch(stream, **config) == config == stream.post("/reset")["config"]
 
 

@@ -91,9 +91,10 @@ class Stream:
         async def job() -> tuple[Replica, bool]:
             is_new = not await self._refresh() and await self._store_new(config)
             replica = self.replica or await self._existing()
-            if differences := reconfiguring.differences(
-                replica.config.model_dump(), config.model_dump()
-            ):
+            asked = config.model_dump()
+            differences = reconfiguring.differences(replica.config.model_dump(), asked)
+            # A sensor that creates its stream at each start must outlast an operator's changes.
+            if differences and asked != records.load_config(replica.record.config).model_dump():
                 message = f"stream {self.id} exists with another {', '.join(differences)}"
                 raise ServiceError("conflict", message)
             return replica, is_new
