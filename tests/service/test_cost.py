@@ -28,8 +28,9 @@ CONFIGS = {
     "many atoms": {"dim": 16, "dictionary": {"n_atoms": 512, "sparsity": 8}},
     "many components": {"dim": 64, "tracker": {"n_components": 32}},
     "monitor": {"dim": 4, "monitor": {"warmup": 300}},
+    "short memory": {"dim": 2, "monitor": {"warmup": 100, "memory": 40}},
     "wide monitor": {"dim": 96, "monitor": {"warmup": 600}},
-    "lags": {"dim": 4, "monitor": {"warmup": 8000, "lags": 15}},
+    "lags": {"dim": 4, "monitor": {"warmup": 3000, "lags": 15}},
 }
 
 
@@ -95,7 +96,7 @@ def test_a_stream_stays_within_its_memory_from_warm_up_to_checkpoint(config):
     job = max(budget.job_memory, limits.SMALL_BYTES)
     with at_most(job):
         saved = snapshot.dump(state)
-    assert budget.saved / 4 - 2**18 <= len(saved) <= budget.saved
+    assert (budget.saved - budget.recordings) / 4 - 2**18 <= len(saved) <= budget.saved
     with at_most(budget.memory + job - 2 * len(saved)):
         snapshot.load(saved, SETTINGS)
 
@@ -119,7 +120,7 @@ def test_a_frames_time_is_known_to_within_a_small_factor(config, missing):
     assert 1 / 20 < ratio < 3
 
 
-@pytest.mark.parametrize(("dim", "warmup", "lags"), [(2, 50_000, 0), (4, 10_000, 31)])
+@pytest.mark.parametrize(("dim", "warmup", "lags"), [(2, 50_000, 0), (4, 4000, 31), (200, 2000, 0)])
 def test_the_end_of_a_warm_up_takes_no_longer_than_estimated(dim, warmup, lags):
     config = limits.accept(
         StreamConfig(dim=dim, monitor={"warmup": warmup, "lags": lags}), SETTINGS

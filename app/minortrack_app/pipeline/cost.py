@@ -6,7 +6,6 @@ Times are those of one x86 core, to within a small factor. Memory is an upper bo
 
 from typing import NamedTuple
 
-from minortrack.monitor import LOOKBACK
 from minortrack_app.pipeline.config import StreamConfig
 
 _SECONDS_PER_PRODUCT = 2.5e-10
@@ -15,6 +14,7 @@ _CACHE_BYTES = 2**20  # Work on a larger matrix runs at half the speed.
 _MATRIX_SPEEDUP = 4  # A product of two matrices makes better use of the CPU than one sample does.
 _DECOMPOSITION = 16  # An eigendecomposition takes as long as this many of them.
 _REPLY_BYTES = 70  # A number in a reply takes up to 23 as text, and is copied twice.
+_REFIT_SECONDS = 4e-4  # A monitor spends this in Python every few hundred samples.
 _LOOK_BYTES = 1000
 _LOOK_SECONDS = 3e-4  # It is spent in Python, on the tracks and their history.
 
@@ -37,7 +37,8 @@ def saved_bytes(config: StreamConfig) -> int:
     if config.dictionary is not None:
         values += (4 * n + 2 * config.dictionary["sparsity"] + 8) * _block(config)
     if config.monitor is not None:
-        values += 8 * largest_width(config) ** 2 + (config.monitor["warmup"] + LOOKBACK) * n
+        columns = largest_width(config)
+        values += columns * (8 * columns + 768) + config.monitor["max_warmup"] * n
     return _bytes(config, values)
 
 
@@ -48,7 +49,7 @@ def model_bytes(config: StreamConfig) -> int:
     if config.dictionary is not None:
         values += config.dictionary["n_atoms"] * (config.dictionary["n_atoms"] + 2 * n)
     if config.monitor is not None:
-        values += 4 * largest_width(config) ** 2
+        values += 6 * largest_width(config) ** 2
     return saved_bytes(config) + _bytes(config, values)
 
 
@@ -64,6 +65,8 @@ def learning(config: StreamConfig, n_samples: int) -> Cost:
         products += 16 * largest_width(config) ** 2
         n_models, n_series = n_models + 2, n_series + 3
     seconds = n_models * _SECONDS_PER_MODEL + _seconds(config, products)
+    if config.monitor is not None:
+        seconds += _REFIT_SECONDS / min((config.monitor["memory"] or 2048) // 4, 512)
     memory = _bytes(config, 2 * n + largest_width(config)) + (n_series + 1) * _REPLY_BYTES
     n_vectors, n_values = n_samples / config.hop, n_samples * config.dim
     if config.array is not None:
@@ -78,7 +81,7 @@ def learning(config: StreamConfig, n_samples: int) -> Cost:
 def gap_seconds(config: StreamConfig) -> float:
     """What each missing value adds. The models learn its uncertainty as one more vector."""
     n, r = config.width, config.tracker["n_components"]
-    products = 2 * n * n + 8 * n * r + n * r * r / 4 + 400
+    products = 2 * n * n + 8 * n * r + n * r * r / 4 + 1000
     if config.monitor is not None:
         products += 8 * largest_width(config) ** 3 / n
     return _seconds(config, products) * config.window / config.hop
@@ -103,11 +106,16 @@ def look(config: StreamConfig) -> Cost:
 
 
 def warmup(config: StreamConfig) -> Cost:
-    """The step that ends a monitor's warm-up, which works on all of its rows at once."""
+    """The step that ends a monitor's longest warm-up. It fits many models to all of its rows."""
     n, usual = largest_width(config), step(config)
-    n_rows = 0 if config.monitor is None else config.monitor["warmup"]
-    seconds = _matrix_seconds(config, n_rows * (4 * n * n + 800 * n + 10_000))
-    return Cost(usual.seconds + seconds, usual.memory + _bytes(config, 6 * n_rows * n))
+    if config.monitor is None:
+        return usual
+    n_rows = config.monitor["max_warmup"]
+    products = n_rows * (20 * n * n + 5000 * n + 40_000) + 20 * _DECOMPOSITION * n**3
+    return Cost(
+        usual.seconds + 0.02 + _matrix_seconds(config, products),
+        usual.memory + _bytes(config, n_rows * (11 * n + 6) + 20 * n * n + 2**14),
+    )
 
 
 def decoding_bytes(frame: str | bytes) -> int:

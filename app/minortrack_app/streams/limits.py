@@ -21,6 +21,7 @@ SMALL_BYTES = 8 * MB
 
 _WORK_BYTES_PER_FRAME_BYTE = 16
 _SECONDS_PER_ALIGNED_VALUE = 1e-7
+_FRAMES_PER_WARMUP = 10  # A warm-up ends only once, so that may take as long as several frames.
 _HISTORY_BYTES = 400_000
 _EVENT_BYTES = 1500
 _SAVED_EVENT_BYTES = 600
@@ -51,8 +52,9 @@ class Budget:
 
     @property
     def is_small(self) -> bool:
-        """Whether even a step or a query takes only a millisecond or so."""
-        return self.step.seconds <= 0.0012 and self.memory - self.recordings <= 4 * MB
+        """Whether a step or a query takes about a millisecond, and a warm-up's end is brief."""
+        is_quick = self.step.seconds <= 0.0012 and self.warmup.seconds <= 0.3
+        return is_quick and self.memory - self.recordings <= SMALL_BYTES
 
     def seconds_for(self, rows: Array, n_finished: int | None = None) -> float:
         """The work on samples, or on readings that finish `n_finished` samples."""
@@ -72,11 +74,8 @@ class Budget:
 
 def budget_for(config: StreamConfig, settings: Settings) -> Budget:
     """For a resolved configuration."""
-    sample, warmup, seconds = (
-        cost.learning(config, 1),
-        cost.warmup(config),
-        settings.max_frame_seconds,
-    )
+    sample, warmup = cost.learning(config, 1), cost.warmup(config)
+    seconds = settings.max_frame_seconds
     gap_seconds = cost.gap_seconds(config) if config.missing == "impute" else 0.0
     frame_samples = min(seconds / sample.seconds, frame_bytes(settings) / sample.memory)
     sure_samples = min(frame_samples, seconds / (sample.seconds + config.dim * gap_seconds))
@@ -120,8 +119,10 @@ def accept(config: StreamConfig, settings: Settings) -> StreamConfig:
         _check("atoms", config.dictionary["n_atoms"], settings, "max_atoms")
     budget = budget_for(config, settings)
     check_memory(budget.memory + budget.job_memory + budget.saved, settings)  # As in an import.
-    seconds = budget.warmup.seconds + config.dim * budget.gap_seconds
-    _check("seconds for one learning step", round(seconds), settings, "max_frame_seconds")
+    step = budget.step.seconds + config.dim * budget.gap_seconds
+    _check("seconds for one learning step", round(step), settings, "max_frame_seconds")
+    share = round(budget.warmup.seconds / _FRAMES_PER_WARMUP)
+    _check(f"x {_FRAMES_PER_WARMUP} seconds to end a warm-up", share, settings, "max_frame_seconds")
     return config
 
 

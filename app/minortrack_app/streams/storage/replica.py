@@ -299,12 +299,12 @@ class Replica:
     async def _apply_new(self, stored: Stored, entry: Entry) -> Change | None:
         budget, rows = self.budget, entry.rows
         is_warming_up = self.summary[1]["warmup"]["monitor_remaining"]
-        step = budget.warmup if is_warming_up else budget.step
         if rows is None:
             return await self._in_thread(budget.job_memory, self._apply, stored, entry)
         seconds = budget.seconds_for(rows, entry.n_finished)
         if not budget.is_small or is_warming_up or seconds > _BRIEF_SECONDS:
-            memory = step.memory + (len(rows) + (entry.n_finished or 0)) * budget.sample.memory
+            count = len(rows) + (entry.n_finished or 0)
+            memory = budget.warmup.memory + count * budget.sample.memory
             return await self._in_thread(memory, self._apply, stored, entry)
         async with self._lock:
             if seconds <= _INLINE_SECONDS:
