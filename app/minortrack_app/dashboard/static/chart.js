@@ -46,7 +46,7 @@ export class Chart {
 
   /**
    * `sample`, `time` and each line's `values` have an entry for each point, and a line also has
-   * a `label`, a `colour`, and perhaps `isDotted`. With `firstSample`, the points are maxima of runs.
+   * a `label`, a `colour`, and perhaps `isDotted`. With `firstSample`, points are maxima of runs.
    * `range` is the first and last sample to show. Points before `settled` do not set the scale.
    */
   draw(data) {

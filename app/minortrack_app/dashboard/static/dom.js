@@ -21,7 +21,7 @@ function builder(namespace) {
 
 /**
  * Make `parent` hold `children`, but keep the nodes that can stay: they have focus and clicks.
- * A node that stays keeps its handlers, so one that acts on something else needs another `data-key`.
+ * A node that stays keeps its handlers, so one that does something else needs another `data-key`.
  */
 export function patch(parent, ...children) {
   const wanted = present(children).map((child) => (child.nodeType ? child : new Text(child)));

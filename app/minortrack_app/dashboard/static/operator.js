@@ -28,8 +28,9 @@ export function acknowledgeButton(stream, event = null) {
 
 export function rebaselineButton({ id, config }) {
   const words =
-    `The monitor of ${id} learns the next ${count(config.monitor.warmup * config.hop)} samples ` +
-    "as normal. Open events end, and all are acknowledged. Do this only while the plant is healthy.";
+    `The monitor of ${id} takes the present as normal, and learns it from the next ` +
+    `${count(config.monitor.warmup * config.hop)} samples. Open events end, and all are ` +
+    "acknowledged. Do this only while the plant is healthy.";
   return button("Accept new normal…", () =>
     openDialog("Accept a new normal", html("p", words), {
       Accept: () => change(id, "/rebaseline", { method: "POST" }),

@@ -10,7 +10,7 @@ const RADIUS = 100;
 const HUB = 0.15; // where the spectrum's floor is drawn, as a share of the radius
 const LEAST_DECADES = 2; // so that the ripples of mere noise stay small
 const NO_ARRAY =
-  'Directions need the sensors\' positions. Set the spacing of a line, or give the stream an "array".';
+  'Directions need positions: set the spacing of a line, or give the stream an "array".';
 
 export function directionsFeed(stream) {
   const { every, ...body } = stream.config.array ?? {};
