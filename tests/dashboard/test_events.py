@@ -71,7 +71,7 @@ def test_an_operator_acts_and_the_history_marks_it(page, server, client, junctio
     dialog.get_by_role("combobox").select_option(label="1 in 1,000")
     button(dialog, "Apply").click()
     expect(panel(page, "Score")).to_contain_text("1 in 1,000")
-    assert client.status("junction").config["monitor"]["false_alarm_rate"] == 0.001
+    assert client.describe("junction").config["monitor"]["false_alarm_rate"] == 0.001
 
     client.push("junction", rows[1000:1100])
     for answer in ("Cancel", "Accept"):

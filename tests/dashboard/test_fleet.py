@@ -61,7 +61,7 @@ def test_a_silent_stream_says_since_when(page, server, client):
     client.push("dead", [[1.0, 2.0]])
     time.sleep(1.1)
     client.push("dead", [[2.0, 1.0]])
-    in_tokyo = time.gmtime(round(client.status("dead").updated, 3) + 9 * 3600)
+    in_tokyo = time.gmtime(round(client.describe("dead").updated, 3) + 9 * 3600)
     since = time.strftime("No data since %Y-%m-%d %H:%M:%S GMT+9", in_tokyo)
     page.goto(server.url)
     expect(page).to_have_title("1 silent · minortrack")

@@ -24,6 +24,7 @@ const TIME_LABELS = [
   [0.001, "{HH}:{mm}:{ss}.{fff}", DATE, null, DATE],
 ].map((row) => Object.assign([...Array(8).fill(null), 1], row));
 
+const NO_DRAGGING = { mousedown: () => null, dblclick: () => null };
 const stepped = uPlot.paths.stepped({ align: -1 });
 const straight = uPlot.paths.linear();
 
@@ -77,7 +78,7 @@ export class Chart {
       padding: [10, 30, 0, 0],
       tzDate: (seconds) => uPlot.tzDate(new Date(Math.round(1000 * seconds)), zone),
       axes: axes(timeline.isTime, this.scale),
-      cursor: { y: false, drag: { x: false, y: false }, sync: { key: `time: ${timeline.isTime}` } },
+      cursor: { y: false, bind: NO_DRAGGING, sync: { key: `time: ${timeline.isTime}` } },
       legend: { show: false },
       scales: {
         x: { time: timeline.isTime, range: () => this.#width() },
