@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Response
 from minortrack_app.api.access import read_only
 from minortrack_app.api.parameters import Streams
 from minortrack_app.api.responses import JsonResponse
-from minortrack_app.pipeline.events import EventBrief
+from minortrack_app.pipeline.events import EventBrief, urgency
 from minortrack_app.pipeline.results import Result, example
 from minortrack_app.pipeline.status import CONDITIONS, Condition, Status
 
@@ -67,7 +67,7 @@ async def list_unacknowledged(
 ) -> Response:
     """Events that nobody has acknowledged, up to three of a stream, and the count of all.
 
-    Those that are open or persisted come first, and then the newest.
+    The open ones come first, then the persisted and the recovered, each with the newest first.
     """
     await streams.refresh()
     count, found, search = 0, [], search.lower()
@@ -78,5 +78,5 @@ async def list_unacknowledged(
     return JsonResponse(Unacknowledged(events=heapq.nlargest(limit, found, _urgency), count=count))
 
 
-def _urgency(found: StreamEvent) -> tuple[bool, float]:
-    return found["event"]["outcome"] != "recovered", found["event"]["start_time"]
+def _urgency(found: StreamEvent) -> tuple[int, float]:
+    return urgency(found["event"]["outcome"]), found["event"]["start_time"]

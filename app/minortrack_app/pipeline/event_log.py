@@ -15,6 +15,7 @@ from minortrack_app.pipeline.events import (
     is_pending,
     key_of,
     span_of,
+    urgency,
 )
 from minortrack_app.pipeline.results import Result, example
 from minortrack_client.wire import ServiceError
@@ -103,13 +104,13 @@ class EventLog:
 
     @property
     def unacknowledged(self) -> list[int]:
-        """Their ids: the pending events first, and the newest first.
+        """Their ids: the most urgent first, and of those the newest.
 
         Every frame asks for them, so they are sorted again only after a change.
         """
         if self._unacknowledged is None or self._unacknowledged[0] != self.cursor:
             events = (event for event in self.events if event["acknowledged"] is None)
-            ranks = sorted(((is_pending(event), event["id"]) for event in events), reverse=True)
+            ranks = sorted(((urgency(e["outcome"]), e["id"]) for e in events), reverse=True)
             self._unacknowledged = self.cursor, [event_id for _, event_id in ranks]
         return self._unacknowledged[1]
 

@@ -88,6 +88,11 @@ def is_pending(event: AlarmEvent) -> bool:
     return event["outcome"] != "recovered" and event["acknowledged"] is None
 
 
+def urgency(outcome: Outcome | None) -> int:
+    """A key that ranks open events above persisted ones, and those above recovered ones."""
+    return ("recovered", "persisted", None).index(outcome)
+
+
 def importance(event: AlarmEvent) -> tuple[bool, float]:
     """A key that ranks pending events above the others, and then by strength."""
     return is_pending(event), event["peak"]

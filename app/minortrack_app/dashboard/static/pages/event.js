@@ -12,6 +12,7 @@ import { RecordingPanels } from "../panels/recording.js";
 import { when } from "../time.js";
 
 const LEAST_CONTEXT = 200; // samples on each side of the event
+const LEAST_SHARE = 0.005;
 
 export class EventPage {
   #trail = html("nav.trail");
@@ -56,9 +57,8 @@ export class EventPage {
     this.#drawHeading(stream, event, zoom);
     this.#recording.draw(event, zoom);
     this.#drawLaws(event);
-    this.#shares.fill(
-      html("ol.shares", event.top_channels.filter(({ share }) => share).map(share)),
-    );
+    const blamed = event.top_channels.filter(({ share }) => share >= LEAST_SHARE);
+    this.#shares.fill(html("ol.shares", blamed.map(share)));
     if (!this.#history) {
       this.#history = historyFeed(stream, { only: "Score", request: () => this.#context });
       this.#panels.append(this.#history.panels[0].element);

@@ -27,7 +27,8 @@ export function directionsFeed(stream) {
   function draw(found) {
     const angle = (azimuth, i) =>
       degrees(azimuth) + (found.elevation_deg ? ` at ${degrees(found.elevation_deg[i])} up` : "");
-    const headline = html("p.headline", found.azimuth_deg.map(angle).join(", ") || "No source");
+    const sources = found.azimuth_deg.map((azimuth, i) => html("span", angle(azimuth, i)));
+    const headline = html("p.headline", sources.length ? sources : "No source");
     // A line along x hears the back as the mirror image of the front.
     const picture = dial(found, spacing ? 180 : 360);
     panel.fill(picture, headline, html("p.note.centred", found.ambiguity));
