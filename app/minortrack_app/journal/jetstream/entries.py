@@ -17,7 +17,7 @@ from minortrack_app.journal.base import (
     TrimmedError,
 )
 from minortrack_app.journal.jetstream.manifests import Manifests
-from minortrack_app.journal.jetstream.store import Label, Message, PublishAck, Store
+from minortrack_app.journal.jetstream.store import Label, NatsMessage, PublishAck, Store
 from minortrack_app.settings import MB
 from minortrack_client.wire import ServiceError
 
@@ -82,7 +82,7 @@ class Entries:
             raise ConflictError  # The entry numbered `trimmed` came between.
         raise ServiceError("unavailable", "the journal cannot tell whether a write was stored")
 
-    async def _successor(self, record: StreamRecord, sequence: int) -> Message | None:
+    async def _successor(self, record: StreamRecord, sequence: int) -> NatsMessage | None:
         after = sequence
         while message := await self._store.next("entry", record.id, after):
             label, after = message.label, message.sequence

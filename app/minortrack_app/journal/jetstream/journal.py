@@ -10,7 +10,7 @@ from minortrack_app.journal.base import GoneError, Journal, Listing, Stored, Str
 from minortrack_app.journal.jetstream.address import Address
 from minortrack_app.journal.jetstream.entries import Entries
 from minortrack_app.journal.jetstream.manifests import Checkpoint, Manifest, Manifests
-from minortrack_app.journal.jetstream.store import Message, Store, in_groups
+from minortrack_app.journal.jetstream.store import NatsMessage, Store, in_groups
 from minortrack_app.settings import StartupError
 from minortrack_client.wire import ServiceError
 
@@ -213,7 +213,7 @@ class JetStreamJournal(Journal):
         if listed is None or listed.record != record or listed.sequence < manifest.newest:
             self.listings[record.id] = Listing(record, manifest.summary, manifest.newest)
 
-    def _list_summary(self, message: Message) -> None:
+    def _list_summary(self, message: NatsMessage) -> None:
         summary = Stored(message.label["sequence"], message.inline)
         self._list(message.stream_id, message.label["incarnation"], summary)
 

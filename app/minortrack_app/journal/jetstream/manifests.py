@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from minortrack_app.journal.base import GoneError, StreamRecord
-from minortrack_app.journal.jetstream.store import Message, Store
+from minortrack_app.journal.jetstream.store import NatsMessage, Store
 from minortrack_client import wire
 from minortrack_client.wire import ServiceError
 
@@ -82,7 +82,7 @@ class Manifests:
             label, inline = await self._store.fit(stream_id, label | own, _dump(manifest))
         await self._store.publish("manifest", stream_id, label, inline)
 
-    async def _current(self, stream_id: str) -> Message | None:
+    async def _current(self, stream_id: str) -> NatsMessage | None:
         messages = [message async for message in self._store.walk("manifest", stream_id)]
         return max(messages, key=lambda message: message.label["follows"], default=None)
 
@@ -98,7 +98,7 @@ def _dump(manifest: Manifest) -> bytes:
     )
 
 
-def _load(stream_id: str, message: Message, data: bytes) -> Manifest:
+def _load(stream_id: str, message: NatsMessage, data: bytes) -> Manifest:
     body = wire.loads(data)
     config = body["config"].encode(_BYTES_AS_TEXT)
     return Manifest(

@@ -40,7 +40,7 @@ _NO_CLUSTER = 10074
 _NO_PEERS = 10005
 
 
-class Message(NamedTuple):
+class NatsMessage(NamedTuple):
     stream_id: str
     sequence: int
     label: Label
@@ -112,7 +112,7 @@ class Store:
             return label, data
         return label | {"parts": await self.put_parts(stream_id, data)}, b""
 
-    async def data(self, message: Message) -> bytes:
+    async def data(self, message: NatsMessage) -> bytes:
         return message.inline or await self.get_parts(message.label.get("parts", []))
 
     async def put_parts(self, stream_id: str, data: bytes) -> list[int]:
@@ -129,13 +129,13 @@ class Store:
         found = await in_groups(lambda part: self._get({"seq": part}), parts, _PARTS_AT_ONCE)
         return b"" if None in found else b"".join(part.inline for part in found if part)
 
-    async def last(self, kind: str, stream_id: str) -> Message | None:
+    async def last(self, kind: str, stream_id: str) -> NatsMessage | None:
         return await self._get({"last_by_subj": self._subject(kind, stream_id)})
 
-    async def next(self, kind: str, stream_id: str, after: int) -> Message | None:
+    async def next(self, kind: str, stream_id: str, after: int) -> NatsMessage | None:
         return await self._get({"next_by_subj": self._subject(kind, stream_id), "seq": after + 1})
 
-    async def walk(self, kind: str, stream_id: str, after: int = 0) -> AsyncIterator[Message]:
+    async def walk(self, kind: str, stream_id: str, after: int = 0) -> AsyncIterator[NatsMessage]:
         """The messages of one stream, or of all if the id is "*"."""
         while message := await self.next(kind, stream_id, after):
             yield message
@@ -185,13 +185,13 @@ class Store:
     def _subject(self, kind: str, stream_id: str) -> str:
         return f"{self._name}.{kind}.{stream_id.replace('.', '~')}"
 
-    async def _get(self, query: dict[str, Any]) -> Message | None:
+    async def _get(self, query: dict[str, Any]) -> NatsMessage | None:
         reply = await self._call("MSG.GET", query, _NO_MESSAGE)
         if reply.error:
             return None
         found = reply.body["message"]
         label, _, inline = binascii.a2b_base64(found["data"]).partition(b"\n")
-        return Message(_id_in(found["subject"]), found["seq"], wire.loads(label), inline)
+        return NatsMessage(_id_in(found["subject"]), found["seq"], wire.loads(label), inline)
 
     async def _call(
         self, verb: str, query: dict[str, Any], expect: Container[int] = ()
