@@ -101,6 +101,7 @@ class Client:
     bearings = _blocking(AsyncClient.bearings)
     dictionary = _blocking(AsyncClient.dictionary)
     score = _blocking(AsyncClient.score)
+    reconcile = _blocking(AsyncClient.reconcile)
     encode = _blocking(AsyncClient.encode)
     alarms = _blocking(AsyncClient.alarms)
     alarm = _blocking(AsyncClient.alarm)

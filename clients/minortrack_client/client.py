@@ -14,7 +14,7 @@ from minortrack_client.documents import Document, as_number, parse_document
 from minortrack_client.producer import AsyncProducer
 from minortrack_client.samples import as_numbers
 from minortrack_client.subscription import AsyncSubscription
-from minortrack_client.wire import ServiceError
+from minortrack_client.wire import ServiceError, from_pairs
 
 PAGE = 1000
 
@@ -271,6 +271,14 @@ class AsyncClient:
         """The results that samples would get, without learning them."""
         body = await self._in_stream_type(stream, X)
         return await self.request("POST", stream_path(stream, "/score"), body)
+
+    async def reconcile(self, stream: str, X: Samples) -> Document:
+        """A run of samples as `rows`, with gaps filled and a faulty sensor's values replaced."""
+        body = await self._in_stream_type(stream, X)
+        found = await self.request("POST", stream_path(stream, "/reconcile"), body)
+        rows = np.array(found.rows, float)  # A gap that nothing can fill comes as null.
+        found["rows"] = from_pairs(rows) if rows.ndim == 3 else rows
+        return found
 
     async def encode(self, stream: str, X: Samples) -> Document:
         """The sparse codes of samples, and their reconstruction."""

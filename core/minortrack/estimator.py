@@ -200,14 +200,15 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             return self._rows_to_fit(X, streaming=True)
         return self._rows_to_score(X, streaming=True)
 
-    def _rows_to_score(self, X: ArrayLike, *, streaming: bool = False) -> Array:
+    def _rows_to_score(self, X: ArrayLike, *, streaming: bool = False, gaps: bool = False) -> Array:
         """Check that X fits the started model, and give it the model's number type."""
         self._require_started()
         if (frame := _as_frame(X)) is not None:
             validate_data(self, frame, reset=False, skip_check_array=True)
         elif hasattr(self, "feature_names_in_") and np.ndim(X) == 2:
             validate_data(self, X, reset=False, skip_check_array=True)  # warns of the lost names
-        rows = as_samples(X, missing=self.params_.get("missing"), streaming=streaming)
+        missing: Missing | None = "impute" if gaps else self.params_.get("missing")
+        rows = as_samples(X, missing=missing, streaming=streaming)
         if rows.shape[1] != self.n_features_in_:
             raise SampleError(
                 f"X has {rows.shape[1]} features, but {type(self).__name__} "

@@ -1,6 +1,7 @@
 """The commands that need no server."""
 
 import csv
+import re
 import subprocess
 import sys
 
@@ -50,6 +51,20 @@ def test_laws_lead_and_are_those_of_the_normal_rows(run, plant):
     text = run("analyze", path).out
     assert text.index(laws[1]) < text.index("Constant: setpoint = 7.5") < text.index("≈")
     assert "cannot tell apart: flow_in, flow_a." in text
+
+
+def test_the_output_has_the_values_that_a_faulty_sensor_should_have_given(run, plant, tmp_path):
+    lines = [plant.lines[0].replace("flow_a", "=a"), *plant.lines[1:]]
+    lines[8] = lines[8].replace(f",{plant.rows[7, 0]},", ",,")
+    text = run("analyze", plant.save(lines), "--output", tmp_path / "out.csv").out
+    assert re.search(r"flow_in = =a \+ flow_b ± [\d.]+ is off by −[01]\.\d", text)
+    with (tmp_path / "out.csv").open() as file:
+        names, *cells = csv.reader(file)
+    assert names[-4:] == [f"{name}_reconciled" for name in ("flow_in", "'=a", "flow_b", "pressure")]
+    mended = np.array([row[-4:] for row in cells], float)
+    assert (mended != plant.rows).sum(axis=0).tolist() == [1, 0, 100, 0]
+    assert_allclose(mended[1500:, 2], plant.rows[1500:, 2] - 1, atol=0.25)
+    assert mended[7, 0] == pytest.approx(plant.rows[7, 0], abs=0.3)
 
 
 def test_gaps_do_not_blur_the_laws(run, plant):

@@ -52,6 +52,7 @@ def assert_tells_the_story(text):
     assert re.findall(r"  (\w+ = .*) ± ", text) == plant.LAWS
     alarm = re.search(r"ALARM at sample 3,50\d: flow_in read ([\d.]+) .* said ([\d.]+)", text)
     assert float(alarm[1]) - float(alarm[2]) == pytest.approx(10, abs=4)
+    assert re.search(r"flow_in = flow_a \+ flow_b ± [\d.]+ is off by \+1\d", text)
     assert "the alarm is over" in text
     true, found = np.array(re.findall(r"true +([\d.]+)° +found +([\d.]+)°", text), float).T
     assert np.ptp(true) > 20

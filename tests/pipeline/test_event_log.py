@@ -5,6 +5,7 @@ from minortrack.monitor import Event
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.event_log import EventLog
 from minortrack_app.pipeline.events import describe
+from minortrack_app.pipeline.laws import BaselineLaws
 from minortrack_client import wire
 from minortrack_client.wire import ServiceError
 
@@ -113,5 +114,5 @@ def test_a_window_tells_of_a_frozen_channel_once():
     }
     fields = blank | {"signal": "sensor", "reading": 7.5, "estimate": np.nan}
     events = [Event(**fields | {"start": 9 + lag, "suspects": (5 - 2 * lag,)}) for lag in range(3)]
-    (told,) = describe(events, config)
+    (told,) = describe(events, config, BaselineLaws())
     assert (told["start"], told["suspects"], told["estimate"]) == (11, ["b"], None)

@@ -158,6 +158,16 @@ def test_a_law_search_takes_no_more_than_estimated(dim, n_causes):
         applications.find_laws(tracker)
 
 
+@pytest.mark.parametrize("missing", [0, 0.5])
+def test_reconciling_takes_no_more_than_estimated(missing):
+    config = limits.accept(StreamConfig(dim=48, monitor={}), SETTINGS)
+    pipeline, rows = trained(config).pipeline, noise(config, 500, missing) ** 5
+    work = cost.reconciling(config, len(rows), np.isnan(rows).sum())
+    assert cpu_seconds(lambda: reports.reconciled(pipeline, rows)) < 3 * work.seconds
+    with at_most(work.memory):
+        JsonResponse(reports.reconciled(pipeline, rows))
+
+
 @pytest.mark.parametrize("row", ["1", "[1]", "null", "0.12345678901234567"])
 def test_decoding_text_stays_within_its_memory(row):
     frame = "[" + ",".join([row] * (2**21 // (len(row) + 1))) + "]"

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from minortrack import Monitor
 from minortrack_client import Client
 from tests.service.helpers import failure, plant
 
@@ -50,3 +51,22 @@ def test_too_many_channels_are_refused(new_stream):
     response = new_stream(dim=257, dictionary=None).call("GET", "/laws")
     assert failure(response)[1] == "limit_exceeded"
     assert "at most 256 channels" in response.text
+
+
+@pytest.mark.parametrize("config", [{"monitor": {}}, {"monitor": {}, "window": 2}, {}], ids=str)
+def test_reconciling_fills_gaps_and_replaces_a_faulty_sensor(new_stream, config):
+    truth = plant(1200)
+    truth[:, 3] = truth[:, 0] - truth[:, 1] + 0.01 * truth[:, 3]
+    rows = truth[1000:].copy()
+    rows[100:, 2] += 3
+    rows[5, 0] = np.nan
+    stream = new_stream(dim=4, **config)
+    assert failure(stream.call("POST", "/reconcile", json=[[1, 2, 3, 4]])) == (409, "not_ready")
+    stream.push(truth[:1000])
+    with Client(stream.server.url) as client:
+        found = client.reconcile(stream.name, rows)
+    assert found.n_samples == stream.get()["n_samples"] == 1000
+    assert found.rows == pytest.approx(truth[1000:], abs=0.1)
+    assert (found.rows != rows).sum(axis=0).tolist() == [1, 0, 100, 0]
+    if config == {"monitor": {}}:
+        assert found.rows == pytest.approx(Monitor().fit(truth[:1000]).reconcile(rows), abs=1e-12)

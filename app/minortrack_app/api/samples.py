@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import APIRouter, Path, Response
 
 from minortrack.samples import Array
@@ -77,6 +78,16 @@ async def encode_samples(stream: TheStream, frame: FrameBody, options: FormatQue
     return await answer_frame(stream, frame, options, reports.codes, cost.encoding)
 
 
+@router.post("/reconcile", response_model=reports.Reconciled, openapi_extra=FRAME_BODY)
+@read_only
+async def reconcile_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
+    """A run of samples, with its gaps filled and a faulty sensor's values replaced."""
+    replica = await stream.current()
+    rows, _ = await decode_for(options.sender(), frame, replica, missing="impute")
+    work = cost.reconciling(replica.config, len(rows), int(np.isnan(rows).sum()))
+    return await _answer_rows(replica, rows, reports.reconciled, work)
+
+
 async def answer_frame(
     stream: Stream,
     frame: Frame,
@@ -87,7 +98,12 @@ async def answer_frame(
     """Answer a question about a frame's rows, if its cost is within the limits."""
     replica = await stream.current()
     rows, _ = await decode_for(options.sender(), frame, replica)
-    work = cost_of(replica.config, len(rows))
+    return await _answer_rows(replica, rows, report, cost_of(replica.config, len(rows)))
+
+
+async def _answer_rows(
+    replica: Replica, rows: Array, report: Callable[[Pipeline, Array], Any], work: Cost
+) -> Response:
     limits.check_query(work, "send fewer samples at a time", replica.resources.settings)
     return await replica.query(
         lambda replica: JsonResponse(report(replica.state.pipeline, rows)), memory=work.memory

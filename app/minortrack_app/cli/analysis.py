@@ -3,15 +3,16 @@
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
 from minortrack.applications import MAX_LAW_CHANNELS
+from minortrack.covariance import CentredMoments
 from minortrack.monitor import LOOKBACK
 from minortrack_app.cli.command import CommandError
 from minortrack_app.cli.normal_rows import NormalRows
@@ -19,7 +20,7 @@ from minortrack_app.pipeline import reports
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.event_log import EventLog
 from minortrack_app.pipeline.events import AlarmEvent, Episode
-from minortrack_app.pipeline.laws import LawBook, law_book, moments_of
+from minortrack_app.pipeline.laws import LawBook, law_book
 from minortrack_app.pipeline.models import FLAGS, Pipeline
 from minortrack_app.readers import Batch
 from minortrack_app.readers.table import Array, block_rows
@@ -38,6 +39,8 @@ class Results:
     samples: Array
     """Their numbers in the whole file, from 0."""
     values: dict[str, Array]
+    reconciled: dict[str, Array] = field(default_factory=dict)
+    """By channel name, if that was asked for."""
 
 
 class Lookback:
@@ -116,6 +119,25 @@ class Analysis:
         if len(self._places) > len(kept := self._events.events):
             self._places = {event["id"]: self._places[event["id"]] for event in kept}
 
+    def reconcile(self, stream: Iterable[Results]) -> Iterator[Results]:
+        """Add the reconciled rows to a monitor's results. Those of the warm-up wait for its end."""
+        pipeline, waiting = self._pipeline, []
+        first_watched = pipeline.require("monitor").warmup_remaining_
+        for results in stream:
+            waiting.append(results)
+            if pipeline.n_vectors >= first_watched:
+                yield from map(self._with_reconciled, waiting)
+                waiting = []
+        yield from map(self._with_reconciled, waiting)
+
+    def _with_reconciled(self, results: Results) -> Results:
+        rows = results.batch.rows[results.indices]
+        if len(rows):
+            with suppress(ServiceError):  # With too few rows for a model, they stay as they are.
+                rows = reports.reconciled(self._pipeline, rows)["rows"]
+        results.reconciled = dict(zip(self._pipeline.config.channel_names, rows.T, strict=True))
+        return results
+
     def _place(self, event: AlarmEvent) -> None:
         """Note where in the file an event began or ended, while its rows are at hand."""
         batch, row = self._lookback.find(event["start"] if event["end"] is None else event["end"])
@@ -136,9 +158,7 @@ class Analysis:
             model, config = self._normal.model, self._pipeline.config
             with suppress(ServiceError):
                 moments = (
-                    moments_of(model, config.dim)
-                    if model
-                    else reports.normal_moments(self._pipeline)
+                    CentredMoments.of(model) if model else reports.normal_moments(self._pipeline)
                 )
                 return law_book(moments, config.channel_names)
         return dict.fromkeys(LawBook.__annotations__)

@@ -1,8 +1,10 @@
 """`minortrack analyze`: the service's pipeline on a file, with no server."""
 
 import heapq
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -65,7 +67,7 @@ def analyze(
             raise only_channel(recording)
         _check_size(recording, model)
         advance = stack.enter_context(progress("Analysing (the very first run also compiles)"))
-        from minortrack_app.cli.analysis import Analysis
+        from minortrack_app.cli.analysis import Analysis, Results
         from minortrack_app.cli.baseline import analysis_against
 
         config = model.config(recording)
@@ -80,11 +82,13 @@ def analyze(
         if plot:
             picture = Plot(recording.n_rows or 0)
             sinks.append(picture.add)
-        for batch in recording.batches():
-            for results in analysis.update(batch):
-                for sink in sinks:
-                    sink(results)
-                advance(results.samples.max(initial=0) / (recording.n_rows or 1))
+        stream: Iterator[Results] = chain.from_iterable(map(analysis.update, recording.batches()))
+        if output and config["monitor"] is not None and config["dim"] > 1:
+            stream = analysis.reconcile(stream)
+        for results in stream:
+            for sink in sinks:
+                sink(results)
+            advance(results.samples.max(initial=0) / (recording.n_rows or 1))
         report = analysis.report()
         if plot:
             picture.save(plot, file.name, report)

@@ -1,5 +1,6 @@
 """What the demo says. Each finding is the server's answer, set beside the simulated truth."""
 
+from minortrack_app.cli.findings import broken_law
 from minortrack_app.cli.terminal import heading, say
 from minortrack_app.demo import antenna, plant
 from minortrack_app.demo.sensors import RATE, Sensors
@@ -38,6 +39,8 @@ def _name_a_fault(client: Client, sensors: Sensors) -> None:
     for event in client.alarms(plant.STREAM, signal="alarm", limit=1):
         values = f"read {event.reading:.1f} at worst, when the others said {event.estimate:.1f}"
         say(f"    ALARM at sample {event.start:,}: {event.suspect} {values}", "bold red")
+        for law in event.laws:
+            say(f"    {broken_law(law)}", "red")
     sensors.run(2)
     state = "still on" if client.describe(plant.STREAM).alarm else "over"
     say(f"  The sensor recovers, and the alarm is {state}.")

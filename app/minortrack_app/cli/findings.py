@@ -14,6 +14,7 @@ Report = Mapping[str, Any]
 
 SHOWN_EVENTS = 10
 _MOST_TERMS = 8
+_SHOWN_BROKEN = 2
 
 
 def describe_model(config: Report, baseline: Path | None = None) -> Iterator[tuple[str, str]]:
@@ -120,6 +121,14 @@ def print_events(events: Sequence[Report], place: str = "sample") -> None:
             for event in events
         ],
     )
+    for event in events:
+        if laws := event["laws"][:_SHOWN_BROKEN]:
+            say(f"  In event {event['id']}, {'; '.join(map(broken_law, laws))}.")
+
+
+def broken_law(law: Report) -> str:
+    residual = f"{_number(law['residual']):+.3g}".replace("-", "−", 1).replace("e−", "e-")
+    return f"{law['equation']} is off by {residual}"
 
 
 def outcome(event: Report) -> str:

@@ -32,7 +32,14 @@ def results_file(path: Path, place: str) -> Iterator[Callable[["Results"], None]
             columns[place] = results.batch.places[results.indices]
         if times := results.batch.stamps(results.indices):
             columns["time"] = [as_text(time) for time in times] if is_csv else times
-        table = pa.table(columns | results.values)
+        columns |= results.values
+        for channel, values in results.reconciled.items():
+            name = f"{as_text(channel) if is_csv else channel}_reconciled"
+            if values.dtype.kind == "c":
+                columns |= {f"{name}_re": values.real, f"{name}_im": values.imag}
+            else:
+                columns[name] = values
+        table = pa.table(columns)
         if writer is None:
             kind = pyarrow.csv.CSVWriter if is_csv else pyarrow.parquet.ParquetWriter
             writer = stack.enter_context(kind(partial, table.schema))

@@ -150,6 +150,14 @@ def law_search(config: StreamConfig) -> Cost:
     return Cost(seconds, _bytes(config, 5 * min(200 * n * n, 2_000_000) + 4 * config.width**2))
 
 
+def reconciling(config: StreamConfig, n_samples: int, n_gaps: int) -> Cost:
+    """Up to four passes, in which each gap and each suspect costs twice what its row does."""
+    n = config.dim
+    products = 10 * n**3 + (16 * n_samples + 8 * n_gaps) * n * n + 3000 * n_samples * n
+    reply = _with_reply(config, products, n_samples * n)
+    return Cost(reply.seconds, reply.memory + _bytes(config, 12 * n_samples * n))
+
+
 def _with_reply(config: StreamConfig, products: float, n_values: float) -> Cost:
     numbers = n_values * (2 if config.is_complex else 1)
     return Cost(_seconds(config, products) + 1e-7 * numbers, numbers * (40 + _REPLY_BYTES))

@@ -7,7 +7,8 @@ import numpy as np
 
 from minortrack.monitor import Event
 from minortrack_app.pipeline.config import StreamConfig
-from minortrack_app.pipeline.results import Result
+from minortrack_app.pipeline.laws import BaselineLaws, BrokenLaw
+from minortrack_app.pipeline.results import Result, as_json_number
 
 Signal = Literal["alarm", "off_baseline", "sensor"]
 Outcome = Literal["recovered", "persisted"]
@@ -35,6 +36,7 @@ class Episode(Result):
     reading: float | list[float] | None
     estimate: float | list[float] | None
     top_channels: list[ChannelShare]
+    laws: list[BrokenLaw]
 
 
 class AlarmEvent(Episode):
@@ -98,19 +100,21 @@ def importance(event: AlarmEvent) -> tuple[bool, float]:
     return is_pending(event), event["peak"]
 
 
-def describe(events: Iterable[Event], config: StreamConfig, skipped: int = 0) -> list[Episode]:
+def describe(
+    events: Iterable[Event], config: StreamConfig, laws: BaselineLaws, skipped: int = 0
+) -> list[Episode]:
     """A monitor's events, whose first `skipped` vectors came before the stream's own."""
     # A window holds a channel many times, and each copy freezes in turn. The newest tells of it.
     newest = config.width - config.dim
     return [
-        _episode(event, config, skipped)
+        _episode(event, config, laws, skipped)
         for event in events
         if event.signal != "sensor" or max(event.suspects) >= newest
         if event.end is None or event.end > skipped
     ]
 
 
-def _episode(event: Event, config: StreamConfig, skipped: int) -> Episode:
+def _episode(event: Event, config: StreamConfig, laws: BaselineLaws, skipped: int) -> Episode:
     def sample(vector: int) -> int:
         return int(config.last_sample_of(max(vector - skipped, 0)))
 
@@ -127,20 +131,15 @@ def _episode(event: Event, config: StreamConfig, skipped: int) -> Episode:
         "peak_sample": sample(event.peak_sample),
         "suspect": suspects[0],
         "suspects": suspects,
-        "reading": _number(event.reading),
-        "estimate": _number(event.estimate),
+        "reading": as_json_number(event.reading),
+        "estimate": as_json_number(event.estimate),
         "top_channels": [
             {"channel": names[channel], "share": float(shares[channel])}
             for channel in np.argsort(-shares, kind="stable")[:_TOP_CHANNELS]
         ],
+        "laws": laws.broken_by(event, names),
     }
 
 
 def _part(event: Mapping[str, Any], shape: type[Result]) -> dict[str, Any]:
     return {name: event[name] for name in shape.__annotations__}
-
-
-def _number(value: complex) -> float | list[float] | None:
-    if np.isnan(value):
-        return None
-    return [float(value.real), float(value.imag)] if isinstance(value, complex) else float(value)

@@ -14,6 +14,7 @@ from minortrack_app.pipeline import estimators, events
 from minortrack_app.pipeline.bearings import Look, Lookout
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.events import Episode
+from minortrack_app.pipeline.laws import BaselineLaws
 from minortrack_app.pipeline.reconfiguring import RETUNABLE
 from minortrack_client.wire import ServiceError
 
@@ -65,6 +66,7 @@ class Pipeline:
             self.embedding.start(config.dim, self.tracker.dtype_)
         self.n_samples = 0
         self.n_imputed = 0
+        self._laws = BaselineLaws()
 
     @property
     def series(self) -> list[str]:
@@ -93,7 +95,7 @@ class Pipeline:
             lead = self._monitor_lead()
             result = self.monitor.update(vectors)
             output.values.update({name: getattr(result, name) for name in _MONITOR_SERIES})
-            output.events.extend(events.describe(result.events, self.config, lead))
+            output.events.extend(events.describe(result.events, self.config, self._laws, lead))
             if witness:
                 witness(vectors, output.events)
         self.n_samples += len(rows)
@@ -104,7 +106,7 @@ class Pipeline:
     def rebaseline(self) -> list[Episode]:
         """Accept a new normal. Returns the events that this ends."""
         return events.describe(
-            self.require("monitor").rebaseline(), self.config, self._monitor_lead()
+            self.require("monitor").rebaseline(), self.config, self._laws, self._monitor_lead()
         )
 
     def reconfigure(self, config: StreamConfig) -> None:
@@ -131,7 +133,9 @@ class Pipeline:
         Returns the events among those samples. The state of such a pipeline cannot be stored.
         """
         vectors = self.vectors_of(rows)
-        return events.describe(self.require("monitor").update(vectors).events, self.config)
+        return events.describe(
+            self.require("monitor").update(vectors).events, self.config, self._laws
+        )
 
     def vectors_of(self, rows: Array) -> Array:
         """The vectors of a run of samples that is no part of the stream."""

@@ -2,12 +2,13 @@
 
 from typing import Annotated, cast
 
-from minortrack.applications.laws import CentredMoments
+from minortrack.covariance import CentredMoments
 from minortrack.dictionary import KPCADictionary
+from minortrack.monitor.reconciliation import reconcile
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
 from minortrack_app.pipeline.equations import describe_relations
-from minortrack_app.pipeline.laws import LawBook, moments_of
+from minortrack_app.pipeline.laws import LawBook
 from minortrack_app.pipeline.models import Pipeline
 from minortrack_app.pipeline.results import (
     Counted,
@@ -63,6 +64,10 @@ class Scores(Counted):
     baseline_score: Annotated[Values | None, example([0.3])]
 
 
+class Reconciled(Counted):
+    rows: Annotated[Matrix, example([[12.0, 12.1, 4.2]])]
+
+
 class Codes(Counted):
     indices: Annotated[IntegerRows, example([[4]])]
     values: Annotated[Matrix, example([[1.7]])]
@@ -84,9 +89,25 @@ def ready_dictionary(pipeline: Pipeline) -> KPCADictionary:
     return dictionary
 
 
-def normal_moments(pipeline: Pipeline) -> CentredMoments:
-    """What the stream's laws are found from."""
-    return moments_of(pipeline.tracker, pipeline.config.dim)
+def normal_moments(pipeline: Pipeline, frozen: bool = False) -> CentredMoments:
+    """Of the channels at one moment: as the monitor has them, or failing that the tracker.
+
+    `frozen` asks for the monitor's baseline, in place of its adapting model.
+    """
+    monitor, dim = pipeline.monitor, pipeline.config.dim
+    if monitor is None or not monitor.is_ready_:
+        return CentredMoments.of(ready_tracker(pipeline)).last(dim)
+    unknown = [j - monitor.n_features_in_ for j in monitor.ignored_channels_]
+    return CentredMoments.of(monitor.baseline_ if frozen else monitor.normal_, unknown).last(dim)
+
+
+def reconciled(pipeline: Pipeline, rows: Array) -> Reconciled:
+    """Consecutive samples, with gaps filled and a faulty sensor's values replaced."""
+    monitor = pipeline.monitor
+    if monitor is not None and monitor.is_ready_ and pipeline.config.window == 1:
+        return {"n_samples": pipeline.n_samples, "rows": monitor.reconcile(rows)}
+    mended = reconcile(rows, normal_moments(pipeline, frozen=True))
+    return {"n_samples": pipeline.n_samples, "rows": mended}
 
 
 def components(pipeline: Pipeline) -> Components:

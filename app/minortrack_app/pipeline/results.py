@@ -6,6 +6,7 @@ its OpenAPI description. docs/rest.md says what the fields mean.
 
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import ConfigDict, Field, GetPydanticSchema, with_config
 from typing_extensions import TypedDict
 
@@ -39,3 +40,9 @@ class Result(TypedDict):
 
 class Counted(Result):
     n_samples: Annotated[int, example(1026)]
+
+
+def as_json_number(value: complex) -> float | list[float] | None:
+    if np.isnan(value):
+        return None
+    return [float(value.real), float(value.imag)] if isinstance(value, complex) else float(value)

@@ -37,6 +37,7 @@ def compile_kernels() -> None:
         reports.direction_cosines(pipeline)
         reports.scores(pipeline, rows)
         reports.codes(pipeline, rows)
+        reports.reconciled(pipeline, rows)
         applications.tone_frequencies(pipeline.tracker, 1)
     applications.music(pipeline.tracker, np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) / 2, 1)
 

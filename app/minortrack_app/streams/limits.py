@@ -23,7 +23,7 @@ _WORK_BYTES_PER_FRAME_BYTE = 16
 _SECONDS_PER_ALIGNED_VALUE = 1e-7
 _FRAMES_PER_WARMUP = 10  # A warm-up ends only once, so that may take as long as several frames.
 _HISTORY_BYTES = 400_000
-_EVENT_BYTES = 1500
+_EVENT_BYTES = 2500
 _SAVED_EVENT_BYTES = 600
 _COPIES_TO_LOAD = 3  # The journal gives two checkpoints, and one is being joined or unpacked.
 
@@ -36,6 +36,8 @@ class Budget:
     gap_seconds: float
     step: Cost
     warmup: Cost
+    law_seconds: float
+    """What the first event adds, as it sets off the search for the baseline's laws."""
     memory: int
     """What the stream takes while it is loaded."""
     recordings: int
@@ -95,6 +97,7 @@ def budget_for(config: StreamConfig, settings: Settings) -> Budget:
         gap_seconds=gap_seconds,
         step=cost.step(config),
         warmup=warmup,
+        law_seconds=0.0 if config.monitor is None else cost.law_search(config).seconds,
         memory=cost.model_bytes(config) + history + n_events * _EVENT_BYTES,
         recordings=recordings,
         saved=saved,

@@ -120,7 +120,8 @@ class Engine:
         """The open events, and those that have ended since the last report."""
         watch = self.watch
         events = watch.adapting.report("alarm", names) + watch.frozen.report("off_baseline", names)
-        return events + watch.sensors.report(self.n_seen, names, watch.adapting.sample)
+        events += watch.sensors.report(self.n_seen, names, watch.adapting.sample)
+        return [event._replace(baseline=self.baseline.moments) for event in events]
 
     def rebaseline(self) -> None:
         """Take the present as normal at once, and the next samples as a new warm-up."""
@@ -275,7 +276,8 @@ class Engine:
             first + last - 1,
         )
         blame = contributions, suspects[0], *values
-        return [Event("off_baseline", *span, *blame, names, outcome, suspects, rows[-1].copy())]
+        evidence = rows[-1].copy(), self.baseline.moments
+        return [Event("off_baseline", *span, *blame, names, outcome, suspects, *evidence)]
 
     def _latest(self, count: int) -> tuple[Array, Array]:
         """The newest vectors, oldest first, and which of them are to be learned."""

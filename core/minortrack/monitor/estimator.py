@@ -13,6 +13,7 @@ from minortrack.embedding import DelayEmbedding, embed
 from minortrack.estimator import StreamingEstimator, check_choice, check_count
 from minortrack.monitor import parameters
 from minortrack.monitor.engine import Engine
+from minortrack.monitor.reconciliation import reconcile
 from minortrack.monitor.results import Diagnosis, Event, MonitorResult, Signal
 from minortrack.monitor.upgrade import upgrade
 from minortrack.samples import Array, Missing
@@ -161,6 +162,28 @@ class Monitor(StreamingEstimator):
         _, contributions, estimates = judged[signal]
         suspect = contributions.argmax(axis=1)
         return Diagnosis(scores[0], scores[1], contributions, suspect, estimates, self._names())
+
+    def reconcile(self, X: ArrayLike) -> Array:
+        """Fill the gaps in a recording, and replace a faulty sensor's values. Nothing is learned.
+
+        Rows are compared with the baseline. A sensor is replaced only where no other could be
+        to blame. A slight bias is proved by a run of rows, so long recordings do best.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+            Consecutive rows. They may hold NaN, whatever `missing` is.
+
+        Returns
+        -------
+        ndarray of shape (N, n)
+            Every other value is exactly as it was. Gaps in `ignored_channels_` stay.
+        """
+        rows, engine = self._rows_to_score(X, streaming=True, gaps=True), self._ready_engine
+        moments = engine.baseline.moments
+        # A sensor that is rounded to a step is no faultier for being off by part of one.
+        rounded = moments.covariance + np.diag(engine.normal.noise.resolution**2 / 12)
+        return reconcile(rows, moments._replace(covariance=rounded).last(self.n_features_in_))
 
     def rebaseline(self) -> list[Event]:
         """Accept the present as normal, and take the next `warmup` samples as a new warm-up.

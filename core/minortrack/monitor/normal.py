@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from minortrack.covariance import RunningCovariance
+from minortrack.covariance import CentredMoments, RunningCovariance
 from minortrack.monitor.model import (
     Model,
     Noise,
@@ -25,6 +25,14 @@ class Normal:
         self.model, self.noise = model, new_noise(len(model.mean))
         self.covariance = RunningCovariance(memory, scale=True, screen=False, missing=missing)
         self.covariance.start(len(model.mean), model.mean.dtype)
+        self._moments: CentredMoments | None = None
+
+    @property
+    def moments(self) -> CentredMoments:
+        """A copy of what it has learned, which stays the same object until the next fit."""
+        if self._moments is None:
+            self._moments = CentredMoments.of(self.covariance, self.noise.is_ignored.nonzero()[0])
+        return self._moments
 
     def restart(self, vectors: Array, noise: Noise) -> None:
         self.covariance.fit(vectors)
@@ -36,6 +44,7 @@ class Normal:
 
     def refit(self) -> None:
         fit_model(self.model, self.covariance, self.noise)
+        self._moments = None
 
     def learn(self, vectors: Array, is_wanted: Array, least_roughness: Array) -> None:
         """Learn some of a run of consecutive vectors."""

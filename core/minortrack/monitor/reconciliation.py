@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minortrack.covariance import CentredMoments
 from minortrack.covariance.conditioning import condition, marginalize
+from minortrack.monitor.model import LEAST_ALLOWANCE
+from minortrack.monitor.views import FARTHEST
 from minortrack.numerics.jit import kernel
 from minortrack.numerics.products import multiply
 from minortrack.numerics.simd import padded
@@ -22,8 +25,6 @@ _GROSS = 10.0  # a z that no wander excuses
 _ODDS = 1e6  # against a fault starting in any one row
 _SURE = 10.0  # a sum of z² that decides between two channels, at odds of about 100 to 1
 _MINOR = 0.05  # a share of a fault's z² that is too small to cast doubt on it
-_LOADING = 1e-12
-_FARTHEST = 1e9  # deviations; a wilder value is read as this, so that all results stay finite
 
 
 class _Suspects(NamedTuple):
@@ -34,26 +35,20 @@ class _Suspects(NamedTuple):
     is_isolated: Array  # whether no other channel could explain the run
 
 
-def reconcile(X: Array, mean: Array, covariance: Array) -> Array:
-    """A copy of consecutive rows, with gaps filled and faulty sensors' values replaced.
-
-    `mean` and `covariance` describe normal rows, in physical units.
-    """
-    spread = np.sqrt(np.maximum(covariance.diagonal().real, 0))
-    is_live = spread > 0
-    result = np.where(np.isnan(X), mean, X)
-    if not is_live.any() or not len(X):
+def reconcile(X: Array, normal: CentredMoments) -> Array:
+    """A copy of consecutive rows, with gaps filled and faulty sensors' values replaced."""
+    result = np.where(np.isnan(X), normal.mean, X)
+    live, spread, R = normal.correlations()
+    if not len(live) or not len(X):
         return result
-    mean, spread = mean[is_live], spread[is_live]
-    R = covariance[np.ix_(is_live, is_live)] / np.outer(spread, spread)
-    values, vectors = np.linalg.eigh(R)
-    precision = (vectors / (np.maximum(values, 0) + _LOADING)) @ vectors.conj().T
-    centred = X[:, is_live] - mean
-    rows = np.ascontiguousarray(centred / np.fmax(spread, np.abs(centred) / _FARTHEST))
+    # A fit of n columns to N samples understates a new sample's residuals by about 1 - n/N.
+    spread = spread / max(1 - len(live) / normal.n_samples, LEAST_ALLOWANCE)
+    centred = X[:, live] - normal.mean[live]
+    rows = np.ascontiguousarray(centred / np.fmax(spread, np.abs(centred) / FARTHEST))
 
-    expected, is_faulty = _find_faults(rows, precision)
+    expected, is_faulty = _find_faults(rows, np.linalg.inv(R))
     is_replaced = is_faulty | np.isnan(centred)
-    result[:, is_live] = np.where(is_replaced, mean + spread * expected, X[:, is_live])
+    result[:, live] = np.where(is_replaced, normal.mean[live] + spread * expected, X[:, live])
     return result
 
 

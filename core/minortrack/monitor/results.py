@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from minortrack.covariance import CentredMoments
 from minortrack.samples import Array
 
 Signal = Literal["alarm", "off_baseline"]
@@ -39,6 +40,9 @@ class Event(NamedTuple):
         Every channel that the data cannot tell from `suspect`, that one first.
     sample : ndarray of shape (n * (lags + 1),)
         The values at the peak, oldest first. They are NaN for a sensor event.
+    baseline : CentredMoments
+        The baseline's mean and covariance when the event was reported, with a column for each
+        value of `sample`.
     """
 
     signal: Signal | Literal["sensor"]
@@ -54,6 +58,7 @@ class Event(NamedTuple):
     outcome: Outcome | None
     suspects: tuple[int, ...]
     sample: Array
+    baseline: CentredMoments | None = None
 
     @property
     def key(self) -> tuple[str, int, int | None]:

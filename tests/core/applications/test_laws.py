@@ -157,7 +157,7 @@ def test_coverage_says_where_a_meter_would_help():
 def test_refusals():
     with pytest.raises(NotReadyError, match="no samples"):
         find_laws(MinorTracker())
-    with pytest.raises(NotReadyError, match="needs 8"):
+    with pytest.raises(NotReadyError, match="need 9"):
         find_laws(MinorTracker().fit(signals(6, 5)))
     with pytest.raises(ValueError, match="at most 256 channels"):
         find_laws(RunningCovariance().fit(signals(3, MAX_LAW_CHANNELS + 1)))

@@ -1,11 +1,18 @@
 import numpy as np
 import pytest
+from sklearn.exceptions import NotFittedError
 
+from minortrack import Monitor
+from minortrack.covariance import CentredMoments
 from minortrack.monitor.reconciliation import reconcile
 from tests.core.applications.networks import true_flows
 
 # Six pipes join four nodes pairwise, so the balances tell every meter from every other.
 BALANCES = np.array([[1, 0, 0, -1, -1, 0], [0, 1, 0, 1, 0, -1], [0, 0, 1, 0, 1, 1]])
+
+
+def moments(mean, covariance):
+    return CentredMoments(mean, covariance, 1e-13 * covariance.diagonal().real, 4000)
 
 
 class Plant:
@@ -23,7 +30,7 @@ class Plant:
 
     def reconciled(self):
         given = self.rows.copy()
-        result = reconcile(self.rows, self.mean, self.covariance)
+        result = reconcile(self.rows, moments(self.mean, self.covariance))
         np.testing.assert_array_equal(self.rows, given)
         return result
 
@@ -93,5 +100,26 @@ def test_a_leak_is_no_sensors_fault():
 
 def test_a_channel_that_no_other_predicts_keeps_its_values():
     rows = np.array([[50, 7.5], [0.1, 8], [np.nan, np.nan]])
-    result = reconcile(rows, np.array([0, 7.5]), np.diag([1.0, 0]))
+    result = reconcile(rows, moments(np.array([0, 7.5]), np.diag([1.0, 0])))
     np.testing.assert_array_equal(result, [[50, 7.5], [0.1, 8], [0, 7.5]])
+
+
+@pytest.mark.parametrize("lags", [0, 2])
+def test_a_monitor_corrects_a_bias_that_it_has_since_learned(lags):
+    plant, monitor = Plant(), Monitor(lags=lags)
+    plant.rows[700:, 3] += 3 * plant.spread[3]
+    with pytest.raises(NotFittedError, match="warming up"):
+        monitor.fit(plant.rows[:10]).reconcile(plant.rows)
+    assert monitor.update(plant.rows[10:]).events[0].outcome == "persisted"
+    plant.rows[::50, 0] = np.nan
+    result = monitor.reconcile(plant.rows)
+    assert (np.abs(result - plant.truth).max(axis=0) < 0.2 * plant.spread).all()
+    assert np.argwhere(result[:, 1:] != plant.rows[:, 1:]).tolist() == [
+        [row, 2] for row in range(700, 2000)
+    ]
+
+
+def test_a_channel_that_the_warm_up_lacked_keeps_its_gaps():
+    rows = np.c_[Plant().rows, np.full(2000, np.nan)]
+    rows[-1, -1] = 3
+    np.testing.assert_array_equal(Monitor(missing="impute").fit(rows).reconcile(rows), rows)

@@ -224,9 +224,12 @@ class FrameBatch:
         return is_long or self._wider_config is not None
 
 
-async def decode_for(sender: Sender, frame: Frame, replica: Replica) -> tuple[Array, Array | None]:
-    """`decode_frame` for a query about a stream."""
-    decode = partial(decode_frame, sender, frame, replica.config, replica.budget)
+async def decode_for(
+    sender: Sender, frame: Frame, replica: Replica, **overrides: str
+) -> tuple[Array, Array | None]:
+    """`decode_frame` for a query about a stream, which may override some of its configuration."""
+    config = replica.config.model_copy(update=overrides)
+    decode = partial(decode_frame, sender, frame, config, replica.budget)
     return await _decoding(decode, frame, replica.resources.memory)
 
 

@@ -307,7 +307,7 @@ class Replica:
             memory = budget.warmup.memory + count * budget.sample.memory
             return await self._in_thread(memory, self._apply, stored, entry)
         async with self._lock:
-            if seconds <= _INLINE_SECONDS:
+            if seconds <= _INLINE_SECONDS and budget.law_seconds <= _BRIEF_SECONDS:
                 return self._apply(stored, entry)
             async with self.resources.cores:
                 loop = asyncio.get_running_loop()

@@ -63,6 +63,7 @@ def _event_record(event: Fields) -> Fields:
         "outcome": "recovered" if has_ended else None,
         "suspects": [event["suspect"]],
         "acknowledged": None,
+        "laws": [],
     }
     cursors = {"begun": begun, "ended": begun + 1} if has_ended else {"begun": begun}
     return {"event": event | added, "cursors": cursors}

@@ -2,7 +2,6 @@
 
 from minortrack.applications.laws.finding import (
     MAX_LAW_CHANNELS,
-    CentredMoments,
     find_laws,
     laws_of,
 )
@@ -10,7 +9,6 @@ from minortrack.applications.laws.law import Coverage, Law, law_coverage
 
 __all__ = [
     "MAX_LAW_CHANNELS",
-    "CentredMoments",
     "Coverage",
     "Law",
     "find_laws",

@@ -1,44 +1,19 @@
 """From a model's covariance to its laws."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
 
 import numpy as np
 
 from minortrack.applications.laws.fitting import fit_law
 from minortrack.applications.laws.law import Law, round_to
 from minortrack.applications.laws.search import find_supports
-from minortrack.applications.moments import physical_covariance, require_samples
+from minortrack.applications.moments import NotReadyError, require_samples
 from minortrack.covariance import BaseCovariance
-from minortrack.samples import Array
+from minortrack.covariance.centred import ROUNDING, CentredMoments
 
 MAX_LAW_CHANNELS = 256
 
-_SPARE_SAMPLES = 3  # beyond one for each channel; with fewer, anything would fit
-_ROUNDING = 1e-13  # of a second moment
-
-
-class CentredMoments(NamedTuple):
-    """All that laws depend on, in physical units."""
-
-    mean: Array
-    covariance: Array
-    rounding: Array  # how much of each variance may be the arithmetic's error
-    n_samples: float
-
-    @classmethod
-    def of(cls, tracker: BaseCovariance, columns: slice = slice(None)) -> Self:
-        """Copy some of a model's columns, whether it centres or not."""
-        require_samples(tracker, 1)
-        n = len(range(tracker.n_features_in_)[columns])
-        if n > MAX_LAW_CHANNELS:
-            raise ValueError(f"laws are found among at most {MAX_LAW_CHANNELS} channels; got {n}")
-        second = physical_covariance(tracker, n + _SPARE_SAMPLES)[columns, columns]
-        origin, mean = tracker.mean_[columns], tracker.sample_mean_[columns]
-        if np.isnan(mean).any():  # A state of format 1 kept no mean: its laws have no constant.
-            mean = origin
-        covariance = second - np.outer(mean - origin, (mean - origin).conj())
-        return cls(mean, covariance, _ROUNDING * second.diagonal().real, tracker.effective_samples_)
+_SPARE_SAMPLES = 4  # beyond one for each channel; with fewer, anything would fit
 
 
 def find_laws(tracker: BaseCovariance, channels: Sequence[str] | None = None) -> list[Law]:
@@ -63,7 +38,7 @@ def find_laws(tracker: BaseCovariance, channels: Sequence[str] | None = None) ->
     Raises
     ------
     NotReadyError
-        If the model holds too few samples: about four more than it has channels.
+        If the model holds fewer than n + 4 samples.
 
     Examples
     --------
@@ -77,29 +52,26 @@ def find_laws(tracker: BaseCovariance, channels: Sequence[str] | None = None) ->
     pressure = 9.8·level + 101 ± 0.25
     flow_in = a + b ± 0.25
     """
-    moments = CentredMoments.of(tracker)
-    n = len(moments.mean)
+    require_samples(tracker, 1)
+    n = tracker.n_features_in_
     if channels is None:
         channels = getattr(tracker, "feature_names_in_", [f"x{j}" for j in range(n)])
     if not len(channels) == len(set(channels)) == n:
         raise ValueError(f"channels must list {n} different names; got {list(channels)}")
-    return laws_of(moments, tuple(channels))
+    return laws_of(CentredMoments.of(tracker), tuple(channels))
 
 
 def laws_of(moments: CentredMoments, names: tuple[str, ...]) -> list[Law]:
     """As `find_laws`, for moments that were copied from a model."""
-    mean, covariance, rounding, n_samples = moments
-    variance = covariance.diagonal().real
-    is_constant = variance <= rounding + np.abs(np.finfo(float).eps * mean) ** 2
-    live = np.flatnonzero(~is_constant)
-    spread = np.sqrt(variance[live])
-    # The conjugate lets coefficients multiply samples as they are. The loading keeps an exact law
-    # from being tighter than the arithmetic.
-    values, vectors = np.linalg.eigh(
-        covariance[np.ix_(live, live)].conj() / np.outer(spread, spread)
-    )
-    R = (vectors * np.maximum(values, 0)) @ vectors.conj().T
-    R += np.diag(10 * rounding[live] / variance[live])
+    mean, _, rounding, n_samples = moments
+    if len(mean) > MAX_LAW_CHANNELS:
+        raise ValueError(
+            f"laws are found among at most {MAX_LAW_CHANNELS} channels; got {len(mean)}"
+        )
+    if round(n_samples) < (needed := len(mean) + _SPARE_SAMPLES):
+        raise NotReadyError(f"laws need {needed} samples, and the model holds {n_samples:.0f}")
+    live, spread, R = moments.correlations()
+    R = R.conj()  # This lets coefficients multiply the samples as they are.
 
     laws = []
     for support in find_supports(R, n_samples):
@@ -108,10 +80,10 @@ def laws_of(moments: CentredMoments, names: tuple[str, ...]) -> list[Law]:
             R[np.ix_(support, support)], spread[support], mean[used], n_samples
         )
         laws.append(Law(coefficients, constant, float(deviation), int(used[target]), names))
-    for j in np.flatnonzero(is_constant).tolist():
+    for j in np.flatnonzero(moments.is_constant).tolist():
         value, deviation = mean[j].item(), float(np.sqrt(rounding[j]))
         # Second moments about 0 blur a constant's last digits, which a round value gives away.
-        if deviation and abs(round_to(value, 8) - value) <= _ROUNDING * abs(value):
+        if deviation and abs(round_to(value, 8) - value) <= ROUNDING * abs(value):
             value, deviation = round_to(value, 8), 0.0
         laws.append(Law(np.eye(1, len(mean), j, mean.dtype)[0], value, deviation, j, names))
     return laws
