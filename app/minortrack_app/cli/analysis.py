@@ -93,7 +93,7 @@ class Analysis:
     def learn_baseline(self, rows: Array) -> list[Episode]:
         events = self._pipeline.learn_baseline(rows)
         if self._normal is not None:
-            self._normal.add(0, rows)
+            self._normal.add(np.arange(len(rows)), rows)
             self._normal.settle(events)
         return events
 
@@ -111,11 +111,12 @@ class Analysis:
                 self._flagged[flag] += int(output.values[flag].sum())
             for event in self._events.follow(output.events, self._lookback.time_of):
                 self._place(event)
+            if self._normal is not None:
+                is_off = output.values.get("off_baseline", False)
+                self._normal.add(samples, batch.rows[samples - before], is_off)
             yield Results(batch, samples - before, samples, output.values)
-        if self._normal is not None:
-            self._normal.add(before, batch.rows)
-            if pipeline.monitor is None or pipeline.monitor.is_ready_:
-                self._normal.settle(self._events.events, pipeline.n_samples - LOOKBACK * config.hop)
+        if self._normal is not None and (pipeline.monitor is None or pipeline.monitor.is_ready_):
+            self._normal.settle(self._events.events, pipeline.n_samples - LOOKBACK * config.hop)
         if len(self._places) > len(kept := self._events.events):
             self._places = {event["id"]: self._places[event["id"]] for event in kept}
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,22 +21,24 @@ class NormalRows:
 
     def __init__(self, dim: int, is_complex: bool) -> None:
         self._model = RunningCovariance(memory=None).start(dim, complex if is_complex else float)
-        self._waiting: deque[tuple[int, Array]] = deque()
+        self._waiting: deque[tuple[Array, Array, Array | bool]] = deque()
         self._n_normal = 0
 
-    def add(self, first: int, rows: Array) -> None:
-        """Take rows that begin with sample `first`."""
-        self._waiting.append((first, rows))
+    def add(self, samples: Array, rows: Array, is_off_baseline: Array | bool = False) -> None:
+        """Take rows, with their sample numbers."""
+        if len(samples):
+            self._waiting.append((samples, rows, is_off_baseline))
 
-    def settle(self, events: Iterable[Episode], before: float = math.inf) -> None:
+    def settle(self, events: Sequence[Episode], before: float = math.inf) -> None:
         """Learn the waiting rows that end before a sample, apart from those in these events."""
-        spans = [(event["start"], event["end"] or math.inf) for event in events]
-        while self._waiting and self._waiting[0][0] + len(self._waiting[0][1]) <= before:
-            first, rows = self._waiting.popleft()
-            is_normal = np.ones(len(rows), bool)
-            for start, end in spans:
-                if end > first:
-                    is_normal[max(start - first, 0) : int(min(end - first, len(rows)))] = False
+        # A law that broke for good is still broken after its event, until the baseline holds again.
+        lasting = [e["start"] for e in events if e["outcome"] == "persisted" and e["laws"]]
+        while self._waiting and self._waiting[0][0][-1] < before:
+            samples, rows, is_off_baseline = self._waiting.popleft()
+            is_normal = ~(is_off_baseline & (samples >= min(lasting, default=math.inf)))
+            for event in events:
+                first, last = np.searchsorted(samples, [event["start"], event["end"] or math.inf])
+                is_normal[first:last] = False
             self._n_normal += int(is_normal.sum())
             if (is_usable := is_normal & ~np.isnan(rows).any(axis=1)).any():
                 self._model.update(rows[is_usable])

@@ -132,7 +132,9 @@ def _judge(runs: Array, before: Array, after: Array, likeness: Array) -> _Suspec
         share = np.where(likeness[j] > 0.9, np.inf, _MINOR * totals[j])
         is_ruled_out = left > np.clip(share, _SURE, _SURE * length)
         suspects.channel[run], suspects.strength[run] = j, totals[j] / length
-        suspects.is_isolated[run] = np.delete(is_ruled_out, j).all()
+        # A gross fault shows in each of its rows, so healthy rows that its run took in are spared.
+        shows = (before[run, j] > 3**2) | (totals[j] / length < 6**2)
+        suspects.is_isolated[run] = shows & np.delete(is_ruled_out, j).all()
     return suspects
 
 
