@@ -11,7 +11,7 @@ CONFIG: dict[str, Any] = {
     "dim": len(CHANNELS),
     "channels": CHANNELS,
     "tracker": {"n_components": 3, "center": True, "scale": True, "memory": 50_000},
-    "monitor": {"warmup": 2000, "smoothing": 16, "false_alarm_rate": 1e-5},
+    "monitor": {"warmup": 2000, "smoothing": 16, "false_alarm_rate": 1e-5, "patience": 2000},
 }
 LAWS = [
     "pressure = 9.81·level + 101.3",
