@@ -151,6 +151,26 @@ def test_a_normal_file_is_the_baseline_with_its_columns_matched_by_name(run, pla
     run("analyze", healthy, "--baseline", normal, "--fail-on-alarm")
 
 
+def test_a_change_inside_the_warm_up_is_reported_and_fails_the_run(run, plant):
+    path = plant.save(plant.lines[:1] + plant.lines[1301:1501] + plant.lines[1501:] * 8)
+    report = run("analyze", path, "--json", "--fail-on-alarm", status=5).json
+    first = report["alarms"][0]
+    assert (first["in_warmup"], first["suspect"]) == (True, "flow_b")
+    assert first["from"] == pytest.approx(202, abs=10)
+    text = run("analyze", path).out
+    assert f"A change began inside the warm-up, at line {first['from']}" in text
+    assert "0 samples in alarm" not in text
+
+
+def test_a_late_report_is_placed_in_the_chunk_where_its_event_began(run, plant, monkeypatch):
+    lines = plant.lines[:1] + plant.lines[1:1501] * 3 + plant.lines[1501:] * 9
+    path = plant.save([line.partition(",")[2] for line in lines])
+    whole = run("analyze", path, "--json", "--fail-on-alarm", status=5).json["alarms"]
+    assert (whole[-1]["from"], whole[-1]["outcome"]) == (4502, "persisted")
+    monkeypatch.setattr(source, "CHUNK_BYTES", 500)
+    assert run("analyze", path, "--json").json["alarms"] == whole
+
+
 def test_a_baseline_that_does_not_fit_is_refused(run, plant):
     renamed = plant.save([plant.lines[0].replace("flow_a", "other"), *plant.lines[1:]])
     assert "no column 'flow_a'" in run("analyze", plant.path, "--baseline", renamed, status=3).err

@@ -24,7 +24,7 @@ def test_each_condition_hides_the_less_pressing_ones():
     activity, found = arrived(range(5)), []
 
     def note(pipeline, now=5, fault=None):
-        stored = wire.loads(wire.dumps(summarize(pipeline, log, activity, fault)))
+        stored = wire.loads(wire.dumps(summarize(pipeline, log, activity, fault, 4.0)))
         found.append(judge("s", "i", stored, now)["condition"])
 
     plain = Pipeline(StreamConfig(dim=3, dictionary=None))

@@ -65,18 +65,49 @@ def test_events_are_paged_and_do_not_depend_on_framing(new_stream):
         paged += page["events"]
         page = pieces.get("/alarms", limit=7, before=page["next"])
     events, times = whole.get("/alarms", limit=1000)["events"], ("start_time", "end_time")
-    assert len(events) >= 34
+    assert [event["start"] for event in events[::-1]] == list(range(600, 4000, 200))
     assert without(paged + page["events"], *times) == without(events, *times)
 
 
-def test_rebaseline_accepts_a_new_normal(new_stream):
+def test_rebaseline_accepts_a_new_normal_and_goes_on_watching(new_stream):
     rows, stream = faulty(2000, slice(700, None)), new_stream(**CONFIG)
     stream.push(rows[:800])
     assert stream.get()["off_baseline"]
     status = stream.post("/rebaseline")
-    assert (status["off_baseline"], status["warmup"]["monitor_remaining"]) == (False, 500)
-    assert stream.get("/alarms")["events"][0]["end"] == 800
-    assert np.mean(stream.push(rows[800:])["off_baseline"]) < 0.1
+    assert (status["condition"], status["off_baseline"], status["n_pending"]) == ("normal", False, 0)
+    (event,) = stream.get("/alarms")["events"]
+    assert (event["end"], event["outcome"]) == (800, "persisted")
+    assert event["acknowledged"] >= event["end_time"]
+    rows[850:870, 0] += 1
+    flags = stream.push(rows[800:])["off_baseline"]
+    assert np.mean(flags[:50] + flags[100:]) < 0.1
+    event = stream.get("/alarms")["events"][0]
+    assert (event["start"], event["suspect"], event["outcome"]) == (850, "a", "recovered")
+
+
+def test_a_lasting_change_stays_in_view_until_it_is_acknowledged(new_stream):
+    stream = new_stream(**CONFIG)
+    stream.push(faulty(3000, slice(700, None)))
+    (event,) = stream.get("/alarms", pending=True)["events"]
+    assert (event["start"], event["outcome"], event["suspects"]) == (700, "persisted", ["b"])
+    assert stream.get()["condition"] == "changed"
+    stream.post(f"/alarms/{event['id']}/acknowledge")
+    assert stream.get()["condition"] == "off_baseline"
+    assert stream.post("/rebaseline")["condition"] == "normal"
+
+
+@pytest.mark.parametrize("window", [1, 3])
+@pytest.mark.parametrize("is_frozen", [True, False])
+def test_a_dead_sensor_is_one_event_with_the_time_of_its_first_sample(new_stream, window, is_frozen):
+    rows, stream = faulty(1200), new_stream(**CONFIG, missing="impute", window=window)
+    rows[800:1100, 3] = rows[800, 3] if is_frozen else np.nan
+    arrivals = [stream.push(part) and stream.get()["updated"] for part in np.split(rows[:1100], [803])]
+    assert stream.get()["condition"] == "alarm"
+    (event,) = stream.get("/alarms", signal="sensor")["events"]
+    assert (event["suspects"], event["start_time"]) == (["c"], arrivals[0])
+    assert event["reading"] == (rows[800, 3] if is_frozen else None)
+    stream.push(rows[1100:])
+    assert [(e["signal"], e["outcome"]) for e in stream.get("/alarms")["events"]] == [("sensor", "recovered")]
 
 
 def test_acknowledgements_and_the_cursor_survive_a_kill(tmp_path):
@@ -91,7 +122,8 @@ def test_acknowledgements_and_the_cursor_survive_a_kill(tmp_path):
         assert strongest.start == 1000
         seen = client.acknowledge("s", strongest.id)
         assert seen.acknowledged >= seen.end_time
-        assert client.acknowledge("s", strongest.id) == client.alarm("s", strongest.id) == seen
+        assert client.acknowledge("s", strongest.id) == seen
+        assert client.alarm("s", strongest.id).acknowledged == seen.acknowledged
         changes = client.alarm_changes("s", cursor)
         own = [change.change for change in changes if change.id == seen.id]
         assert own == ["begun", "ended", "acknowledged"]

@@ -29,7 +29,9 @@ def analysis_against(
     if len(rows) > most:
         warn(f"a warm-up holds only the first {most:,} rows of {path}")
         rows = rows[:most]
-    config = config | {"monitor": config["monitor"] | {"warmup": (len(rows) - window) // hop + 1}}
+    # The warm-up must not grow into the file that is to be watched.
+    lengths = dict.fromkeys(["warmup", "max_warmup"], (len(rows) - window) // hop + 1)
+    config = config | {"monitor": config["monitor"] | lengths}
     if np.isnan(rows).any():
         config["missing"] = "impute"
     try:
