@@ -74,7 +74,11 @@ def test_rebaseline_accepts_a_new_normal_and_goes_on_watching(new_stream):
     stream.push(rows[:800])
     assert stream.get()["off_baseline"]
     status = stream.post("/rebaseline")
-    assert (status["condition"], status["off_baseline"], status["n_pending"]) == ("normal", False, 0)
+    assert (status["condition"], status["off_baseline"], status["n_pending"]) == (
+        "normal",
+        False,
+        0,
+    )
     (event,) = stream.get("/alarms")["events"]
     assert (event["end"], event["outcome"]) == (800, "persisted")
     assert event["acknowledged"] >= event["end_time"]
@@ -98,16 +102,22 @@ def test_a_lasting_change_stays_in_view_until_it_is_acknowledged(new_stream):
 
 @pytest.mark.parametrize("window", [1, 3])
 @pytest.mark.parametrize("is_frozen", [True, False])
-def test_a_dead_sensor_is_one_event_with_the_time_of_its_first_sample(new_stream, window, is_frozen):
+def test_a_dead_sensor_is_one_event_with_the_time_of_its_first_sample(
+    new_stream, window, is_frozen
+):
     rows, stream = faulty(1200), new_stream(**CONFIG, missing="impute", window=window)
     rows[800:1100, 3] = rows[800, 3] if is_frozen else np.nan
-    arrivals = [stream.push(part) and stream.get()["updated"] for part in np.split(rows[:1100], [803])]
+    arrivals = [
+        stream.push(part) and stream.get()["updated"] for part in np.split(rows[:1100], [803])
+    ]
     assert stream.get()["condition"] == "alarm"
     (event,) = stream.get("/alarms", signal="sensor")["events"]
     assert (event["suspects"], event["start_time"]) == (["c"], arrivals[0])
     assert event["reading"] == (rows[800, 3] if is_frozen else None)
     stream.push(rows[1100:])
-    assert [(e["signal"], e["outcome"]) for e in stream.get("/alarms")["events"]] == [("sensor", "recovered")]
+    assert [(e["signal"], e["outcome"]) for e in stream.get("/alarms")["events"]] == [
+        ("sensor", "recovered")
+    ]
 
 
 def test_acknowledgements_and_the_cursor_survive_a_kill(tmp_path):

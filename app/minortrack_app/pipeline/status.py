@@ -93,7 +93,7 @@ def summarize(
             "monitor_remaining": None if monitor is None else monitor.warmup_remaining_,
         },
         "alarm": None if monitor is None else "alarm" in signals,
-        "off_baseline": None if monitor is None else "off_baseline" in signals,
+        "off_baseline": None if monitor is None else monitor.is_off_baseline_,
         "sensor": None if monitor is None else "sensor" in signals,
         "changed": None if monitor is None else events.n_changed > 0,
         "n_events": events.next_id,

@@ -17,7 +17,7 @@ from minortrack_app.streams.ingest.batch import FrameBatch, default_config
 from minortrack_app.streams.ingest.sender import Reply, Sender, refusal
 from minortrack_app.streams.resources import Resources
 from minortrack_app.streams.state.producers import Producers
-from minortrack_app.streams.storage import records, snapshot
+from minortrack_app.streams.storage import records, snapshot, upgrade
 from minortrack_app.streams.storage.entry import Entry
 from minortrack_app.streams.storage.replica import Replica, first_state
 from minortrack_app.streams.subscribers import Subscriber, Subscribers
@@ -86,7 +86,7 @@ class Stream:
 
     async def create(self, config: StreamConfig) -> tuple[Replica, bool]:
         """Also returns whether the stream is new."""
-        config = limits.accept(config, self._resources.settings)
+        given, config = config.model_dump(), limits.accept(config, self._resources.settings)
 
         async def job() -> tuple[Replica, bool]:
             is_new = not await self._refresh() and await self._store_new(config)
@@ -94,7 +94,8 @@ class Stream:
             asked = config.model_dump()
             differences = reconfiguring.differences(replica.config.model_dump(), asked)
             # A sensor that creates its stream at each start must outlast an operator's changes.
-            if differences and asked != records.load_config(replica.record.config).model_dump():
+            first = records.load_config(replica.record.config).model_dump()
+            if differences and first not in (asked, upgrade.former_defaults(given, asked)):
                 message = f"stream {self.id} exists with another {', '.join(differences)}"
                 raise ServiceError("conflict", message)
             return replica, is_new

@@ -53,6 +53,8 @@ class Monitor(StreamingEstimator):
     warmup_remaining_ : int
         Samples still to come before the first one is.
     open_events_ : list of Event
+    is_off_baseline_ : bool
+        Whether the samples have lastingly left the baseline, whichever event told of it.
     ignored_channels_ : list of int
         Channels that are not modelled, because the warm-up held too few of their values.
     baseline_, normal_ : RunningCovariance
@@ -250,6 +252,10 @@ class Monitor(StreamingEstimator):
     @property
     def open_events_(self) -> list[Event]:
         return self._started_engine.report(self._names())
+
+    @property
+    def is_off_baseline_(self) -> bool:
+        return self._started_engine.charts["off_baseline"].is_open
 
     @property
     def ignored_channels_(self) -> list[int]:

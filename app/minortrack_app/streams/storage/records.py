@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from minortrack_app.journal import StreamRecord
 from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.pipeline.estimators import resolve
 from minortrack_app.pipeline.status import Status, Summary, judge
 from minortrack_app.streams.storage import upgrade
 from minortrack_app.streams.storage.upgrade import FORMAT_VERSION, Fields, check_version
@@ -16,7 +17,7 @@ def dump_config(config: StreamConfig) -> bytes:
 
 
 def load_config(data: bytes) -> StreamConfig:
-    return StreamConfig.model_validate(_upgraded(wire.loads(data), upgrade.config))
+    return resolve(StreamConfig.model_validate(_upgraded(wire.loads(data), upgrade.config)))
 
 
 def load_summary(stored: Mapping[str, Any]) -> Summary:

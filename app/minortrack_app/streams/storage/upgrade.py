@@ -5,6 +5,9 @@ The estimators upgrade their own arrays, in `set_state`.
 
 from typing import Any
 
+from minortrack.monitor.limits import LEAST_RATE
+from minortrack.monitor.parameters import MAX_MEMORY
+
 FORMAT_VERSION = 2
 
 Fields = dict[str, Any]
@@ -41,7 +44,23 @@ def snapshot(fields: Fields, version: int) -> Fields:
 
 
 def config(fields: Fields, version: int) -> Fields:
+    """A parameter that a release did not have is left out, and so gets its default."""
+    if version < 2 and (monitor := fields["monitor"]) is not None:
+        # Format 1 allowed extremes that no monitor could work with.
+        bounded = {
+            "false_alarm_rate": max(monitor["false_alarm_rate"], 2 * LEAST_RATE),
+            "memory": monitor["memory"] and min(monitor["memory"], MAX_MEMORY),
+        }
+        return fields | {"monitor": monitor | bounded}
     return fields
+
+
+def former_defaults(asked: Fields, resolved: Fields) -> Fields:
+    """A request as format 1 resolved it. Its stream has kept those values, and may get it again."""
+    if asked["monitor"] is None or asked["monitor"].get("memory", "auto") != "auto":
+        return resolved
+    monitor = resolved["monitor"]
+    return resolved | {"monitor": monitor | {"memory": monitor["warmup"]}}
 
 
 def summary(fields: Fields, version: int) -> Fields:
