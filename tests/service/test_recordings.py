@@ -37,7 +37,7 @@ def recordings(state):
 def test_a_fault_that_the_model_then_learns_is_recorded_against_the_truth():
     healthy, rows = faulty(6000), faulty(6000)
     rows[3000:, 1] += 1
-    rows[3300, 1] += 2
+    rows[3300:3310, 1] += 0.3
     state = fed([rows], Settings(), monitor={})
     (event,), recording = state.alarms.events, recordings(state)[3000]
     samples = recording["sample"]
@@ -65,7 +65,6 @@ def eventful(dtype):
         {"monitor": {}},
         {"monitor": {"warmup": 100, "lags": 2}, "dtype": "complex"},
         {"monitor": {"warmup": 200}, "window": 3, "hop": 2},
-        {"monitor": {"warmup": 2900}},
     ],
     ids=str,
 )
@@ -78,6 +77,14 @@ def test_recordings_depend_on_neither_framing_nor_checkpoints(config):
     assert sum(map(bool, whole.values())) >= 3
     for other in others:
         np.testing.assert_equal(other, whole)
+
+
+@pytest.mark.parametrize(("start", "is_kept"), [(1500, False), (3000, True)])
+def test_a_long_warm_up_keeps_only_its_last_samples_in_any_framing(start, is_kept):
+    rows = faulty(4100, slice(start, start + 60))
+    for pieces in ([rows], cut(rows, 300)):
+        (recording,) = recordings(fed(pieces, Settings(), monitor={"warmup": 4000})).values()
+        assert (recording is not None) == is_kept
 
 
 def test_the_latest_and_the_strongest_are_kept_within_the_budget():

@@ -100,16 +100,19 @@ def importance(event: AlarmEvent) -> tuple[bool, float]:
     return is_pending(event), event["peak"]
 
 
+def is_told(event: Event, config: StreamConfig) -> bool:
+    """A window holds a channel many times, and each copy freezes in turn. The newest tells it."""
+    return event.signal != "sensor" or max(event.suspects) >= config.width - config.dim
+
+
 def describe(
     events: Iterable[Event], config: StreamConfig, laws: BaselineLaws, skipped: int = 0
 ) -> list[Episode]:
     """A monitor's events, whose first `skipped` vectors came before the stream's own."""
-    # A window holds a channel many times, and each copy freezes in turn. The newest tells of it.
-    newest = config.width - config.dim
     return [
         _episode(event, config, laws, skipped)
         for event in events
-        if event.signal != "sensor" or max(event.suspects) >= newest
+        if is_told(event, config)
         if event.end is None or event.end > skipped
     ]
 

@@ -1,13 +1,14 @@
 """A stream's models, chained: embedding → tracker → dictionary, and the monitor beside them."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from minortrack.dictionary import KPCADictionary
 from minortrack.embedding import DelayEmbedding, embed
-from minortrack.monitor import Monitor
+from minortrack.monitor import Event, Monitor
 from minortrack.samples import Array, SampleError
 from minortrack.tracker import MinorTracker
 from minortrack_app.pipeline import estimators, events
@@ -22,8 +23,8 @@ FLAGS = ("alarm", "off_baseline")
 _MONITOR_SERIES = ("score", "baseline_score", *FLAGS)
 SERIES = ("residual", "sparse_error", *_MONITOR_SERIES)
 
-Witness = Callable[[Array, list[Episode]], None]
-"""It is shown the vectors of a batch that the monitor has scored so far, and their events."""
+Witness = Callable[[Array, list[Event]], None]
+"""It is a monitor's `on_report`, but is first given the batch's vectors."""
 
 
 class Output(NamedTuple):
@@ -79,10 +80,7 @@ class Pipeline:
         return self.config.vectors_in(self.n_samples)
 
     def update(self, rows: Array, witness: Witness | None = None) -> Output:
-        """Score samples, shape (N, dim), then learn them.
-
-        `witness` is called before each change to the monitor's models, and at the end.
-        """
+        """Score samples, shape (N, dim), then learn them."""
         try:
             vectors = rows if self.embedding is None else self.embedding.update(rows)
             residuals, standardized, looks = self._track(vectors)
@@ -92,12 +90,10 @@ class Pipeline:
         if self.dictionary is not None:
             output.values["sparse_error"] = self.dictionary.update(standardized)
         if self.monitor is not None:
-            lead = self._monitor_lead()
-            result = self.monitor.update(vectors)
+            lead = self.monitor_lead()
+            result = self.monitor.update(vectors, partial(witness, vectors) if witness else None)
             output.values.update({name: getattr(result, name) for name in _MONITOR_SERIES})
             output.events.extend(events.describe(result.events, self.config, self._laws, lead))
-            if witness:
-                witness(vectors, output.events)
         self.n_samples += len(rows)
         if self.config.missing == "impute":
             self.n_imputed += int(np.isnan(rows).sum())
@@ -106,7 +102,7 @@ class Pipeline:
     def rebaseline(self) -> list[Episode]:
         """Accept a new normal. Returns the events that this ends."""
         return events.describe(
-            self.require("monitor").rebaseline(), self.config, self._laws, self._monitor_lead()
+            self.require("monitor").rebaseline(), self.config, self._laws, self.monitor_lead()
         )
 
     def reconfigure(self, config: StreamConfig) -> None:
@@ -151,6 +147,10 @@ class Pipeline:
             raise ServiceError("not_enabled", f'this stream has "{part}": null')
         return getattr(self, part)
 
+    def monitor_lead(self) -> int:
+        """The vectors that it saw before the stream's first; negative if it was turned on later."""
+        return int(self.require("monitor").n_samples_seen_) - self.n_vectors
+
     def get_state(self) -> dict[str, Array]:
         counts = np.array([self.n_samples, self.n_imputed], np.int64)
         return gather_states(self._parts()) | {"counts": counts}
@@ -175,10 +175,6 @@ class Pipeline:
             parts.append(self.tracker.update_and_standardize(vectors[done:]))
         residuals, standardized = map(np.concatenate, zip(*parts, strict=True))
         return residuals, standardized, looks
-
-    def _monitor_lead(self) -> int:
-        """The vectors that it saw before the stream's first; negative if it was turned on later."""
-        return int(self.require("monitor").n_samples_seen_) - self.n_vectors
 
     def _parts(self) -> dict[str, Any]:
         names = ("embedding", "tracker", "dictionary", "monitor")

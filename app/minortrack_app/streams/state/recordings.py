@@ -5,15 +5,16 @@ Everything is counted in vectors. A recording has the newest sample of each.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import numpy as np
 
-from minortrack.monitor import LOOKBACK
+from minortrack.monitor import LOOKBACK, Event, Monitor
 from minortrack.samples import Array
 from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.event_log import Serial
-from minortrack_app.pipeline.events import AlarmEvent, Episode, Signal
+from minortrack_app.pipeline.events import AlarmEvent, Signal, is_told
 from minortrack_app.pipeline.models import Output, Pipeline
 from minortrack_app.pipeline.results import Integers, Result, Values, example, sent_as
 
@@ -61,7 +62,7 @@ class Recorder:
     """Feeds a monitored pipeline, and records its events.
 
     An expectation comes from the monitor's model as it stood when the row was first wanted. The
-    pipeline shows its progress before each change to that model, so framing changes nothing.
+    monitor reports before each change to that model, so framing changes nothing.
 
     Parameters
     ----------
@@ -73,30 +74,24 @@ class Recorder:
     def __init__(self, pipeline: Pipeline, capacity: int) -> None:
         self._pipeline, self._capacity = pipeline, capacity
         self._takes: dict[tuple[Signal, int], _Take] = {}
-        self._is_waiting = False
+        self._monitor: Monitor = pipeline.require("monitor")
+        self._lead = pipeline.monitor_lead()
+        self._is_ready = self._is_waiting = False
+        self._floor = 0
+        """The first vector that a new span may hold."""
         config, dtype = pipeline.config, pipeline.tracker.dtype_
         self._recent = _Recent(_reach(config), config.width, dtype, pipeline.n_vectors)
         self._no_rows = np.empty((0, 1 + 2 * config.dim), dtype)
 
     def update(self, rows: Array, times: Array) -> Output:
         """As `Pipeline.update`, with a time for each row."""
-        pipeline, config, recent = self._pipeline, self._pipeline.config, self._recent
+        pipeline, config = self._pipeline, self._pipeline.config
         if config.is_windowed:
-            times = times[config.last_sample_of(recent.end) - pipeline.n_samples :: config.hop]
-        monitor, floor = pipeline.require("monitor"), recent.first
-
-        def witness(vectors: Array, episodes: list[Episode]) -> None:
-            nonlocal floor
-            recent.batch = vectors, times
-            if not monitor.is_ready_:
-                # The end of a long warm-up may tell of samples that only a large frame still has.
-                floor = max(floor, recent.end + len(vectors) - len(recent.times))
-            elif episodes or self._is_waiting:
-                self._follow(episodes, floor)
-                self._record(floor)
-
-        output = pipeline.update(rows, witness)
-        recent.keep_batch()
+            first = config.last_sample_of(pipeline.n_vectors) - pipeline.n_samples
+            times = times[first :: config.hop]
+        self._floor = self._recent.first
+        output = pipeline.update(rows, partial(self._witness, times))
+        self._recent.keep_batch()
         return output
 
     def recording(self, event: AlarmEvent) -> Recording | None:
@@ -130,6 +125,7 @@ class Recorder:
         return {str(i): clip for i, clip in enumerate(clips)} | self._recent.get_state()
 
     def set_state(self, state: Mapping[str, Array]) -> None:
+        self._lead = self._pipeline.monitor_lead()
         self._recent.restore(state, self._pipeline.n_vectors)
         for i, take in enumerate(self._takes.values()):
             take.clips = [np.r_[self._no_rows, state[str(2 * i + k)]] for k in (0, 1)]
@@ -142,49 +138,63 @@ class Recorder:
         self._trim()
         self._is_waiting = True
 
-    def _follow(self, episodes: list[Episode], floor: int) -> None:
-        config, n_takes = self._pipeline.config, len(self._takes)
+    def _witness(self, times: Array, vectors: Array, events: list[Event]) -> None:
+        self._recent.batch = vectors, times
+        if self._is_ready and not (events or self._is_waiting):
+            return
+        now, self._is_ready = self._monitor.n_samples_seen_ - self._lead, self._monitor.is_ready_
+        if self._is_ready:
+            self._follow(events)
+            self._record(now)
+        else:  # The end of a long warm-up may tell of samples that only a large frame still has.
+            self._floor = max(self._floor, now - len(self._recent.times))
 
-        def span(sample: int, before: int, after: int) -> tuple[int, int]:
-            vector = config.vectors_in(sample)
-            return max(vector - before, floor), max(vector + after, floor)
-
-        for episode in episodes:
-            signal, start, names = episode["signal"], episode["start"], config.channel_names
-            peak = span(episode["peak_sample"], _AROUND_PEAK, _AROUND_PEAK)
+    def _follow(self, events: list[Event]) -> None:
+        config, has_changed = self._pipeline.config, False
+        for event in (event for event in events if is_told(event, config)):
+            signal, names = event.signal, config.channel_names
+            start = int(config.last_sample_of(event.start - self._lead))
             if (take := self._takes.get((signal, start))) is None:
-                spans = [span(start, _BEFORE_START, _AFTER_START), peak]
+                spans = [self._span(event.start, _BEFORE_START, _AFTER_START), (0, 0)]
                 notes = TakeNotes(signal=signal, start=start, peak=0, channels=names, spans=spans)
                 take = self._takes[signal, start] = _Take(notes, [self._no_rows] * 2)
-            elif episode["peak"] > take.notes["peak"] and signal != "sensor":
-                take.notes["spans"][1], take.clips[1] = peak, self._no_rows
-            take.notes.update({"peak": episode["peak"], "channels": names})
-        if len(self._takes) > n_takes:
+                has_changed = True
+            take.notes["channels"] = names
+            # A sensor event's peak is only its length.
+            if signal != "sensor" and event.peak > take.notes["peak"]:
+                take.notes["peak"], take.clips[1] = float(event.peak), self._no_rows
+                take.notes["spans"][1] = self._span(event.peak_sample, _AROUND_PEAK, _AROUND_PEAK)
+                has_changed = True
+        if has_changed:
             self._trim()
 
-    def _record(self, floor: int) -> None:
+    def _span(self, monitors_vector: int, before: int, after: int) -> tuple[int, int]:
+        vector = monitors_vector - self._lead
+        return max(vector - before, self._floor), max(vector + after, self._floor)
+
+    def _record(self, now: int) -> None:
         """Add the rows that have come to the clips that want them."""
-        now, self._is_waiting = self._recent.end + len(self._recent.batch[0]), False
+        self._is_waiting = False
         for take in self._takes.values():
             for k, (first, stop) in enumerate(take.notes["spans"]):
                 begin, end = first + len(take.clips[k]), min(stop, now)
                 if begin < end:
-                    rows = self._rows(take.notes["signal"], begin, end, floor)
+                    rows = self._rows(take.notes["signal"], begin, end)
                     take.clips[k] = np.concatenate([take.clips[k], rows])
                 self._is_waiting |= now < stop
 
-    def _rows(self, signal: Signal, begin: int, end: int, floor: int) -> Array:
-        monitor, dim = self._pipeline.require("monitor"), self._pipeline.config.dim
-        vectors, times = self._recent.between(max(begin - monitor.params_["lags"], floor), end)
-        diagnosis = monitor.diagnose(vectors, "alarm" if signal == "sensor" else signal)
+    def _rows(self, signal: Signal, begin: int, end: int) -> Array:
+        dim, lags = self._pipeline.config.dim, self._monitor.params_["lags"]
+        vectors, times = self._recent.between(max(begin - lags, self._floor), end)
+        diagnosis = self._monitor.diagnose(vectors, "alarm" if signal == "sensor" else signal)
         rows = np.column_stack([times, vectors[:, -dim:], diagnosis.estimates[:, -dim:]])
         return rows[begin - end :]
 
     def _trim(self) -> None:
         """An event that drops out of one of these lists can never return to it."""
         newest = sorted(self._takes, key=lambda key: key[::-1], reverse=True)
-        # A sensor event's peak is only its length. The newest of the others may yet grow.
         judged = [key for key in newest if key[0] != "sensor"]
+        # The newest event of each signal may yet become one of the strongest.
         growing = {key[0]: key for key in reversed(judged)}.values()
         strongest = sorted(judged, key=lambda key: -self._takes[key].notes["peak"])
         half = self._capacity // 2
