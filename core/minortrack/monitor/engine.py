@@ -1,6 +1,6 @@
 """When a monitor does what: warming up, watching, learning, and accepting a change."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -56,6 +56,8 @@ SCHEDULE = np.dtype(
     ]
 )
 
+Reporter = Callable[[list[Event]], None]
+
 
 class Engine:
     def __init__(self, params: Mapping[str, Any], n_channels: int, dtype: np.dtype[Any]) -> None:
@@ -86,12 +88,21 @@ class Engine:
         is_ready, length, n_kept, *_ = self.schedule.item()
         return 0 if is_ready else int(length - n_kept)
 
-    def process(self, rows: Array, vectors: Array, names: tuple[str, ...]) -> MonitorResult:
+    def process(
+        self, rows: Array, vectors: Array, names: tuple[str, ...], on_report: Reporter | None
+    ) -> MonitorResult:
         """Take the next rows. `vectors` are the same with their lags, less any that lack some."""
         if len(vectors) < len(rows):
             vectors = np.pad(vectors, ((len(rows) - len(vectors), 0), (0, 0)))
         scores, i = np.zeros((2, len(rows))), 0
         events = {event.key: event for event in self.report(names)} if len(rows) > 1 else {}
+
+        def report(*earlier: Event) -> None:
+            found = [*earlier, *self.report(names)]
+            events.update((event.key, event) for event in found)
+            if on_report:
+                on_report(found)
+
         # Each step ends on a sample that the state fixes, so that framing changes nothing.
         while i < len(rows):
             is_ready, length, n_kept, _, _, next_refresh, _ = self.schedule.item()
@@ -105,14 +116,18 @@ class Engine:
                 self.watch.counts["n_seen"] += i - first
             if length:
                 self._keep(rows[first:i])
+            if news & (SUPERSEDED | REVIEW_DUE):
+                report()
             if news:
                 self._respond(news)
-            if is_ready and self.n_seen == next_refresh:
+            refreshes = is_ready and self.n_seen == next_refresh
+            ends_warmup = length and self._is_warmup_complete()
+            if news or refreshes or ends_warmup or i == len(rows):
+                report()
+            if refreshes:
                 self._refresh()
-            if length and self._is_warmup_complete():
-                events |= {event.key: event for event in self._end_warmup(names)}
-            if news or i == len(rows):
-                events |= {event.key: event for event in self.report(names)}
+            if ends_warmup:
+                report(*self._end_warmup(names))
         is_raised = scores > 1
         return MonitorResult(scores[0], is_raised[0], is_raised[1], scores[1], [*events.values()])
 

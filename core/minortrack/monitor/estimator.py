@@ -12,7 +12,7 @@ from minortrack.covariance import RunningCovariance
 from minortrack.embedding import DelayEmbedding, embed
 from minortrack.estimator import StreamingEstimator, check_choice, check_count
 from minortrack.monitor import parameters
-from minortrack.monitor.engine import Engine
+from minortrack.monitor.engine import Engine, Reporter
 from minortrack.monitor.reconciliation import reconcile
 from minortrack.monitor.results import Diagnosis, Event, MonitorResult, Signal
 from minortrack.monitor.upgrade import upgrade
@@ -97,18 +97,21 @@ class Monitor(StreamingEstimator):
     def resolve_params(self, n_features: int) -> dict[str, Any]:
         return parameters.resolve(self.get_params(), n_features)
 
-    def update(self, X: ArrayLike) -> MonitorResult:
+    def update(self, X: ArrayLike, on_report: Reporter | None = None) -> MonitorResult:
         """Score each sample, then learn it unless it belongs to an alarm event.
 
         Parameters
         ----------
         X : array-like of shape (N, n) or (n,)
+        on_report : callable, optional
+            Given the open and the newly ended events before each change to the models, and after
+            the last row. It may `diagnose` rows, with the same result however X was cut.
 
         Returns
         -------
         MonitorResult
         """
-        return self._process(self._rows_to_learn(X))
+        return self._process(self._rows_to_learn(X), on_report)
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Start afresh on X. Rows past the warm-up are watched like any others.
@@ -291,11 +294,11 @@ class Monitor(StreamingEstimator):
         given = vars(self).get("feature_names_in_")
         return _default_names(self.n_features_in_) if given is None else tuple(given.tolist())
 
-    def _process(self, rows: Array) -> MonitorResult:
+    def _process(self, rows: Array, on_report: Reporter | None = None) -> MonitorResult:
         if self.params_["missing"] == "impute" and (n_missing := np.count_nonzero(np.isnan(rows))):
             self._engine.watch.counts["n_imputed"] += n_missing
         vectors = self._embedding.update(rows) if self.params_["lags"] else rows
-        return self._engine.process(rows, vectors, self._names())
+        return self._engine.process(rows, vectors, self._names(), on_report)
 
     def _allocate(self) -> None:
         self._engine = Engine(self.params_, self.n_features_in_, self.dtype_)
