@@ -22,7 +22,9 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/library.md", "docs/tracker.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/library.md", "docs/tracker.md", "docs/laws.md"]
+)
 def test_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text(), re.DOTALL)
