@@ -56,6 +56,7 @@ def test_every_event_is_told_through_a_failing_target_and_a_kill(start, client, 
     assert f"{stream}, from 2026-03-14 14:46:4" in text
     name = "<\u200b!channel> @\u200ball in"
     assert f"\n{name} read {event.reading:.6g}, where {event.estimate:.6g} was expected" in text
+    assert any(name in line for line in text.splitlines() if line.startswith("Broken law: "))
     assert text.endswith(f"\nhttps://plant.example/#{stream}/events/{event.id}")
 
     process.kill()

@@ -108,7 +108,7 @@ def _details(notice: Notice) -> list[str]:
     lines = [when, seen]
     if len(event["suspects"]) > 1:
         lines.append(f"The data cannot tell these apart: {', '.join(event['suspects'][:_LISTED])}")
-    lines += [f"Broken law: {law['equation']}" for law in event.get("laws", [])[:3]]
+    lines += [f"Broken law: {law['equation']}" for law in event["laws"][:3]]
     return [*map(_plain, lines)]
 
 
