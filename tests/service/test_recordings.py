@@ -30,8 +30,7 @@ def fed(pieces, settings, saves=False, **config):
 
 
 def recordings(state):
-    events = sorted(state.alarms.events, key=lambda event: event["start"])
-    return {event["start"]: state.recorder.recording(event) for event in events}
+    return {(e["start"], e["signal"]): state.recorder.recording(e) for e in state.alarms.events}
 
 
 def test_a_fault_that_the_model_then_learns_is_recorded_against_the_truth():
@@ -39,7 +38,7 @@ def test_a_fault_that_the_model_then_learns_is_recorded_against_the_truth():
     rows[3000:, 1] += 1
     rows[3300:3310, 1] += 0.3
     state = fed([rows], Settings(), monitor={})
-    (event,), recording = state.alarms.events, recordings(state)[3000]
+    (event,), recording = state.alarms.events, recordings(state)[3000, "alarm"]
     samples = recording["sample"]
     assert event["outcome"] == "persisted"
     around_peak = event["peak_sample"] + np.arange(-25, 25)
@@ -93,7 +92,7 @@ def test_the_latest_and_the_strongest_are_kept_within_the_budget():
     for start, size in zip(starts, [1, 9, 1, 1, 8, 1, 1, 1, 1, 1, 1, 1], strict=True):
         rows[start : start + 200, 1] += np.linspace(1, 2, 200) * size
     state = fed([rows], settings, monitor={})
-    kept = [start for start, recording in recordings(state).items() if recording]
+    kept = sorted(start for (start, _), recording in recordings(state).items() if recording)
     assert kept == [1500, 3000, 6000, 6500]
 
     saved, off = snapshot.dump(state), Settings(max_recordings=0)

@@ -108,7 +108,7 @@ export class EventPage {
   }
 
   #drawLaws({ laws }) {
-    if (!laws?.length) return this.#laws.say("No law is known to have broken.");
+    if (!laws.length) return this.#laws.say("No law is known to have broken.");
     const item = (law) =>
       html("li", equation(law.equation), html("strong.bad", `off by ${number(law.residual)}`));
     this.#laws.fill(html("ul.broken", laws.map(item)));
