@@ -46,7 +46,9 @@ def log(tmp_path, server, client, stream, start):
         def expect(self, n_rows, rows=ROWS):
             """Only these rows, each once and in order, give this model."""
             wait_until(lambda: self.count() >= n_rows)
-            model = MinorTracker(center=True, scale=True, missing="impute").fit(rows[:n_rows])
+            model = MinorTracker(center=True, scale=True, missing="impute").partial_fit(
+                rows[:n_rows]
+            )
             assert self.count() == n_rows
             assert_array_equal(client.components(stream).components, model.components_)
 

@@ -23,7 +23,7 @@ def count(client, stream):
 
 
 def assert_learned(client, stream, rows):
-    expected = MinorTracker(center=True, scale=True, missing="impute").fit(rows).components_
+    expected = MinorTracker(center=True, scale=True, missing="impute").partial_fit(rows).components_
     assert count(client, stream) == len(rows)
     assert_array_equal(client.components(stream).components, expected)
 

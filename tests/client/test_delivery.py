@@ -101,7 +101,9 @@ def test_a_link_that_keeps_breaking(server, client, stream, X):
             time.sleep(0.01)
             link.cut()
     assert client.describe(stream).n_samples == 1200
-    assert_array_equal(client.components(stream).components, MinorTracker().fit(X).components_)
+    assert_array_equal(
+        client.components(stream).components, MinorTracker().partial_fit(X).components_
+    )
 
 
 def test_a_killed_server(server, client, stream, X):
@@ -112,7 +114,9 @@ def test_a_killed_server(server, client, stream, X):
         producer.send(X[800:])
         server.start()
     assert client.describe(stream).n_samples == 1200
-    assert_array_equal(client.components(stream).components, MinorTracker().fit(X).components_)
+    assert_array_equal(
+        client.components(stream).components, MinorTracker().partial_fit(X).components_
+    )
 
 
 def test_a_frozen_server_is_given_up_with_the_socket_full(server, stream, X):
@@ -162,7 +166,9 @@ def test_a_disk_that_fills_and_clears(tmp_path, X, caplog):
             wait_until(lambda: "trying again" in caplog.text)
             client.delete("ballast")
         assert client.describe("pump").n_samples == len(X)
-        assert_array_equal(client.components("pump").components, MinorTracker().fit(X).components_)
+        assert_array_equal(
+            client.components("pump").components, MinorTracker().partial_fit(X).components_
+        )
 
 
 def test_a_full_buffer_makes_send_wait(server, stream, X):

@@ -57,7 +57,7 @@ def test_exactly_once_over_a_link_that_keeps_breaking(node, server, client, stre
             duplicates = int(process.communicate(timeout=60)[0])
     assert duplicates > 0
     assert client.describe(stream).n_samples == 300
-    expected = MinorTracker().fit(X[:300]).components_
+    expected = MinorTracker().partial_fit(X[:300]).components_
     assert_array_equal(client.components(stream).components, expected)
 
 

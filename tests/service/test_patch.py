@@ -24,7 +24,7 @@ def test_names_and_memories_change_and_nothing_is_forgotten(new_stream):
     assert (config["monitor"]["false_alarm_rate"], config["monitor"]["warmup"]) == (0.001, 200)
     assert stream.get("/components")["components"] == before
     assert stream.get()["warmup"]["monitor_remaining"] == 0
-    expected = MinorTracker().fit(X[:700]).retune(memory=200).update(X[700:])
+    expected = MinorTracker().partial_fit(X[:700]).retune(memory=200).update(X[700:])
     reply = stream.post("/samples", objects(X[700:], np.arange(800)))
     assert reply["residual"] == expected.tolist()
     monitor = Monitor(warmup=200)

@@ -89,7 +89,7 @@ def test_a_query_before_the_model_is_ready_says_so(new_stream):
 
 
 def test_components_are_the_librarys_and_spell_out_the_relation(stream):
-    tracker, got = MinorTracker(**STANDARD).fit(X), stream.get("/components")
+    tracker, got = MinorTracker(**STANDARD).partial_fit(X), stream.get("/components")
     for name in ("components", "relations", "eigenvalues", "state_matrix", "mean", "scale"):
         assert got[name] == getattr(tracker, f"{name}_").tolist()
     left, constant = got["equations"][0].split(" ≈ ")

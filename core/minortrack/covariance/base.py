@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from minortrack.covariance.inverse import DEAD_LOADING
 from minortrack.covariance.kernel import refresh
 from minortrack.covariance.moments import write_covariance
-from minortrack.covariance.screening import LONGEST_REPEAT, OPENING_ROWS, find_spikes
+from minortrack.covariance.screening import LONGEST_REPEAT, OPENING_ROWS, find_opening_spikes
 from minortrack.covariance.state import (
     INVERSE_SCALE,
     OFFSET,
@@ -29,6 +29,8 @@ from minortrack.samples import Array
 
 class BaseCovariance(StreamingEstimator):
     """The base of `RunningCovariance` and `MinorTracker`. Each attribute is a fresh copy."""
+
+    memory: float | Literal["auto"] | None
 
     @abstractmethod
     def _rebuild_period(self) -> int:
@@ -51,6 +53,8 @@ class BaseCovariance(StreamingEstimator):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Forget everything, then learn the rows of X in order.
 
+        With `memory="auto"` they all weigh alike, and forgetting begins with the next update.
+
         Parameters
         ----------
         X : array-like of shape (N, n)
@@ -60,7 +64,11 @@ class BaseCovariance(StreamingEstimator):
         -------
         self
         """
-        self._learn(self._rows_to_fit(X))
+        rows = self._rows_to_fit(X)
+        if self.memory == "auto":
+            self._settings = self._settings._replace(growth=1.0)
+        self._learn(rows)
+        self._settings = self._kernel_settings()
         return self
 
     def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
@@ -249,11 +257,12 @@ class BaseCovariance(StreamingEstimator):
     def _unlearn_opening_spikes(self) -> None:
         """Sensors often power up with nonsense, so start again without any that came."""
         rows = np.where(self._opening_gaps, np.nan, self._opening)
-        is_spike = find_spikes(rows, center=self.params_["center"]).any(axis=1)
+        is_spike = find_opening_spikes(rows, self._settings.center, self._settings.robust)
         if not is_spike.any():
             return
-        before = self._state.tally
+        before, settings = self._state.tally, self._settings
         self._allocate()
+        self._settings = settings
         self._run(rows[~is_spike], True)
         self._state.tally["n_spikes"] += is_spike.sum()
         for name in ("n_seen", "n_imputed"):
@@ -268,6 +277,7 @@ class BaseCovariance(StreamingEstimator):
             center=params["center"],
             scale=params["scale"],
             screen=params["screen"],
+            robust=params.get("robust", False),
             impute=params["missing"] == "impute",
         )
 

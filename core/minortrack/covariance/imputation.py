@@ -28,7 +28,7 @@ def fill_gaps(state: State, sample: Array, x: Array) -> int:
                 gaps[m] = j
                 m += 1
 
-    can_regress = tally.inverse_unit > 0 and not _has_few_samples(state)
+    can_regress = tally.inverse_unit > 0 and not has_few_samples(state)
     is_filled = can_regress and condition(state.inverse, gaps, m, sample, DEVIATION)
     for a in range(m):
         row = DEVIATION + 1 + a
@@ -49,12 +49,12 @@ def is_too_early_to_fill(state: State) -> bool:
     """
     tally = state.tally[0]
     return bool(
-        _has_few_samples(state) and tally.n_seen <= 2 * tally.n_learned + len(state.moments) + 8
+        has_few_samples(state) and tally.n_seen <= 2 * tally.n_learned + len(state.moments) + 8
     )
 
 
 @step
-def _has_few_samples(state: State) -> bool:
+def has_few_samples(state: State) -> bool:
     """Whether C rests on too few samples to regress one channel on the others."""
     tally = state.tally[0]
     return bool(tally.n_learned - tally.since_rebuild < 2 * len(state.moments))

@@ -3,7 +3,7 @@
 from minortrack.covariance.imputation import fill_gaps, is_too_early_to_fill
 from minortrack.covariance.inverse import consolidate, invert, is_rebuild_due
 from minortrack.covariance.moments import accumulate, age_and_centre, read_sample, refresh_scale
-from minortrack.covariance.screening import is_learnable
+from minortrack.covariance.screening import bound_influence, is_learnable
 from minortrack.covariance.state import (
     DEVIATION,
     INVERSE_SCALE,
@@ -78,4 +78,6 @@ def admit(state: State, settings: KernelSettings, sample: Array, n_gaps: int) ->
         return False
     is_admitted = not settings.screen or is_learnable(state, settings, sample)
     set_row(state.channels, PREVIOUS, 1.0, sample, RAW)
+    if is_admitted and settings.robust:
+        bound_influence(state, sample)
     return is_admitted

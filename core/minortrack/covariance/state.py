@@ -64,6 +64,7 @@ class KernelSettings(NamedTuple):
     center: bool
     scale: bool
     screen: bool
+    robust: bool
     impute: bool
 
 

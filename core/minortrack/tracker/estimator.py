@@ -10,7 +10,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from minortrack.covariance import BaseCovariance
 from minortrack.covariance.state import new_sample
-from minortrack.estimator import NEVER, check_count
+from minortrack.estimator import NEVER, check_choice, check_count
 from minortrack.numerics.eigen import decompose
 from minortrack.numerics.jit import entry_point
 from minortrack.samples import Array, Missing
@@ -35,7 +35,7 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovari
         "direct" needs no tuning; "gradient" is the paper's descent, at `learning_rate`.
     memory : float, "auto" or None, default="auto"
         A sample's weight falls by 1 - 1/memory with each later one. "auto" is
-        max(1000, 20 n), and None never forgets.
+        max(1000, 20 n), but `fit` weighs all its rows alike. None never forgets.
     stride : int, default=1
         Solve once in this many samples. Every sample is still scored and learned.
     center, scale : bool, default=False
@@ -46,6 +46,8 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovari
         The gradient solver's η. "auto" is 0.2, or less for widely spread weights.
     screen : bool, default=True
         Keep lone spikes and a stuck input out of the model. False learns every sample.
+    robust : bool, default=False
+        Bound each sample's influence, for outliers that are too mild to be spikes.
     missing : {"error", "impute"}, default="error"
         Refuse NaN, or fill it from the other channels.
     random_state : int, default=0
@@ -94,6 +96,7 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovari
         weights: ArrayLike | None = None,
         learning_rate: float | Literal["auto"] = "auto",
         screen: bool = True,
+        robust: bool = False,
         missing: Missing = "error",
         random_state: int = 0,
     ) -> None:
@@ -107,6 +110,7 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovari
         self.weights = weights
         self.learning_rate = learning_rate
         self.screen = screen
+        self.robust = robust
         self.missing = missing
         self.random_state = random_state
 
@@ -290,6 +294,7 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovari
 
     def resolve_params(self, n_features: int) -> dict[str, Any]:
         own = parameters.resolve(self.get_params(), n_features)
+        own["robust"] = check_choice("robust", self.robust, False, True)
         return own | super().resolve_params(n_features)
 
     @property

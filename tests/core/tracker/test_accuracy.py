@@ -41,7 +41,8 @@ def test_past_finds_the_subspace_but_no_directions(eigenvalues, stride, dtype):
     X = gaussian(eigenvalues, 4000, dtype)
     values, vectors = naive.minor_components(X, 4)
     first, second = (
-        MinorTracker(method="past", stride=stride, random_state=seed).fit(X) for seed in (0, 1)
+        MinorTracker(method="past", stride=stride, random_state=seed).partial_fit(X)
+        for seed in (0, 1)
     )
     for tracker in first, second:
         assert subspace_angle(tracker.components_, vectors) < 0.5
@@ -74,7 +75,7 @@ def test_statistics_are_the_weighted_ones(memory, center, scale, dtype):
 def test_scaling_tracks_the_currently_standardised_samples(stride, dtype):
     X = gaussian([0.01, 0.03, 0.1, 0.3, 2, 3, 5, 7], 3000, dtype) * np.geomspace(1e-6, 1e5, 8)
     X *= np.linspace(1, 1.5, len(X))[:, None] ** np.arange(8) ** 0.2
-    tracker = MinorTracker(center=True, scale=True, stride=stride).fit(X)
+    tracker = MinorTracker(center=True, scale=True, stride=stride).partial_fit(X)
     vectors = naive.minor_components(X, 4, center=True, scale=True)[1]
     assert angles(tracker.components_, vectors).max() < 0.5
 
@@ -82,7 +83,7 @@ def test_scaling_tracks_the_currently_standardised_samples(stride, dtype):
 def test_relations_hold_in_physical_units():
     flow, leak, other = np.random.default_rng(0).normal(size=(3, 2000))
     X = np.column_stack([1000 * flow + 50, flow - 1e-4 * leak, other])
-    tracker = MinorTracker(center=True, scale=True).fit(X)
+    tracker = MinorTracker(center=True, scale=True).partial_fit(X)
     assert angles(tracker.relations_, [1, -1000, 0]) < 0.001
     assert np.std((X - tracker.mean_) @ tracker.relations_[0]) == pytest.approx(1e-4, rel=0.05)
 
@@ -90,7 +91,7 @@ def test_relations_hold_in_physical_units():
 @both_types
 def test_a_row_is_scored_before_it_is_learned(dtype):
     X = gaussian(SEPARATED, 600, dtype) + 3
-    tracker = MinorTracker(center=True, scale=True).fit(X[:500])
+    tracker = MinorTracker(center=True, scale=True).partial_fit(X[:500])
     for x in X[500:]:
         z = (x - tracker.mean_) / tracker.scale_
         expected = np.linalg.norm(tracker.components_.conj() @ z) ** 2
@@ -105,7 +106,7 @@ def test_a_row_is_scored_before_it_is_learned(dtype):
 @pytest.mark.parametrize("stride", [1, 7])
 def test_sign_and_phase_are_continuous(method, stride, dtype):
     X = gaussian(SEPARATED, 1500, dtype)
-    tracker = MinorTracker(method=method, stride=stride).fit(X[:300])
+    tracker = MinorTracker(method=method, stride=stride).partial_fit(X[:300])
     for x in X[300:]:
         before = tracker.components_
         overlaps = np.vecdot(before, tracker.partial_fit(x).components_)
@@ -118,7 +119,7 @@ def test_a_complex_source_is_nulled():
     steering = np.exp(1j * np.pi * np.arange(8) * np.sin(0.5))
     source, hiss = (naive.noise(rng, (3000, width), complex) for width in (1, 8))
     X = source * steering + 0.01 * hiss
-    tracker = MinorTracker(7).fit(X)
+    tracker = MinorTracker(7).partial_fit(X)
     assert tracker.residuals(steering) < 1e-6
     assert tracker.residuals(steering.conj()) > 7
     alignment = tracker.alignment()
@@ -131,7 +132,7 @@ def test_a_complex_source_is_nulled():
 @pytest.mark.parametrize("eigenvalues", [SEPARATED, np.geomspace(1, 2, 24)])
 def test_a_stride_ends_on_the_exact_components(eigenvalues, stride, dtype):
     X = gaussian(eigenvalues, 5120 // stride * stride, dtype)
-    tracker = MinorTracker(stride=stride).fit(X)
+    tracker = MinorTracker(stride=stride).partial_fit(X)
     assert angles(tracker.components_, naive.minor_components(X, 4)[1]).max() < 0.5
 
 
@@ -155,7 +156,7 @@ def test_an_abrupt_change_is_followed_as_fast_as_by_the_exact_decomposition(stri
 
 def test_direction_cosines_match_their_definition():
     X = gaussian(SEPARATED, 2000, complex)
-    tracker = MinorTracker(method="past").fit(X)
+    tracker = MinorTracker(method="past").partial_fit(X)
     vectors = naive.minor_components(X, 4)[1]
     reference = naive.noise(np.random.default_rng(1), (4, 8), complex)
     for given, directions in (None, vectors), (1e90 * reference, reference):
@@ -167,6 +168,6 @@ def test_direction_cosines_match_their_definition():
 
 def test_tennessee_eastman(data_dir):
     X = np.loadtxt(data_dir / "tep" / "d00_te.dat")
-    tracker = MinorTracker(center=True, scale=True).fit(X)
+    tracker = MinorTracker(center=True, scale=True).partial_fit(X)
     vectors = naive.minor_components(X, 4, 1040, center=True, scale=True)[1]
     assert angles(tracker.components_, vectors).max() < 1

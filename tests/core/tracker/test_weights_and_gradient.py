@@ -21,7 +21,7 @@ def test_the_smallest_weight_takes_the_smallest_eigenvalue(solver):
 @pytest.mark.parametrize("scale", [False, True])
 def test_a_gradient_step_is_equation_three(dtype, scale):
     X = gaussian(SEPARATED, 300, dtype)
-    tracker = MinorTracker(solver="gradient", learning_rate=0.1, scale=scale).fit(X[:250])
+    tracker = MinorTracker(solver="gradient", learning_rate=0.1, scale=scale).partial_fit(X[:250])
     W, D = tracker.state_matrix_, np.diag([1, 2, 3, 4])
     for end in range(251, 301):
         C = np.linalg.inv(naive.statistics(X[:end], 1000, scale=scale)[2])
@@ -37,7 +37,7 @@ def test_only_weighted_descent_finds_the_directions(seed, stride):
     X = gaussian(SEPARATED, 5000, seed=seed)
     vectors = naive.minor_components(X, 4, None)[1]
     options = {"solver": "gradient", "memory": None, "stride": stride, "random_state": seed}
-    weighted, plain = (MinorTracker(method=m, **options).fit(X) for m in ("wpast", "past"))
+    weighted, plain = (MinorTracker(method=m, **options).partial_fit(X) for m in ("wpast", "past"))
     assert weighted.direction_cosines(vectors).min() > 0.95
     assert plain.direction_cosines(vectors).min() < 0.9
     assert subspace_angle(plain.components_, vectors) < 1
