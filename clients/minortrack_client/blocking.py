@@ -108,6 +108,7 @@ class Client:
     alarm_changes = _blocking(AsyncClient.alarm_changes)
     acknowledge = _blocking(AsyncClient.acknowledge)
     directions = _blocking(AsyncClient.directions)
+    calibration = _blocking(AsyncClient.calibration)
     beamformer = _blocking(AsyncClient.beamformer)
     tones = _blocking(AsyncClient.tones)
     regression = _blocking(AsyncClient.regression)

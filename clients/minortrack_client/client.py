@@ -328,10 +328,20 @@ class AsyncClient:
             "POST", stream_path(stream, "/beamformer"), body, axes={"weights": 1}
         )
 
+    async def calibration(
+        self, stream: str, positions: ArrayLike, azimuth_deg: float, elevation_deg: float = 0
+    ) -> Document:
+        """Each channel's gain and phase, from the strongest source, which is at this direction."""
+        aim = {"azimuth_deg": azimuth_deg, "elevation_deg": elevation_deg}
+        body = {"positions": np.asarray(positions, float), **aim}
+        return await self.request(
+            "POST", stream_path(stream, "/calibration"), body, axes={"calibration": 1}
+        )
+
     async def tones(
         self, stream: str, n_tones: int | None = None, sample_rate: float = 1
     ) -> Document:
-        """The frequencies of the tones in a stream with a window."""
+        """The frequencies and powers of the tones in a stream with a window."""
         return await self._get(stream, "/tones", n_tones=n_tones, sample_rate=sample_rate)
 
     async def regression(self, /, stream: str, **options: Any) -> Document:

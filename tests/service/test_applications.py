@@ -23,7 +23,7 @@ def test_an_array_finds_two_sources_and_listens_to_one(new_stream):
     assert found["azimuth_deg"] == pytest.approx([50, 110], abs=0.2)
     weights = stream.post("/beamformer", {"positions": LINE, "azimuth_deg": 50})["weights"]
     assert wire.from_pairs(weights) == pytest.approx(
-        mvdr_weights(MinorTracker().fit(rows), LINE, 50)
+        mvdr_weights(MinorTracker().partial_fit(rows), LINE, 50)
     )
     for bad in ({"positions": LINE, "n_sources": 6}, {"positions": LINE[:3]}, {"positions": [[]]}):
         assert failure(stream.call("POST", "/directions", json=bad)) == (422, "invalid_request")

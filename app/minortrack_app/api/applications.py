@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field
 from starlette.requests import ClientDisconnect
 
 from minortrack import applications
-from minortrack.applications.arrays.geometry import ArrayGeometry, as_positions
+from minortrack.applications.arrays.geometry import as_positions
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
 from minortrack_app.api.access import read_only
@@ -21,7 +21,13 @@ from minortrack_app.api.responses import JsonResponse, answer
 from minortrack_app.api.samples import answer_frame
 from minortrack_app.api.schemas import Body
 from minortrack_app.pipeline import cost
-from minortrack_app.pipeline.config import ArraySearch, Positions
+from minortrack_app.pipeline.config import (
+    EXAMPLE_LINE,
+    ArraySearch,
+    Calibration,
+    Positions,
+    complex_gains,
+)
 from minortrack_app.pipeline.cost import Cost
 from minortrack_app.pipeline.laws import check_channels, law_book
 from minortrack_app.pipeline.models import Pipeline
@@ -55,10 +61,18 @@ class Question(Body):
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
 
-class BeamformerQuestion(Question):
+class AimedQuestion(Question):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"positions": EXAMPLE_LINE, "azimuth_deg": 60}]}
+    )
+
     positions: Positions
-    azimuth_deg: float = example(60.0)
+    azimuth_deg: float
     elevation_deg: float = 0.0
+
+
+class BeamformerQuestion(AimedQuestion):
+    calibration: Calibration | None = None
     loading: float | Literal["auto"] = "auto"
 
 
@@ -87,8 +101,13 @@ class Beamformer(Counted):
     weights: Annotated[Numbers, example([[0.33, 0.0], [0.0, 0.33], [-0.33, 0.0]])]
 
 
-class Tones(Counted):
+class Gains(Counted):
+    calibration: Annotated[Numbers, example([[1.0, 0.0], [0.9, 0.3], [1.1, -0.2]])]
+
+
+class FoundTones(Counted):
     frequencies: Annotated[Values, example([50.0, 57.3])]
+    power: Annotated[Values, example([0.5, 0.02])]
 
 
 class Regression(Counted):
@@ -125,13 +144,13 @@ async def find_directions(request: Request, stream: TheStream, question: ArraySe
     """Where the sources are, by MUSIC. For a complex stream with a channel for each sensor."""
 
     def find(tracker: MinorTracker) -> Report:
-        return applications.music(tracker, **dict(question))._asdict()
+        return finder.directions(tracker)._asdict()
 
     replica = await stream.current()
     with _refusals():
-        points = as_positions(question.positions, replica.config.width)
-        n_directions = (await asyncio.to_thread(ArrayGeometry, points)).grid.size // 3
-    cost_of = partial(cost.direction_search, len(points), n_directions)
+        n_sensors = len(as_positions(question.positions, replica.config.width))
+        finder = question.finder()
+    cost_of = partial(cost.direction_search, n_sensors, finder.geometry.n_directions)
     return await _search(request, replica, find, cost_of, question.n_sources)
 
 
@@ -142,17 +161,30 @@ async def design_beamformer(stream: TheStream, question: BeamformerQuestion) -> 
 
     def design(replica: Replica) -> Report:
         tracker = ready_tracker(replica.state.pipeline)
-        return {"weights": applications.mvdr_weights(tracker, **dict(question))}
+        given: Report = dict(question) | {"calibration": complex_gains(question.calibration)}
+        return {"weights": applications.mvdr_weights(tracker, **given)}
 
     return await _answer(stream, design)
 
 
-@router.get("/tones", response_model=Tones)
+@router.post("/calibration", response_model=Gains)
+@read_only
+async def calibrate_array(stream: TheStream, question: AimedQuestion) -> Response:
+    """Each channel's gain and phase, while the strongest source is at a known direction."""
+
+    def measure(replica: Replica) -> Report:
+        tracker = ready_tracker(replica.state.pipeline)
+        return {"calibration": applications.calibrate_array(tracker, **dict(question))}
+
+    return await _answer(stream, measure)
+
+
+@router.get("/tones", response_model=FoundTones)
 @read_only
 async def find_tones(
     request: Request,
     stream: TheStream,
-    n_tones: Annotated[int | None, Query(description="Counted by MDL if absent.")] = None,
+    n_tones: Annotated[int | None, Query(description="Counted if absent.")] = None,
     sample_rate: float = 1.0,
 ) -> Response:
     """The frequencies in a stream that has a `window`."""
@@ -161,11 +193,9 @@ async def find_tones(
     dim, window = replica.config.dim, replica.config.window
 
     def find(tracker: MinorTracker) -> Report:
-        found = applications.tone_frequencies(tracker, n_tones, sample_rate, n_channels=dim)
-        return {"frequencies": found}
+        return applications.find_tones(tracker, n_tones, sample_rate, n_channels=dim)._asdict()
 
-    # The search treats a window as a line of sensors, and a real tone as two sources.
-    cost_of = partial(cost.direction_search, window, 6 * window)
+    cost_of = partial(cost.tone_search, window)
     return await _search(request, replica, find, cost_of, n_tones and 2 * n_tones)
 
 

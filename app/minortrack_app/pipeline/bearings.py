@@ -48,7 +48,7 @@ class Lookout:
             azimuth, elevation, power = self.finder.sources(tracker)
         except ValueError:  # Too few samples or too few live sensors hear nothing.
             azimuth = power = np.empty(0)
-            elevation = azimuth if self.finder.has_elevation else None
+            elevation = azimuth if self.finder.geometry.has_elevation else None
         return Look(sample, self.tracks.update(azimuth, elevation), azimuth, elevation, power)
 
 

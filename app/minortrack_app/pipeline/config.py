@@ -13,14 +13,20 @@ Period = Annotated[float, Field(ge=1e-4, le=1e9)]
 MaxAge = Annotated[float, Field(ge=0, le=1e10)]
 Positions = Annotated[
     list[list[float]],
-    Field(
-        description="Each sensor's 2 or 3 coordinates, in wavelengths.",
-        examples=[[[0, 0], [0.5, 0], [1, 0]]],
-    ),
+    Field(description="Each sensor's 2 or 3 coordinates, in wavelengths."),
 ]
+Calibration = Annotated[
+    list[Annotated[list[float], Field(min_length=2, max_length=2)]],
+    Field(description="Each channel's complex gain, as [re, im]."),
+]
+EXAMPLE_LINE: Any = [[0, 0], [0.5, 0], [1, 0]]
 
 DISCOVERY_SAMPLES = 500
 """How long a stream with `discover` takes new channels. A default monitor warms up as long."""
+
+
+def complex_gains(calibration: Calibration | None) -> list[complex] | None:
+    return None if calibration is None else [complex(*pair) for pair in calibration]
 
 
 class ArraySearch(BaseModel):
@@ -31,16 +37,20 @@ class ArraySearch(BaseModel):
         strict=True,
         frozen=True,
         allow_inf_nan=False,
-        json_schema_extra={"examples": [{"positions": [[0, 0], [0.5, 0], [1, 0]]}]},
+        json_schema_extra={"examples": [{"positions": EXAMPLE_LINE}]},
     )
 
     positions: Positions
-    n_sources: int | None = Field(default=None, description="Counted if null.", examples=[1])
+    n_sources: int | None = Field(default=None, description="Counted if null.")
+    elevation_deg: float | None = Field(default=None, description="Search azimuth alone, at this.")
+    calibration: Calibration | None = None
     forward_backward: bool = False
     subarray: int | None = Field(default=None, description="Smooth over runs of this many sensors.")
 
     def finder(self) -> DirectionFinder:
-        return DirectionFinder(**{name: getattr(self, name) for name in ArraySearch.model_fields})
+        given = {name: getattr(self, name) for name in ArraySearch.model_fields}
+        given["calibration"] = complex_gains(self.calibration)
+        return DirectionFinder(**given)
 
 
 class ArrayConfig(ArraySearch):

@@ -6,6 +6,9 @@ Times are those of one x86 core, to within a small factor. Memory is an upper bo
 
 from typing import NamedTuple
 
+from minortrack.applications.arrays.direction_finding import MAX_COUNTED
+from minortrack.applications.arrays.sources import MAX_CANDIDATES
+from minortrack.applications.noise import MAX_MODELLED
 from minortrack_app.pipeline.config import StreamConfig
 
 _SECONDS_PER_PRODUCT = 2.5e-10
@@ -100,8 +103,8 @@ def look(config: StreamConfig) -> Cost:
     """One look for the sources of a stream's array."""
     if config.array is None:
         return Cost(0, 0)
-    n_directions = config.array.finder().geometry.grid.size // 3
-    search = direction_search(config.dim, n_directions, config.array.n_sources or config.dim)
+    n_directions = config.array.finder().geometry.n_directions
+    search = direction_search(config.dim, n_directions, config.array.n_sources or MAX_COUNTED)
     return Cost(search.seconds + _LOOK_SECONDS, search.memory)
 
 
@@ -136,11 +139,23 @@ def denoising(config: StreamConfig, n_samples: int) -> Cost:
 
 
 def direction_search(n_sensors: int, n_directions: int, n_sources: int) -> Cost:
-    """MUSIC: a scan over a grid of directions, and a climb to the top of each likely peak."""
-    n_sources = min(max(n_sources, 1), n_sensors)
-    evaluations = n_directions + 100 * min(4096, 72 * n_sources)
-    seconds = evaluations * n_sensors * (2e-8 + 4e-10 * n_sources) + 4e-9 * n_sensors**3
-    return Cost(seconds, n_directions * (100 + _REPLY_BYTES) + 4096 * 80 * n_sensors)
+    """`music`: the kind of noise, the fit of the sources, and the spectrum on a grid."""
+    n, k = n_sensors, min(max(n_sources, 1), n_sensors)
+    noise = 4e-9 * n**3 + (30 * (2e-4 + 4e-9 * n**3) if n <= MAX_MODELLED else 0)
+    scans = 2 * n_directions + 10 * (k + 4) * min(n_directions, MAX_CANDIDATES)
+    seconds = noise + scans * n * (4e-9 + 1e-9 * k) + 1e-5 * n * k * k
+    return Cost(
+        seconds,
+        n_directions * (100 + _REPLY_BYTES) + MAX_CANDIDATES * (1000 + 40 * k) + 160 * n * n,
+    )
+
+
+def tone_search(window: int, rank: int) -> Cost:
+    """`find_tones`: a climb to each likely peak. A real tone has a rank of 2."""
+    rank = min(max(rank, 1), window)
+    evaluations = 6 * window + 100 * min(4096, 72 * rank)
+    seconds = evaluations * window * (2e-8 + 4e-10 * rank) + 4e-9 * window**3
+    return Cost(seconds, 4096 * 80 * window)
 
 
 def law_search(config: StreamConfig) -> Cost:

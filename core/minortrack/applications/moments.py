@@ -46,6 +46,8 @@ def array_covariance(tracker: BaseCovariance, samples_needed: float) -> tuple[Ar
             "(I/Q) samples, or use locate for audio"
         )
     is_live = covariance.diagonal().real > 0
+    if is_live.all() and len(is_live) > 1:
+        return covariance, is_live
     if is_live.sum() < 2:
         raise NotReadyError("fewer than two sensors have had any signal")
     return covariance[np.ix_(is_live, is_live)], is_live
@@ -59,16 +61,3 @@ def smoothed(covariance: Array, size: int) -> Array:
     runs = sliding_window_view(covariance, (size, size)).diagonal()
     mean: Array = runs.mean(axis=-1)
     return mean
-
-
-def description_length_count(eigenvalues: Array, n_samples: float) -> int:
-    """How many eigenvalues (smallest first) stand above white noise, by Wax and Kailath's MDL."""
-    if eigenvalues[-1] == 0:
-        return 0
-    values = np.maximum(eigenvalues / eigenvalues[-1], 1e-13)  # below that, they are rounding
-    n = len(values)
-    n_noise = np.arange(1, n + 1)
-    n_signal = n - n_noise
-    unevenness = n_noise * np.log(np.cumsum(values) / n_noise) - np.cumsum(np.log(values))
-    penalty = n_signal * (2 * n - n_signal) * np.log(n_samples) / 2
-    return int(n_signal[np.argmin(n_samples * unevenness + penalty)])

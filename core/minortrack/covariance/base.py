@@ -66,7 +66,7 @@ class BaseCovariance(StreamingEstimator):
         """
         rows = self._rows_to_fit(X)
         if self.memory == "auto":
-            self._settings = self._settings._replace(growth=1.0)
+            self._settings = self._kernel_settings()._replace(growth=1.0)
         self._learn(rows)
         self._settings = self._kernel_settings()
         return self

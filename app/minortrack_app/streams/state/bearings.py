@@ -50,7 +50,7 @@ class BearingHistory:
         """The tracks from sample `start` up to `end`, each in at most `points` of its bearings."""
 
         def angles(part: Array) -> dict[str, Array | None]:
-            elevation = part[_ELEVATION] if lookout.finder.has_elevation else None
+            elevation = part[_ELEVATION] if lookout.finder.geometry.has_elevation else None
             return {
                 "azimuth_deg": part[_AZIMUTH],
                 "elevation_deg": elevation,

@@ -6,12 +6,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
-from minortrack.applications.arrays.geometry import as_positions, steering, unit_vectors
+from minortrack.applications.arrays.geometry import (
+    as_gains,
+    as_positions,
+    check_elevation,
+    steering,
+    unit_vectors,
+)
+from minortrack.applications.arrays.subspace_fitting import refine
 from minortrack.applications.moments import array_covariance
+from minortrack.applications.noise import ROUNDING, Split, split
 from minortrack.covariance import BaseCovariance
 from minortrack.estimator import check_number
 from minortrack.numerics.eigen import decompose
 from minortrack.samples import Array
+
+_UNCERTAINTY = (
+    0.15  # the share of the wanted wave's power by which it may differ from the given one
+)
 
 
 def mvdr_weights(
@@ -21,6 +33,7 @@ def mvdr_weights(
     elevation_deg: float = 0.0,
     *,
     loading: float | Literal["auto"] = "auto",
+    calibration: ArrayLike | None = None,
 ) -> Array:
     """Find the weights of least output power that pass one direction unchanged.
 
@@ -33,8 +46,11 @@ def mvdr_weights(
         The direction to listen in. The elevation is 0 by default.
     loading : float or "auto", default="auto"
         w ∝ (R + δI)⁻¹a, where δ is this times the mean power of a sensor. Unloaded, a slight error
-        in direction cancels the wanted signal. "auto" takes the least δ, from 10 times the noise
-        floor up, that passes at most twice the least sensor noise.
+        in direction cancels the wanted signal. "auto" first turns to a source within about a fifth
+        of a beam, if there is one. It then loads for the error that is left, as Li, Stoica and
+        Wang's robust Capon beamformer does.
+    calibration : array-like of shape (n,), optional
+        Each channel's complex gain, as in `music`.
 
     Returns
     -------
@@ -58,28 +74,46 @@ def mvdr_weights(
     """
     points = as_positions(positions, getattr(tracker, "n_features_in_", None))
     azimuth = check_number("azimuth_deg", azimuth_deg, -720, 720)
-    if abs(check_number("elevation_deg", elevation_deg, -np.inf, np.inf)) > 90:
-        raise ValueError(f"elevation_deg must be from -90 to 90; got {elevation_deg!r}")
+    direction = unit_vectors(azimuth, check_elevation(elevation_deg))
+    gains = as_gains(calibration, len(points))
     if loading != "auto" and check_number("loading", loading, -np.inf, np.inf) < 0:
         raise ValueError(f'loading must be "auto" or at least 0; got {loading!r}')
 
     covariance, is_live = array_covariance(tracker, len(points) if loading == 0 else 1)
+    points, gains = points[is_live], gains[is_live]
     eigenvalues, vectors = decompose(covariance)
-    eigenvalues = np.maximum(eigenvalues / eigenvalues.mean(), 1e-13)
-    wanted = vectors.conj() @ steering(points[is_live], unit_vectors(azimuth, elevation_deg))
-    power = np.abs(wanted) ** 2
-    loaded = eigenvalues + (_robust_loading(eigenvalues, power) if loading == "auto" else loading)
-    weights = np.zeros(len(points), complex)
-    weights[is_live] = (wanted / loaded) @ vectors / (power / loaded).sum()
+    eigenvalues = np.maximum(eigenvalues / eigenvalues.mean(), ROUNDING)
+    given = aim = vectors.conj() @ (gains * steering(points, direction))
+    if loading == "auto":
+        parts = split(covariance / np.outer(gains, gains.conj()), tracker.effective_samples_)
+        direction, uncertainty = _nearest_source(parts, points, direction)
+        aim = vectors.conj() @ (gains * steering(points, direction))
+        loading = _robust_loading(eigenvalues, np.abs(aim) ** 2, uncertainty)
+    response = aim / (eigenvalues + loading)
+    weights = np.zeros(len(is_live), complex)
+    weights[is_live] = response @ vectors / np.vdot(given, response)
     return weights
 
 
-def _robust_loading(eigenvalues: Array, power: Array) -> float:
-    """Keep ‖w‖² within twice its least value, 1/n."""
+def _nearest_source(parts: Split, points: Array, direction: Array) -> tuple[Array, float]:
+    """Climb the MUSIC spectrum to the wanted source. Also returns the uncertainty of its wave."""
+    n, centred = len(points), points - points.mean(axis=0)
+    signals = np.ascontiguousarray(parts.vectors[n - parts.rank :])
+    beam = 1 / max(1.0, 2 * np.linalg.norm(centred, axis=1).max())
+    (peak,), misfit, _ = refine(centred, True, signals, direction[np.newaxis], beam / 4)
+    likeness = np.abs(steering(centred, peak - direction).mean()) ** 2
+    if likeness < 1 - _UNCERTAINTY:  # That is another source, and the wanted one is not heard.
+        return direction, _UNCERTAINTY
+    # The wave's error shows only outside the signal subspace, so allow for more than is seen.
+    return peak, min(4 * (misfit + 1 - parts.rank), _UNCERTAINTY)
+
+
+def _robust_loading(eigenvalues: Array, power: Array, uncertainty: float) -> float:
+    """The δ that gives the strongest wave that differs from the aim by this share of its power."""
 
     def excess(log_loading: float) -> float:
-        gains = 1 / (eigenvalues + np.exp(log_loading))
-        return float(len(power) * (power @ gains**2) / (power @ gains) ** 2 - 2)
+        moved = 1 / (1 + eigenvalues / np.exp(log_loading))
+        return float(power @ moved**2 / power.sum() - uncertainty)
 
-    least, most = np.log(10 * eigenvalues[[0, -1]])
-    return float(np.exp(least if excess(least) <= 0 else brentq(excess, least, most)))
+    least, most = np.log(eigenvalues[[0, -1]])
+    return float(np.exp(least if excess(least) >= 0 else brentq(excess, least, most)))

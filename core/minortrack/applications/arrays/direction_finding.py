@@ -1,4 +1,6 @@
-"""Narrowband direction finding: MUSIC on the noise subspace of a tracked sensor array."""
+"""Narrowband direction finding, from the noise subspace of a tracked sensor array."""
+
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,57 +9,29 @@ from scipy.spatial import KDTree
 from minortrack.applications.arrays.geometry import (
     ArrayGeometry,
     Directions,
+    as_gains,
     as_positions,
+    check_elevation,
     check_source_count,
     steering,
     unit_vectors,
 )
-from minortrack.applications.arrays.search import LEAST_FIT, Search
-from minortrack.applications.moments import (
-    array_covariance,
-    description_length_count,
-    physical_covariance,
-    smoothed,
-)
+from minortrack.applications.arrays.scanning import scan
+from minortrack.applications.arrays.sources import Sources, find_sources
+from minortrack.applications.moments import array_covariance, physical_covariance, smoothed
+from minortrack.applications.noise import Split, split
 from minortrack.covariance import BaseCovariance
-from minortrack.estimator import check_count
-from minortrack.numerics.eigen import decompose
+from minortrack.estimator import check_count, check_number
 from minortrack.samples import Array
 
+MAX_COUNTED = 6
+
 _TOLERANCE = 0.01  # wavelengths by which a sensor may miss its place in a regular array
-
-
-class DirectionFinder:
-    """`music` for one array, with its arguments checked once."""
-
-    def __init__(
-        self,
-        positions: ArrayLike,
-        n_sources: int | None = None,
-        *,
-        forward_backward: bool = False,
-        subarray: int | None = None,
-    ) -> None:
-        points = self._points = as_positions(positions)
-        self._options = n_sources, forward_backward, subarray
-        if subarray is not None:
-            size = check_count("subarray", subarray, 2, len(points))
-            points = _smooth_line(np.eye(len(points)), points, size, "")[1]
-        if forward_backward:
-            _with_backward(np.eye(len(points)), points, "")
-        if n_sources is not None:
-            check_source_count(n_sources, len(points))
-        self.geometry = ArrayGeometry(points)
-        self.has_elevation = self.geometry.rank > 1
-
-    def sources(self, tracker: BaseCovariance) -> tuple[Array, Array | None, Array]:
-        """Each source's azimuth, elevation and power."""
-        n_sources, both_ways, subarray = self._options
-        found = music(
-            tracker, self._points, n_sources, forward_backward=both_ways, subarray=subarray
-        )
-        assert found.power is not None
-        return found.azimuth_deg, found.elevation_deg, found.power
+_KEPT_DIRECTIONS = 20_000  # Larger grids are not kept between calls.
+_ALIASING = (
+    "The sensors are too far apart: other directions fit just as well, and those nearest to "
+    "broadside are reported."
+)
 
 
 def music(
@@ -65,10 +39,15 @@ def music(
     positions: ArrayLike,
     n_sources: int | None = None,
     *,
+    elevation_deg: float | None = None,
+    calibration: ArrayLike | None = None,
     forward_backward: bool = False,
     subarray: int | None = None,
 ) -> Directions:
     """Find the directions of distant narrowband sources from a tracker of complex snapshots.
+
+    The spectrum is MUSIC's. The sources are fitted to the signal subspace all at once, which also
+    parts those that share a peak of it, and a source from its echo.
 
     Parameters
     ----------
@@ -76,11 +55,15 @@ def music(
     positions : array-like of shape (n, 2) or (n, 3)
         In wavelengths: a source in unit direction u reaches the sensor at p as exp(+j 2π p·u).
     n_sources : int, optional
-        By default, they are counted by minimum description length.
+        By default, they are counted. Fewer are returned if the rest cannot be told from noise.
+    elevation_deg : float, optional
+        Take every source to be at this elevation, and search azimuth alone.
+    calibration : array-like of shape (n,), optional
+        The complex gain by which each channel multiplies its wave, as from `calibrate_array`.
     forward_backward : bool, default=False
-        Separate coherent sources, such as echoes, on an array that is symmetric about its centre.
+        Average with the array turned about its centre, for many or close echoes.
     subarray : int, optional
-        Separate coherent sources by smoothing over runs of this many sensors of a uniform line.
+        Smooth over runs of this many sensors of a uniform line, for the same or for few snapshots.
 
     Returns
     -------
@@ -101,46 +84,165 @@ def music(
     >>> found.azimuth_deg.round(4), found.mirror_azimuth_deg.round(4)
     (array([63.21]), array([296.79]))
     """
-    points = as_positions(positions, getattr(tracker, "n_features_in_", None))
-    size = len(points) if subarray is None else check_count("subarray", subarray, 2, len(points))
-    rank_needed = size if n_sources is None else check_source_count(n_sources, size)
-    views = (len(points) - size + 1) * (2 if forward_backward else 1)
-    covariance, is_live = array_covariance(tracker, rank_needed / views)
-    silent = "" if is_live.all() else f" (without the silent channels {np.flatnonzero(~is_live)})"
-    points = as_positions(points[is_live])
-    if subarray is not None:
-        covariance, points = _smooth_line(covariance, points, min(size, len(points)), silent)
-    if forward_backward:
-        covariance = _with_backward(covariance, points, silent)
+    finder = DirectionFinder(
+        positions,
+        n_sources,
+        elevation_deg=elevation_deg,
+        calibration=calibration,
+        forward_backward=forward_backward,
+        subarray=subarray,
+    )
+    return finder.directions(tracker)
 
-    eigenvalues, vectors = decompose(covariance)
-    if n_sources is None:
-        count = description_length_count(eigenvalues, tracker.effective_samples_)
-    else:
-        count = check_source_count(n_sources, len(points))
-    geometry = ArrayGeometry(points)
-    search = Search(geometry, vectors[len(vectors) - count :])
-    grid_fit = search.scan(geometry.grid)
-    directions, fit = search.peaks(geometry.grid, grid_fit)
-    if n_sources is None:
-        directions, fit = directions[fit > LEAST_FIT], fit[fit > LEAST_FIT]
-    chosen = search.choose(directions, count)
-    found = geometry.report(directions[chosen], _spectrum(fit[chosen]), _spectrum(grid_fit))
-    level = 0.0 if found.elevation_deg is None else found.elevation_deg
-    unmix = np.linalg.pinv(steering(points, unit_vectors(found.azimuth_deg, level)).T)
-    signal = covariance - eigenvalues[: len(points) - count].mean() * np.eye(len(points))
-    found = found._replace(power=np.maximum(np.vecdot(unmix, unmix @ signal).real, 0))
-    if _have_aliases(geometry, directions[chosen], fit[chosen], directions):
-        aliasing = (
-            "The sensors are too far apart: other directions fit just as well, and those "
-            "nearest to broadside are reported."
+
+class DirectionFinder:
+    """`music` for one array, with its arguments checked once. It takes all of them but `tracker`.
+
+    Attributes
+    ----------
+    geometry : ArrayGeometry
+        Of the array that is searched.
+
+    Examples
+    --------
+    >>> from minortrack import MinorTracker
+    >>> finder = DirectionFinder([[0, 0], [0.5, 0]], n_sources=1)
+    >>> azimuth, elevation, power = finder.sources(MinorTracker().fit([[2, 2j], [2j, -2]]))
+    >>> azimuth.round(4), power.round(4)
+    (array([60.]), array([4.]))
+    """
+
+    def __init__(
+        self,
+        positions: ArrayLike,
+        n_sources: int | None = None,
+        *,
+        elevation_deg: float | None = None,
+        calibration: ArrayLike | None = None,
+        forward_backward: bool = False,
+        subarray: int | None = None,
+    ) -> None:
+        points = as_positions(positions)
+        self._gains = None if calibration is None else as_gains(calibration, len(points))
+        if elevation_deg is not None:
+            # At a known elevation, a sensor's height is only a phase, and the array is level.
+            level, _, height = unit_vectors(0, check_elevation(elevation_deg))
+            if np.ptp(level * points[:, :2], axis=0).max() < 1e-9:
+                raise ValueError(f"at elevation_deg={elevation_deg}, all azimuths sound alike")
+            self._gains = as_gains(self._gains, len(points)) * np.exp(
+                2j * np.pi * height * points[:, 2]
+            )
+            points = points * [level, level, 0]
+        if subarray is not None:
+            subarray = check_count("subarray", subarray, 2, len(points))
+        size = subarray or len(points)
+        self._n_sources = None if n_sources is None else check_source_count(n_sources, size)
+        n_views = (len(points) - size + 1) * (2 if forward_backward else 1)
+        self._samples_needed = (self._n_sources or size) / n_views
+        self._points = points
+        self._options = elevation_deg is not None, bool(forward_backward), subarray
+        layout = _kept_layout(points.tobytes(), *self._options)
+        is_small = layout.geometry.n_directions <= _KEPT_DIRECTIONS
+        self._layout = layout if is_small else _Layout(points, *self._options)
+        self.geometry = self._layout.geometry
+
+    def directions(self, tracker: BaseCovariance) -> Directions:
+        """The result of `music`."""
+        layout, parts, (places, power, have_aliases) = self._find(tracker, len(self._points))
+        geometry, n_signals = layout.geometry, self._n_sources or parts.rank
+        signals = np.ascontiguousarray(parts.vectors[len(parts.vectors) - n_signals :])
+        # 1 over the steering vector's share in the noise subspace.
+        strength, spectrum = (
+            1 / np.maximum(1 - scan(geometry.coordinates, signals, where), 1e-15)
+            for where in (places.T.copy(), layout.grid)
         )
-        return found._replace(ambiguity=f"{found.ambiguity or ''} {aliasing}".strip())
-    return found
+        found = geometry.report(
+            places, strength, spectrum.reshape(-1, len(geometry.azimuths)), power
+        )
+        if have_aliases:
+            return found._replace(ambiguity=f"{found.ambiguity or ''} {_ALIASING}".strip())
+        return found
+
+    def sources(
+        self, tracker: BaseCovariance, most: int = MAX_COUNTED
+    ) -> tuple[Array, Array | None, Array]:
+        """Only the `azimuth_deg`, `elevation_deg` and `power` of `music`, which is quicker.
+
+        If the sources are counted, only the `most` strongest are sought.
+        """
+        layout, _, found = self._find(tracker, most)
+        (azimuth, _), (elevation, _) = layout.geometry.angles(found.places)
+        order = azimuth.argsort()
+        measured = elevation[order] if self.geometry.has_elevation else None
+        return azimuth[order], measured, found.power[order]
+
+    def _find(self, tracker: BaseCovariance, most: int) -> tuple["_Layout", Split, Sources]:
+        covariance, is_live = array_covariance(tracker, self._samples_needed)
+        if len(is_live) != len(self._points):
+            raise ValueError(f"there are {len(self._points)} positions for {len(is_live)} channels")
+        if self._gains is not None:
+            covariance = covariance / np.outer(self._gains[is_live], self._gains[is_live].conj())
+        layout = self._layout
+        if len(covariance) < len(is_live):
+            try:
+                layout = _Layout(as_positions(self._points[is_live]), *self._options)
+                check_source_count(self._n_sources or 1, len(layout.geometry.points))
+            except ValueError as error:
+                silent = np.flatnonzero(~is_live)
+                raise ValueError(f"without the silent channels {silent}, {error}") from None
+        n_samples = tracker.effective_samples_
+        parts = split(layout.averaged(covariance), n_samples, self._n_sources or 0)
+        return layout, parts, find_sources(layout.geometry, parts, n_samples, self._n_sources, most)
+
+
+def calibrate_array(
+    tracker: BaseCovariance, positions: ArrayLike, azimuth_deg: float, elevation_deg: float = 0.0
+) -> Array:
+    """Measure each channel's gain and phase, while the strongest source is at a known direction.
+
+    Parameters
+    ----------
+    tracker : MinorTracker or RunningCovariance
+        Another source, or an echo, spoils the result in proportion to its strength.
+    positions : array-like of shape (n, 2) or (n, 3)
+        In wavelengths, as in `music`.
+    azimuth_deg, elevation_deg : float
+        The source's direction. The elevation is 0 by default.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+        The `calibration` of `music` and `mvdr_weights`. The gains have a mean square of 1, and the
+        first is real. A silent channel gets 1.
+
+    Raises
+    ------
+    NotReadyError
+        If too few samples have been learned.
+
+    Examples
+    --------
+    >>> from minortrack import MinorTracker
+    >>> signal = np.random.default_rng(0).normal(size=(100, 1))
+    >>> gains = calibrate_array(MinorTracker().fit(signal * [1, 1j]), [[0, 0], [0.5, 0]], 90)
+    >>> np.angle(gains, deg=True).round()
+    array([ 0., 90.])
+    """
+    points = as_positions(positions, getattr(tracker, "n_features_in_", None))
+    azimuth = check_number("azimuth_deg", azimuth_deg, -720, 720)
+    wave = steering(points, unit_vectors(azimuth, check_elevation(elevation_deg)))
+    covariance, is_live = array_covariance(tracker, len(points))
+    parts = split(covariance, tracker.effective_samples_)
+    if not parts.rank:
+        raise ValueError("no source stands above the noise, so there is nothing to calibrate by")
+    measured = parts.vectors[-1] / wave[is_live]
+    gains = np.ones(len(points), complex)
+    gains[is_live] = measured * np.exp(-1j * np.angle(measured[0])) * np.sqrt(len(measured))
+    return gains
 
 
 def count_sources(tracker: BaseCovariance) -> int:
-    """Count the independent signals above white noise, by minimum description length.
+    """Count the independent signals, in noise that may be unequal or correlated between channels.
 
     Parameters
     ----------
@@ -164,42 +266,49 @@ def count_sources(tracker: BaseCovariance) -> int:
     2
     """
     covariance = physical_covariance(tracker, getattr(tracker, "n_features_in_", 0))
-    n_live = np.count_nonzero(covariance.diagonal())
-    eigenvalues = decompose(covariance)[0][-n_live:]
-    return description_length_count(eigenvalues, tracker.effective_samples_)
+    is_live = covariance.diagonal().real > 0
+    live = covariance[np.ix_(is_live, is_live)]
+    return split(live, tracker.effective_samples_).rank if is_live.any() else 0
 
 
-def _smooth_line(covariance: Array, points: Array, size: int, note: str) -> tuple[Array, Array]:
-    """Average over every run of `size` neighbours on a uniform line."""
-    order = np.argsort(points[:, np.ptp(points, axis=0).argmax()])
-    uniform = np.linspace(points[order[0]], points[order[-1]], len(points))
-    if np.abs(points[order] - uniform).max() > _TOLERANCE:
-        raise ValueError(f"smoothing needs sensors evenly spaced on a line; these{note} are not")
-    return smoothed(covariance[np.ix_(order, order)], size), uniform[:size]
+class _Layout:
+    """How a covariance is averaged to decorrelate echoes, and the array that it then stands for."""
+
+    def __init__(
+        self, points: Array, azimuth_only: bool, forward_backward: bool, subarray: int | None
+    ) -> None:
+        self._order = self._opposite = None
+        if subarray is not None:
+            self._order = np.argsort(points[:, np.ptp(points, axis=0).argmax()])
+            uniform = np.linspace(points[self._order[0]], points[self._order[-1]], len(points))
+            if np.abs(points[self._order] - uniform).max() > _TOLERANCE:
+                raise ValueError("smoothing needs sensors evenly spaced on a line; these are not")
+            points = uniform[:subarray]
+        if forward_backward:
+            distance, self._opposite = KDTree(points).query(2 * points.mean(axis=0) - points)
+            if distance.max() > 2 * _TOLERANCE:
+                raise ValueError(
+                    "forward-backward averaging needs sensors that are symmetric about their "
+                    "centre, and these are not"
+                )
+        self.geometry = ArrayGeometry(points, azimuth_only)
+
+    def averaged(self, covariance: Array) -> Array:
+        if (order := self._order) is not None:
+            covariance = smoothed(covariance[np.ix_(order, order)], len(self.geometry.points))
+        if (opposite := self._opposite) is not None:
+            covariance = (covariance + covariance[np.ix_(opposite, opposite)].conj()) / 2
+        return covariance
+
+    @cached_property
+    def grid(self) -> Array:
+        """The geometry's grid, as `scan` takes it."""
+        return self.geometry.grid.reshape(-1, 3).T[: self.geometry.rank].copy()
 
 
-def _with_backward(covariance: Array, points: Array, note: str) -> Array:
-    """Average with the conjugate samples of the array turned about its centre."""
-    distance, opposite = KDTree(points).query(2 * points.mean(axis=0) - points)
-    if distance.max() > 2 * _TOLERANCE:
-        raise ValueError(
-            "forward-backward averaging needs sensors that are symmetric about their centre, "
-            f"and these{note} are not"
-        )
-    averaged: Array = (covariance + covariance[np.ix_(opposite, opposite)].conj()) / 2
-    return averaged
-
-
-def _spectrum(fit: Array) -> Array:
-    """1 over the steering vector's share in the noise subspace."""
-    spectrum: Array = 1 / np.maximum(1 - fit, 1e-15)
-    return spectrum
-
-
-def _have_aliases(geometry: ArrayGeometry, sources: Array, fit: Array, peaks: Array) -> bool:
-    """Whether a distant peak's wave is a source's own, to within how well that one fits."""
-    likeness = steering(geometry.points, sources) @ steering(geometry.points, peaks).conj().T
-    apart = np.linalg.norm((sources[:, np.newaxis] - peaks)[..., : geometry.rank], axis=2)
-    slack = np.clip(3 * (1 - fit), 1e-6, 0.01)[:, np.newaxis]
-    is_same_wave = np.abs(likeness) > (1 - slack) * len(geometry.points)
-    return bool((is_same_wave & (apart * geometry.aperture > 0.5)).any())
+@lru_cache(maxsize=8)
+def _kept_layout(
+    points: bytes, azimuth_only: bool, forward_backward: bool, subarray: int | None
+) -> _Layout:
+    """Working out a small array's geometry takes as long as searching it."""
+    return _Layout(np.frombuffer(points).reshape(-1, 3), azimuth_only, forward_backward, subarray)

@@ -1,12 +1,13 @@
 """Where an array's sensors stand, and so which directions it can tell apart."""
 
 import copy
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minortrack.estimator import check_count
+from minortrack.estimator import check_count, check_number
 from minortrack.samples import Array
 
 MAX_APERTURE = {1: 4096, 2: 64, 3: 64}
@@ -21,7 +22,7 @@ class Directions(NamedTuple):
     azimuth_deg : ndarray
         Counter-clockwise from +x, 0 to 360.
     elevation_deg : ndarray or None
-        Above the x-y plane. None for a line, which cannot measure it.
+        Above the x-y plane. None for a line, or if azimuth alone was searched.
     strength : ndarray
         The spectrum at each peak (`music`), or each source's share of the votes (`locate`).
     mirror_azimuth_deg, mirror_elevation_deg : ndarray or None
@@ -29,9 +30,9 @@ class Directions(NamedTuple):
     ambiguity : str or None
         What the geometry leaves undecided, in words.
     spectrum : ndarray
-        Of shape (azimuths,) for a line, and otherwise (elevations, azimuths).
-    grid_azimuth_deg, grid_elevation_deg : ndarray
-        The spectrum's axes. A line's elevations are None.
+        Of shape (elevations, azimuths), or (azimuths,) where there are no elevations.
+    grid_azimuth_deg, grid_elevation_deg : ndarray or None
+        The spectrum's axes.
     power : ndarray or None
         Each source's mean square at one sensor. None from `locate`.
     """
@@ -75,6 +76,22 @@ def check_source_count(n_sources: int, n_sensors: int) -> int:
     return int(n_sources)
 
 
+def check_elevation(elevation_deg: float) -> float:
+    if abs(check_number("elevation_deg", elevation_deg, -np.inf, np.inf)) > 90:
+        raise ValueError(f"elevation_deg must be from -90 to 90; got {elevation_deg!r}")
+    return float(elevation_deg)
+
+
+def as_gains(calibration: ArrayLike | None, n_sensors: int) -> Array:
+    """Check a calibration. None means that every sensor's gain is 1."""
+    gains = np.ones(n_sensors) if calibration is None else np.asarray(calibration)
+    if gains.shape != (n_sensors,) or gains.dtype.kind not in "iufc":
+        raise ValueError(f"calibration must be {n_sensors} complex gains, one for each sensor")
+    if not ((np.abs(gains) > 1e-12) & (np.abs(gains) < 1e12)).all():
+        raise ValueError("calibration must hold gains from 1e-12 to 1e12 in size")
+    return gains.astype(complex)
+
+
 def unit_vectors(azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0.0) -> Array:
     """Directions as (x, y, z) along a new last axis."""
     azimuth, elevation = np.radians(azimuth_deg), np.radians(elevation_deg)
@@ -93,10 +110,11 @@ class ArrayGeometry:
     """An array in its own frame, whose first `rank` axes span the sensors.
 
     The next axis, if any, points to the side on which sources are reported. `points` and
-    `grid` are in this frame. Positions are in wavelengths.
+    `grid` are in this frame. Positions are in wavelengths. With `azimuth_only`, they must be
+    level, and so are the sources.
     """
 
-    def __init__(self, positions: Array) -> None:
+    def __init__(self, positions: Array, azimuth_only: bool = False) -> None:
         centred = positions - positions.mean(axis=0)
         self.aperture = 2 * float(np.linalg.norm(centred, axis=1).max())
         self.rank, self.frame = _own_frame(centred, min(0.01, 0.02 * self.aperture))
@@ -107,54 +125,90 @@ class ArrayGeometry:
             )
         self.points = centred @ self.frame.T
         self.points[:, self.rank :] = 0
+        self.coordinates = self.points[:, : self.rank].copy()
+        self._mirror = np.where(np.arange(3) < self.rank, 1, -1)
+        self.has_elevation = self.rank > 1 and not azimuth_only
+        self.on_sphere = self.rank == (2 if azimuth_only else 3)
+        """Whether the array's axes span every direction sought, so that none has a mirror image."""
 
         # Steps to a quarter turn: several fall within the narrowest beam, 1/aperture radians.
         least, per_wavelength = (180, 12) if self.rank == 1 else (45, 5)
         steps = max(least, int(per_wavelength * self.aperture))
         self.azimuths = np.arange(4 * steps) * (90 / steps)
         is_level = self.rank == 2 and self.frame[2, 2] > 1 - 1e-9
-        lowest, highest = (0, 0) if self.rank == 1 else (0 if is_level else -steps, steps)
+        lowest, highest = (0 if is_level else -steps, steps) if self.has_elevation else (0, 0)
         self.elevations = np.arange(lowest, highest + 1) * (90 / steps)
-        self.grid = unit_vectors(self.azimuths, self.elevations[:, np.newaxis]) @ self.frame.T
+        self.n_directions = len(self.elevations) * len(self.azimuths)
+
+    @cached_property
+    def grid(self) -> Array:
+        """The directions of a spectrum, shaped (elevations, azimuths, 3)."""
+        return unit_vectors(self.azimuths, self.elevations[:, np.newaxis]) @ self.frame.T
+
+    @cached_property
+    def lattice(self) -> Array:
+        """Directions a third of a beam apart or less, as columns of components along the axes."""
+        per_unit = int(np.ceil(max(12, 3 * self.aperture)))
+        if not self.on_sphere:
+            nodes = (
+                np.indices((2 * per_unit + 1,) * self.rank).reshape(self.rank, -1) / per_unit - 1
+            )
+            lengths = np.linalg.norm(nodes, axis=0)
+            return np.ascontiguousarray(
+                (nodes / np.maximum(lengths, 1))[:, lengths < 1 + 0.7 / per_unit]
+            )
+        count = 7 * per_unit if self.rank == 2 else 13 * per_unit**2
+        steps = np.arange(count)  # A sphere is covered by Fibonacci's spiral.
+        azimuths = 360 * steps / (count if self.rank == 2 else (1 + 5**0.5) / 2)
+        elevations = np.degrees(np.arcsin((2 * steps + 1) / count - 1)) * (self.rank == 3)
+        return np.ascontiguousarray(unit_vectors(azimuths, elevations).T[: self.rank])
 
     def scaled(self, factor: float) -> Self:
         """The same array and grid, at `factor` times the frequency."""
         other = copy.copy(self)
         other.points, other.aperture = factor * self.points, factor * self.aperture
+        other.coordinates = factor * self.coordinates
         return other
 
     def lift(self, seen: Array, least_height: float = 0.0) -> Array:
         """Unit directions on the reported side, from their components along the array."""
-        lifted = seen.copy()
-        lifted[:, self.rank :] = 0
-        if self.rank < 3:
+        lifted = np.zeros((len(seen), 3))
+        lifted[:, : self.rank] = seen[:, : self.rank]
+        if not self.on_sphere:
             lifted[:, self.rank] = np.sqrt(np.maximum(1 - (lifted**2).sum(1), least_height**2))
         unit: Array = lifted / np.linalg.norm(lifted, axis=1, keepdims=True)
         return unit
 
-    def report(self, found: Array, strength: Array, spectrum: Array) -> Directions:
+    def angles(self, found: Array) -> tuple[Array, Array]:
+        """The azimuths and the elevations of directions, each as rows: reported, and mirrored."""
+        lifted = self.lift(found)
+        x, y, z = (np.array([lifted, lifted * self._mirror]) @ self.frame).transpose(2, 0, 1)
+        azimuth = np.degrees(np.arctan2(y, x)).round(10) % 360  # or -1e-17 would become 360
+        return azimuth, np.degrees(np.arctan2(z, np.hypot(x, y)))
+
+    def report(
+        self, found: Array, strength: Array, spectrum: Array, power: Array | None = None
+    ) -> Directions:
         """Describe directions given in the array's frame, and a spectrum over `grid`."""
-        found = self.lift(found)
-        order = np.argsort(_angles(found @ self.frame)[0])
-        azimuth, elevation = _angles(found[order] @ self.frame)
-        mirror = _angles(found[order] * np.where(np.arange(3) < self.rank, 1, -1) @ self.frame)
-        is_line = self.rank == 1
+        azimuth, elevation = self.angles(found)
+        order, has_elevation = azimuth[0].argsort(), self.has_elevation
         return Directions(
-            azimuth_deg=azimuth,
-            elevation_deg=None if is_line else elevation,
+            azimuth_deg=azimuth[0, order],
+            elevation_deg=elevation[0, order] if has_elevation else None,
             strength=strength[order],
-            mirror_azimuth_deg=mirror[0] if self.rank < 3 else None,
-            mirror_elevation_deg=mirror[1] if self.rank == 2 else None,
+            mirror_azimuth_deg=None if self.on_sphere else azimuth[1, order],
+            mirror_elevation_deg=elevation[1, order] if has_elevation and self.rank == 2 else None,
             ambiguity=self.ambiguity,
-            spectrum=spectrum[0] if is_line else spectrum,
-            grid_azimuth_deg=self.azimuths,
-            grid_elevation_deg=None if is_line else self.elevations,
+            spectrum=spectrum if has_elevation else spectrum[0],
+            grid_azimuth_deg=self.azimuths.copy(),
+            grid_elevation_deg=self.elevations.copy() if has_elevation else None,
+            power=None if power is None else power[order],
         )
 
-    @property
+    @cached_property
     def ambiguity(self) -> str | None:
         """What the shape leaves undecided, in words."""
-        if self.rank == 3:
+        if self.on_sphere:
             return None
         side = ", ".join(f"{round(value, 2) + 0:g}" for value in self.frame[self.rank])
         shape, level = ("line", " level with it,") if self.rank == 1 else ("flat", "")
@@ -179,9 +233,3 @@ def _own_frame(centred: Array, tolerance: float) -> tuple[int, Array]:
     if rank < 3:  # face up, or else towards +y, or else towards +x
         axes[rank] *= np.sign(axes[rank][np.abs(axes[rank]) > 0.02][-1])
     return rank, axes
-
-
-def _angles(directions: Array) -> tuple[Array, Array]:
-    x, y, z = directions.T
-    azimuth = np.degrees(np.arctan2(y, x)).round(10) % 360  # or -1e-17 would become 360
-    return azimuth, np.degrees(np.arctan2(z, np.hypot(x, y)))

@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter
 
 from minortrack.applications.arrays.geometry import ArrayGeometry, steering
-from minortrack.applications.arrays.refinement import refine_peak, row, steer, subspace_fit
+from minortrack.applications.arrays.refinement import refine_peak, row
+from minortrack.applications.arrays.scanning import scan
 from minortrack.numerics.jit import kernel
 from minortrack.samples import Array
 
@@ -31,8 +32,11 @@ class Search:
 
     def scan(self, grid: Array) -> Array:
         """The fit over a grid of directions, shaped (elevations, azimuths, 3)."""
-        directions = np.ascontiguousarray(grid).reshape(-1, 3)
-        return _scan(self._points, self._bases, directions).reshape(grid.shape[:2])
+        places, bands = grid.reshape(-1, 3).T.copy(), np.split(self._points, len(self._bases))
+        fits = [
+            scan(points, basis, places) for points, basis in zip(bands, self._bases, strict=True)
+        ]
+        return np.reshape(np.mean(fits, axis=0), grid.shape[:2])
 
     def peaks(self, grid: Array, grid_fit: Array) -> tuple[Array, Array]:
         """Each peak that could be a source, refined off the grid, and its fit. Some repeat."""
@@ -70,16 +74,6 @@ class Search:
             unit = new[:, [best]] / np.sqrt(power[:, [best], np.newaxis])
             new -= new @ unit.conj().mT * unit
         return chosen
-
-
-@kernel
-def _scan(points: Array, bases: Array, directions: Array) -> Array:
-    fit = np.empty(len(directions))
-    response = np.empty(len(points), np.complex128)
-    for g in range(len(directions)):
-        steer(response, points, row(directions, g))
-        fit[g] = subspace_fit(bases, response)
-    return fit
 
 
 @kernel

@@ -29,7 +29,7 @@ class Relation(NamedTuple):
         One for each of the other channels, in order.
     intercept : float or complex
     standard_errors : ndarray of shape (n - 1,)
-        Of `coef`, to first order, for independent samples.
+        Of `coef`, to first order, for independent samples. Infinite if no sample is left over.
     noise_variance : float
         The variance of a channel's noise, over its noise scale squared.
     """
@@ -101,11 +101,17 @@ def least_squares_relation(
     noise, rest = eigenvalues[0], eigenvalues[1:, np.newaxis]
     turns = np.sqrt(noise) * np.sqrt(rest) / (rest - noise)  # how far it may turn to each other one
     shifts = turns * (relations[1:, others] + relations[1:, [target]] * coef)
+    # Each fitted number takes up one sample's worth of the noise.
+    n_samples = tracker.effective_samples_
+    freedom = n_samples - len(coef) - tracker.params_["center"]
+    is_known = freedom > 1e-6
     return Relation(
         coef=coef,
         intercept=(tracker.mean_[target] - tracker.mean_[others] @ coef).item(),
-        standard_errors=np.hypot.reduce(np.abs(shifts)) / np.sqrt(tracker.effective_samples_),
-        noise_variance=float(noise),
+        standard_errors=np.hypot.reduce(np.abs(shifts)) / np.sqrt(freedom)
+        if is_known
+        else np.full(n - 1, np.inf),
+        noise_variance=float(noise * n_samples / freedom) if is_known else np.inf,
     )
 
 

@@ -1,0 +1,215 @@
+"""From a decomposed covariance to its sources: fit them, add any echoes, and drop the ghosts."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammainccinv
+
+from minortrack.applications.arrays.geometry import ArrayGeometry, steering
+from minortrack.applications.arrays.scanning import scan
+from minortrack.applications.arrays.search import LEAST_FIT
+from minortrack.applications.arrays.subspace_fitting import promising, refine
+from minortrack.applications.noise import Split
+from minortrack.samples import Array
+
+RESPONSE_ERROR = 0.1
+"""How far a sensor's gain, and its phase in radians, are expected to be off."""
+
+FALSE_ALARMS = 1e-3
+"""How often noise alone may pass a test."""
+
+GHOSTS = 0.01
+"""About how often noise alone may pass for a source that was asked for."""
+
+MAX_ECHOES = 2
+MAX_CANDIDATES = 4096
+FEW_SOURCES = 6  # With more, a refinement costs so much that it is made from only one start.
+MAX_RETRIES = 8
+
+
+class Sources(NamedTuple):
+    places: Array
+    power: Array
+    have_aliases: bool
+
+
+def find_sources(
+    geometry: ArrayGeometry, parts: Split, n_samples: float, n_sources: int | None, most: int
+) -> Sources:
+    """Up to `n_sources`; or as many as there are, up to `most`."""
+    if not (n_sources or parts.rank):
+        return Sources(np.empty((0, geometry.rank)), np.empty(0), False)
+    fit = _Fit(geometry, parts, n_samples, n_sources or min(parts.rank, most))
+    places, misfit = fit.greedy(fit.tolerant, np.empty((0, geometry.rank)), len(fit.vectors))
+    if parts.rank < len(places) or misfit > fit.by_chance(places):
+        places = fit.without_ghosts(fit.with_echoes(places))
+    exact, misfit, amplitudes = fit.refine(fit.exact, places)
+    if misfit <= fit.by_chance(places):
+        places, power = exact, fit.powers / fit.exact_weights @ np.abs(amplitudes) ** 2
+    else:  # The array is not quite as described, and the exact weights would trust it too much.
+        places, _, amplitudes = fit.refine(fit.tolerant, places)
+        power = fit.powers / fit.tolerant_weights @ np.abs(amplitudes) ** 2
+    strongest = np.argsort(-power)[: n_sources or most]
+    places, have_aliases = fit.nearest_aliases(places[strongest])
+    return Sources(places, power[strongest], have_aliases)
+
+
+class _Fit:
+    """The signal subspace under two weightings, in which a misfit is a log-likelihood.
+
+    The `exact` one reaches the Cramér-Rao bound on a perfect array. The `tolerant` one allows for
+    RESPONSE_ERROR too (Viberg and Swindlehurst), or a strong source's error would hide a weak one.
+    """
+
+    def __init__(self, geometry: ArrayGeometry, parts: Split, n_samples: float, count: int) -> None:
+        self._points, self._beam = geometry.coordinates, min(1 / geometry.aperture, 1.0)
+        self._array = self._points, geometry.on_sphere
+        self._parts, self._n_samples = parts, n_samples
+        n, self._rank = len(self._points), min(parts.rank, count)
+        self._n_noise = n - max(parts.rank, count)
+        self._noise = parts.eigenvalues[: self._n_noise].sum() / self._n_noise
+        self.vectors = np.ascontiguousarray(parts.vectors[: -count - 1 : -1])
+        excess = np.maximum(parts.eigenvalues[: -count - 1 : -1] / self._noise - 1, 1e-9)
+        self.powers = excess * (self._noise / n)
+        self.exact_weights = n_samples * excess**2 / (excess + 1)
+        self.tolerant_weights = 1 / (1 / self.exact_weights + RESPONSE_ERROR**2 / n)
+        self.exact = self.vectors * np.sqrt(self.exact_weights)[:, np.newaxis]
+        self.tolerant = self.vectors * np.sqrt(self.tolerant_weights)[:, np.newaxis]
+        self._lattice = lattice = geometry.lattice
+        if lattice.shape[1] > MAX_CANDIDATES:
+            best = np.argsort(-scan(self._points, self.vectors, lattice))[:MAX_CANDIDATES]
+            self._lattice = lattice.take(best, axis=1)
+
+    def greedy(self, signals: Array, places: Array, count: int) -> tuple[Array, float]:
+        """Add sources one by one, each where it helps most, until there are `count`."""
+        for k in range(len(places) + 1, count + 1):
+            if k < count and k > FEW_SOURCES and k % FEW_SOURCES:
+                places = np.concatenate([places, self._starts(signals, places, 1.0)])
+                continue
+            # The lattice may miss a peak's top by a quarter, so lower ones are tried too.
+            places, misfit = self._best(self._additions(signals, places, least_share=0.75))
+        return places, misfit
+
+    def refine(self, signals: Array, places: Array) -> tuple[Array, float, Array]:
+        return refine(*self._array, signals, places, self._beam)
+
+    def by_chance(self, places: Array) -> float:
+        """The most misfit that noise leaves. An eigenvector that is not clear may be all noise."""
+        freedom = max(self._freedom(len(places), self._rank), 1)
+        return float(gammainccinv(freedom, FALSE_ALARMS) + self.exact_weights[self._rank :].sum())
+
+    def with_echoes(self, places: Array) -> Array:
+        """Look harder for the best fit, and add sources while it is still poor."""
+        best, misfit = self._improved(self.exact, places)
+        if misfit <= self.by_chance(best):
+            return best
+        places, misfit = self._improved(self.tolerant, places)
+        for _ in range(MAX_ECHOES):
+            if misfit <= self.by_chance(places) or self._freedom(len(places) + 1, self._rank) <= 0:
+                break
+            places = self.greedy(self.tolerant, places, len(places) + 1)[0]
+            places, misfit = self._improved(self.tolerant, places)
+        return places
+
+    def without_ghosts(self, places: Array) -> Array:
+        """Drop, one at a time, the sources that are neither independent waves nor echoes."""
+        while len(places):
+            waves = steering(self._points, places) / np.sqrt(len(self._points))
+            duals = np.linalg.pinv(waves, rcond=1e-7).T.conj()
+            duals /= np.linalg.norm(duals, axis=1, keepdims=True)
+            support = np.maximum(self._independence(waves, duals), self._need(waves, duals))
+            if support.min() > 1:
+                break
+            places = np.delete(places, support.argmin(), axis=0)
+            if len(places) <= FEW_SOURCES:
+                places = self.refine(self.tolerant, places)[0]
+        return places
+
+    def nearest_aliases(self, places: Array) -> tuple[Array, bool]:
+        """Of the directions that give one wave, to within its error, take the nearest broadside."""
+        waves, have_aliases = steering(self._points, places) / np.sqrt(len(self._points)), False
+        distances = ((places[:, :, np.newaxis] - self._lattice) ** 2).sum(axis=1)
+        for j, wave in enumerate(waves[:, np.newaxis]):
+            is_alike = scan(self._points, wave, self._lattice) > 0.7
+            starts = self._lattice.T[is_alike & (distances[j] > (0.7 * self._beam) ** 2)]
+            if not len(starts):
+                continue
+            slack = np.clip(3 * (1 - self._shares(wave)[0]), 1e-6, 0.01)
+            for start in starts[np.argsort((starts**2).sum(axis=1))[: 4 * MAX_RETRIES]]:
+                (alias,), misfit, _ = self.refine(wave, start[np.newaxis])
+                if misfit < 2 * slack and np.linalg.norm(alias - places[j]) > self._beam / 2:
+                    have_aliases = True
+                    places[j] = alias if alias @ alias < places[j] @ places[j] - 1e-9 else places[j]
+                    break
+        return places, have_aliases
+
+    def _improved(self, signals: Array, places: Array) -> tuple[Array, float]:
+        """Escape a local optimum: begin from other peaks, and then seek each source afresh."""
+        k, fits = len(places), [self.refine(signals, places)[:2]]
+        if 1 < k <= FEW_SOURCES // 2:
+            starts = self._starts(signals, places[:0], 0.0)
+            fits += [self.greedy(signals, start[np.newaxis], k) for start in starts]
+        (places, misfit), untried = self._best(fits), k
+        for _ in range(MAX_RETRIES):  # Ziskind and Wax's alternating projection
+            others = np.delete(places, untried - 1, axis=0)
+            trial = self._best(self._additions(signals, others, least_share=0.0))
+            (places, misfit), untried = (
+                (trial, k - 1) if trial[1] < 0.99 * misfit else ((places, misfit), untried - 1)
+            )
+            if not untried:
+                break
+        return places, misfit
+
+    def _starts(self, signals: Array, places: Array, least_share: float) -> Array:
+        starts = promising(self._points, signals, places, self._lattice, self._beam, least_share)
+        return starts if len(places) < FEW_SOURCES else starts[:1]
+
+    def _additions(
+        self, signals: Array, places: Array, least_share: float
+    ) -> list[tuple[Array, float]]:
+        starts = self._starts(signals, places, least_share)
+        return [self.refine(signals, np.concatenate([places, [start]]))[:2] for start in starts]
+
+    @staticmethod
+    def _best(fits: list[tuple[Array, float]]) -> tuple[Array, float]:
+        return min(fits, key=lambda fit: fit[1])
+
+    def _independence(self, waves: Array, duals: Array) -> Array:
+        """The evidence for power that no other source predicts, over what noise may give."""
+        (k, n), (eigenvalues, vectors, rank) = waves.shape, self._parts
+        basis = np.linalg.qr(waves.T)[0]
+        seen, own = vectors.conj() @ basis, duals @ basis.conj()
+        covariance = seen.conj().T * (eigenvalues / self._noise) @ seen
+        ratio = 1 / np.vecdot(own, np.linalg.solve(covariance, own.T).T).real
+        if k > rank:  # The eigenvalues that the fit left over are only the lowest of the noise.
+            others = eigenvalues[: n - rank].sum() / self._noise - ratio
+            ratio = ratio * (n - rank - 1) / np.maximum(others, n - rank - 1)
+        ratio = np.maximum(ratio, 1)
+        evidence: Array = self._n_samples * (ratio - 1 - np.log(ratio)) / np.log(n / GHOSTS)
+        # Where the eigenvalues are clear, so must be the wave's place in their subspace.
+        return evidence * (self._shares(waves) > LEAST_FIT) if k <= rank else evidence
+
+    def _need(self, waves: Array, duals: Array) -> Array:
+        """How much worse the clear signals fit without each source, over what errors may give."""
+        signals, (k, n) = self.tolerant[: self._rank], waves.shape
+        if (freedom := self._freedom(k, self._rank)) <= 0:
+            return np.zeros(k)
+        inside = signals @ np.linalg.qr(waves.T)[0].conj()
+        spread = max(1, (np.linalg.norm(signals) ** 2 - np.linalg.norm(inside) ** 2) / freedom)
+        by_chance = gammainccinv(self._rank + self._n_angles / 2, FALSE_ALARMS / n)
+        need: Array = np.linalg.norm(signals @ duals.conj().T, axis=0) ** 2 / spread / by_chance
+        return need
+
+    def _shares(self, waves: Array) -> Array:
+        """The part of each unit wave that lies in the signal subspace."""
+        inside = waves @ self._parts.vectors[self._n_noise :].conj().T
+        shares: Array = np.vecdot(inside, inside).real
+        return shares
+
+    @property
+    def _n_angles(self) -> int:
+        return int(self._points.shape[1] - self._array[1])
+
+    def _freedom(self, n_sources: int, n_signals: int) -> float:
+        """The complex numbers that a fit leaves free, which is the misfit that noise gives."""
+        return n_signals * (len(self._points) - n_sources) - n_sources * self._n_angles / 2

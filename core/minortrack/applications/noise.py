@@ -1,0 +1,164 @@
+"""Telling signals from noise that may be white, unequal between sensors, or coloured."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh, toeplitz
+
+from minortrack.numerics.eigen import decompose
+from minortrack.samples import Array
+
+MAX_MODELLED = 128
+"""With more channels than this, the noise is taken to be white."""
+
+MAX_ROUNDS = 60
+"""The most decompositions that are spent on one kind of noise."""
+
+_ROUNDS_PER_RANK = 12
+
+ROUNDING = 1e-13  # relative to the largest eigenvalue
+
+Score = Callable[[Array, Array], Array]
+"""The step in a model's parameters, from the noise's whitening vectors and their excess powers."""
+NoiseModel = Callable[[Array, int], tuple[Array, Score]]
+
+
+class Split(NamedTuple):
+    """The covariance that the same signals would have in white noise, decomposed."""
+
+    eigenvalues: Array
+    """Smallest first, and positive."""
+    vectors: Array
+    rank: int
+    """How many independent signals stand above the noise."""
+
+
+class _Fit(NamedTuple):
+    information: float  # Akaike's criterion, halved
+    rank: int
+    eigenvalues: Array  # of the whitened covariance
+    vectors: Array  # as rows, with the whitening undone
+
+
+def split(covariance: Array, n_samples: float, n_signals: int = 0) -> Split:
+    """Count the signals in each kind of noise, and choose the kind by Akaike's criterion.
+
+    No more than `n_signals` in white noise is taken at face value.
+    """
+    eigenvalues, vectors = decompose(covariance)
+    n, unit = len(eigenvalues), eigenvalues[-1] or 1.0
+    eigenvalues = np.maximum(eigenvalues, ROUNDING * unit)
+    rank = description_length_count(eigenvalues, n_samples)
+    if rank <= n_signals or n > MAX_MODELLED or n_samples < 2 * n:
+        return Split(eigenvalues, vectors, rank)
+
+    best = white = _Fit(_information(eigenvalues, n_samples, rank, 1), rank, eigenvalues, vectors)
+    covariance = covariance / unit + ROUNDING * np.eye(n)
+    # No sensor's own noise exceeds what the others fail to predict of it (Guttman).
+    unpredicted = 1 / (np.abs(vectors.T) ** 2 @ (1 / eigenvalues)).min()
+    n_certain = np.count_nonzero(eigenvalues > 8 * unpredicted)  # with room for sampling error
+    for model, n_parameters, ranks in (
+        (_unequal, n, range(n_certain, rank)),
+        # One weak source looks much like correlated noise, so that must explain away two.
+        (_correlated, 3, range(rank - 1)),
+    ):
+        best = _fit_noise(covariance, n_samples, ranks, model, n_parameters, best)
+    if best is white:
+        return Split(eigenvalues, vectors, rank)
+    n_noise = n - max(best.rank, n_signals)
+    level = best.eigenvalues[:n_noise].mean()
+    signals = (
+        np.sqrt(np.maximum(best.eigenvalues - level, 0))[n_noise:, None] * best.vectors[n_noise:]
+    )
+    noise = level * np.vdot(best.vectors, best.vectors).real / n
+    eigenvalues, vectors = decompose(signals.T @ signals.conj())
+    return Split(unit * (eigenvalues + noise), vectors, best.rank)
+
+
+def description_length_count(eigenvalues: Array, n_samples: float) -> int:
+    """How many eigenvalues (smallest first) stand above white noise, by Wax and Kailath's MDL."""
+    n = len(eigenvalues)
+    ranks = np.arange(n - 1, -1, -1)
+    penalty = ranks * (2 * n - ranks) * (np.log(n_samples) / 2)
+    return int(ranks[(n_samples * _unevenness(eigenvalues) + penalty).argmin()])
+
+
+def _unevenness(eigenvalues: Array) -> Array:
+    """The log-likelihood that a sample loses if the first 1, 2, … eigenvalues are held equal."""
+    values = np.maximum(eigenvalues / (eigenvalues[-1] or 1.0), ROUNDING)
+    counts = np.arange(1, len(values) + 1)
+    losses: Array = counts * np.log(values.cumsum() / counts) - np.log(values).cumsum()
+    return losses
+
+
+def _information(eigenvalues: Array, n_samples: float, rank: int, n_noise_parameters: int) -> float:
+    misfit = n_samples * _unevenness(eigenvalues)[-1 - rank]
+    return float(misfit + rank * (2 * len(eigenvalues) - rank) + n_noise_parameters)
+
+
+def _fit_noise(
+    covariance: Array,
+    n_samples: float,
+    ranks: range,
+    model: NoiseModel,
+    n_parameters: int,
+    rival: _Fit,
+) -> _Fit:
+    """Factor analysis by Fisher scoring, with the fewest signals that suffice, or the rival."""
+    n, rank = len(covariance), ranks.start
+    parameters, before, n_left = np.zeros(n_parameters), np.inf, _ROUNDS_PER_RANK
+    for _ in range(MAX_ROUNDS):
+        if rank not in ranks or (n - rank) ** 2 < n_parameters:  # such a model would fit anything
+            break
+        noise, score = model(parameters, n)
+        eigenvalues, duals = eigh(covariance, noise, check_finite=False)
+        information = _information(eigenvalues, n_samples, rank, n_parameters)
+        gain, n_left = before - information, n_left - 1
+        if n_left and gain > max(1, (information - rival.information) / n_left):
+            levels = np.maximum(eigenvalues[: n - rank], ROUNDING * eigenvalues[-1])
+            step = score(duals[:, : n - rank], levels / levels.mean() - 1)
+            parameters, before = parameters + step / max(1, np.abs(step).max()), information
+        elif (count := description_length_count(eigenvalues, n_samples)) <= rank:
+            fit = _Fit(information, count, eigenvalues, (noise @ duals).T)
+            return fit if information < rival.information else rival
+        else:
+            rank += 1 + rank // 4
+            parameters, before, n_left = 0 * parameters, np.inf, _ROUNDS_PER_RANK
+    return rival
+
+
+def _unequal(parameters: Array, n: int) -> tuple[Array, Score]:
+    """Independent noise. The parameters are the logarithms of the sensors' powers."""
+    powers = np.exp(parameters)
+
+    def score(duals: Array, excess: Array) -> Array:
+        rows = np.sqrt(powers)[:, np.newaxis] * duals
+        return _solve(np.abs(rows @ rows.conj().T) ** 2, np.abs(rows) ** 2 @ excess)
+
+    return np.diag(powers), score
+
+
+def _correlated(parameters: Array, n: int) -> tuple[Array, Score]:
+    """Noise that is autoregressive from each channel to the next."""
+
+    def noise(z: complex) -> Array:
+        correlations: Array = toeplitz((z / np.hypot(1, abs(z))) ** np.arange(n))
+        return correlations
+
+    def score(duals: Array, excess: Array) -> Array:
+        changes = np.array(
+            [noise(z), (noise(z + 1e-6) - noise(z)) / 1e-6, (noise(z + 1e-6j) - noise(z)) / 1e-6]
+        )
+        seen = duals.conj().T @ changes @ duals
+        flat = seen.reshape(3, -1)
+        return _solve((flat @ flat.conj().T).real, seen.diagonal(0, 1, 2).real @ excess)
+
+    z = complex(*parameters[1:])
+    return noise(z), score
+
+
+def _solve(information: Array, slope: Array) -> Array:
+    ridge = 1e-9 * information.trace() * np.eye(len(slope))
+    step: Array = np.linalg.solve(information + ridge, slope)
+    return step
