@@ -55,7 +55,7 @@ def assert_learned(client, stream, rows, **options):
     wait_until(lambda: count(client, stream) >= len(rows))
     assert count(client, stream) == len(rows)
     assert_array_equal(
-        client.components(stream).components, MinorTracker(**options).fit(rows).components_
+        client.components(stream).components, MinorTracker(**options).partial_fit(rows).components_
     )
 
 
