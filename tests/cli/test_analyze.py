@@ -162,6 +162,12 @@ def test_a_change_inside_the_warm_up_is_reported_and_fails_the_run(run, plant):
     assert "0 samples in alarm" not in text
 
 
+def test_rows_of_a_warm_up_that_had_to_start_again_do_not_count_as_watched(run, plant):
+    lines = [line.partition(",")[2] for line in plant.lines[:1501]]
+    report = run("analyze", plant.save(lines[:1] + lines[1:2] * 500 + lines[1:]), "--json").json
+    assert (report["monitor"]["watched"], report["alarms"]) == (1000, [])
+
+
 def test_a_late_report_is_placed_in_the_chunk_where_its_event_began(run, plant, monkeypatch):
     lines = plant.lines[:1] + plant.lines[1:1501] * 3 + plant.lines[1501:] * 9
     path = plant.save([line.partition(",")[2] for line in lines])

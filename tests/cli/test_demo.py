@@ -49,7 +49,7 @@ def answers(url):
 
 
 def assert_tells_the_story(text):
-    assert re.findall(r"  (\w+ = .*) ± ", text) == plant.LAWS
+    assert re.findall(r"  (\w+ = .*) ± [\d.]+\n", text) == plant.LAWS
     alarm = re.search(r"ALARM at sample 3,50\d: flow_in read ([\d.]+) .* said ([\d.]+)", text)
     assert float(alarm[1]) - float(alarm[2]) == pytest.approx(10, abs=4)
     assert re.search(r"flow_in = flow_a \+ flow_b ± [\d.]+ is off by \+1\d", text)
@@ -111,6 +111,6 @@ def test_it_feeds_a_running_server_again_and_spares_other_streams(run, tmp_path)
 def test_every_later_fault_is_named(client):
     with connected_sensors(client, pace=0) as sensors:
         sensors.run(120)
-    events = [event for event in client.alarms(plant.STREAM, signal="alarm") if event.peak > 1.5]
+    events = client.alarms(plant.STREAM)
     assert [event.suspect for event in events] == ["valve", "flow_in"] * 2
     assert all(plant.fault_at(event.start / RATE).channel == event.suspect for event in events)

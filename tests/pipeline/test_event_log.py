@@ -13,7 +13,7 @@ from minortrack_client.wire import ServiceError
 def episode(start, end=None, outcome="recovered", peak=2.0, signal="alarm", suspect="a"):
     outcome = None if end is None else outcome
     fields = {"signal": signal, "start": start, "end": end, "outcome": outcome, "peak": peak}
-    return fields | {"suspect": suspect}
+    return fields | {"suspect": suspect, "suspects": [suspect], "reading": 1.0, "estimate": 0.0}
 
 
 def tell(log, *episodes):

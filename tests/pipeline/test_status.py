@@ -35,7 +35,7 @@ def test_each_condition_hides_the_less_pressing_ones():
     note(monitored)
     monitored.update(rows[99:])
     note(monitored)
-    tell(log, episode(1, signal="off_baseline"))
+    monitored.update(3 * np.tile(rows, (5, 1)))
     note(monitored)
     note(monitored, HOUR)
     tell(log, episode(1, 2, "persisted"))

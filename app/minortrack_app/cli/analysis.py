@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -44,24 +44,23 @@ class Results:
 
 
 class Lookback:
-    """The batches in which the monitor may yet place an event: the warm-up's, and the latest."""
+    """The latest batches: those that hold the last `reach` samples before the newest one."""
 
-    def __init__(self) -> None:
-        self._batches: list[tuple[int, Batch]] = []
+    def __init__(self, reach: int) -> None:
+        self._reach = reach
+        self._batches: deque[tuple[int, Batch]] = deque()
 
-    def add(self, batch: Batch, first: int, forget: range) -> None:
-        """Keep a batch that begins with sample `first`, and drop those that lie within `forget`."""
-        self._batches = [
-            (start, kept)
-            for start, kept in self._batches
-            if start not in forget or start + len(kept.rows) not in forget
-        ]
+    def add(self, batch: Batch, first: int) -> None:
+        """Keep a batch that begins with sample `first`."""
         self._batches.append((first, batch))
+        while len(self._batches) > 1 and self._batches[1][0] <= first - self._reach:
+            self._batches.popleft()
 
     def find(self, sample: int) -> tuple[Batch, Array]:
-        """A sample's batch, and an index of its row. A forgotten one gets the nearest before it."""
-        start, batch = self._batches[bisect_right(self._batches, sample, key=lambda b: b[0]) - 1]
-        return batch, np.array([min(sample - start, len(batch.rows) - 1)])
+        """A sample's batch, and an index of its row. One out of reach gets the nearest row."""
+        later = bisect_right(self._batches, sample, lo=1, key=lambda kept: kept[0])
+        first, batch = self._batches[later - 1]
+        return batch, np.clip([sample - first], 0, len(batch.rows) - 1)
 
     def time_of(self, sample: int) -> float:
         batch, row = self.find(sample)
@@ -83,7 +82,10 @@ class Analysis:
             raise CommandError(str(error), code=error.code) from error
         self._events = EventLog(KEPT_EVENTS)
         self._places: dict[int, dict[str, Any]] = {}
-        self._lookback = Lookback()
+        # A change inside the warm-up is reported only at its end, or later.
+        resolved = self._pipeline.config
+        reach = LOOKBACK + resolved.monitor["warmup"] if resolved.monitor else 0
+        self._lookback = Lookback(reach * resolved.hop)
         dim, is_complex = config["dim"], self._pipeline.config.is_complex
         self._normal = NormalRows(dim, is_complex) if 1 < dim <= MAX_LAW_CHANNELS else None
         self._flagged: Counter[str] = Counter()
@@ -100,12 +102,14 @@ class Analysis:
     def update(self, batch: Batch) -> Iterator[Results]:
         pipeline, config = self._pipeline, self._pipeline.config
         before, step = pipeline.n_samples, block_rows(config.width) * config.hop
-        settled = range(config.last_sample_of(self._warmup) + 1, before - LOOKBACK * config.hop)
-        self._lookback.add(batch, before, settled)
-        for start in range(0, len(batch.rows), step):
-            if pipeline.monitor is not None and pipeline.monitor.warmup_remaining_:
-                self._warmup = pipeline.n_vectors + pipeline.monitor.warmup_remaining_
-            output = pipeline.update(batch.rows[start : start + step])
+        self._lookback.add(batch, before)
+        while (start := pipeline.n_samples - before) < len(batch.rows):
+            # A warm-up that saw no variation starts again, so a step stops at its end to find out.
+            count = step
+            if pipeline.monitor is not None and (remaining := pipeline.monitor.warmup_remaining_):
+                self._warmup = pipeline.n_vectors + remaining
+                count = min(step, remaining * config.hop)
+            output = pipeline.update(batch.rows[start : start + count])
             samples = config.last_sample_of(output.first_vector + np.arange(output.n_vectors))
             for flag in output.values.keys() & FLAGS:
                 self._flagged[flag] += int(output.values[flag].sum())
