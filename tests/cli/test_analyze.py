@@ -67,6 +67,13 @@ def test_the_output_has_the_values_that_a_faulty_sensor_should_have_given(run, p
     assert mended[7, 0] == pytest.approx(plant.rows[7, 0], abs=0.3)
 
 
+def test_a_logger_that_starts_with_zeros_does_not_bend_the_laws(run, plant):
+    rows = [plant.channels, *np.zeros((600, 4)), *plant.rows[:1500]]
+    path = plant.save([",".join(map(str, row)) for row in rows])
+    law = run("analyze", path, "--json").json["laws"][0]
+    assert law["equation"] == "pressure = 500·flow_b + 100000 ± 40"
+
+
 def test_gaps_do_not_blur_the_laws(run, plant):
     rows = np.where(np.random.default_rng(0).random((1500, 4)) < 0.2, np.nan, plant.rows[:1500])
     path = plant.save([",".join(map(str, row)) for row in [plant.channels, *rows]])

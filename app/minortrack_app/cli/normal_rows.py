@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from minortrack.covariance import RunningCovariance
+from minortrack.covariance.screening import find_stuck
 from minortrack_app.pipeline.events import Episode
 from minortrack_app.readers.table import Array
 
@@ -21,27 +22,32 @@ class NormalRows:
 
     def __init__(self, dim: int, is_complex: bool) -> None:
         self._model = RunningCovariance(memory=None).start(dim, complex if is_complex else float)
-        self._waiting: deque[tuple[Array, Array, Array | bool]] = deque()
+        self._waiting: deque[tuple[Array, Array, Array]] = deque()
         self._n_normal = 0
 
     def add(self, samples: Array, rows: Array, is_off_baseline: Array | bool = False) -> None:
         """Take rows, with their sample numbers."""
         if len(samples):
-            self._waiting.append((samples, rows, is_off_baseline))
+            self._waiting.append((samples, rows, np.broadcast_to(is_off_baseline, len(rows))))
 
     def settle(self, events: Sequence[Episode], before: float = math.inf) -> None:
-        """Learn the waiting rows that end before a sample, apart from those in these events."""
+        """Learn the waiting rows that end before a sample, but for stuck ones and these events."""
+        ready = []
+        while self._waiting and self._waiting[0][0][-1] < before:
+            ready.append(self._waiting.popleft())
+        if not ready:
+            return
+        samples, rows, is_off_baseline = map(np.concatenate, zip(*ready, strict=True))
         # A law that broke for good is still broken after its event, until the baseline holds again.
         lasting = [e["start"] for e in events if e["outcome"] == "persisted" and e["laws"]]
-        while self._waiting and self._waiting[0][0][-1] < before:
-            samples, rows, is_off_baseline = self._waiting.popleft()
-            is_normal = ~(is_off_baseline & (samples >= min(lasting, default=math.inf)))
-            for event in events:
-                first, last = np.searchsorted(samples, [event["start"], event["end"] or math.inf])
-                is_normal[first:last] = False
-            self._n_normal += int(is_normal.sum())
-            if (is_usable := is_normal & ~np.isnan(rows).any(axis=1)).any():
-                self._model.update(rows[is_usable])
+        is_changed = is_off_baseline & (samples >= min(lasting, default=math.inf))
+        is_normal = ~is_changed & ~find_stuck(rows)
+        for event in events:
+            first, last = np.searchsorted(samples, [event["start"], event["end"] or math.inf])
+            is_normal[first:last] = False
+        self._n_normal += int(is_normal.sum())
+        if (is_usable := is_normal & ~np.isnan(rows).any(axis=1)).any():
+            self._model.update(rows[is_usable])
 
     @property
     def model(self) -> RunningCovariance | None:

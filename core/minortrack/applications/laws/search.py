@@ -93,9 +93,10 @@ def _shortest_independent(R: Array, n_samples: float, basis: Array, pool: Array)
             channels = np.argsort(-np.abs(pool[group[i]]))[:length]
             law = _law_among(R, n_samples, channels, _ESSENTIAL)
             parts[i] = 0
-            if law is not None and _energies(part := law @ unexplained) >= _NEW * _variances(
-                R, law
-            ):
+            if law is None:
+                continue
+            part = law @ unexplained
+            if _energies(part) >= _NEW * _variances(R, law):
                 laws.append(law)
                 part /= np.linalg.norm(part)
                 parts -= np.outer(parts @ part.conj(), part)
