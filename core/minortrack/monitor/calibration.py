@@ -111,6 +111,7 @@ def calibrate(warmup: Warmup, baseline: Model, gain: float) -> Calibration:
 def wander(values: Array, n_parts: int) -> Array:
     """The share of each column's variance that lies between parts, beyond what noise gives."""
     is_known = ~np.isnan(values)
+    values = values - values[is_known.argmax(axis=0), np.arange(values.shape[1])]  # exact if constant
     n_values = np.maximum(is_known.sum(axis=0), 1)
     centred = np.where(is_known, values - values.sum(axis=0, where=is_known) / n_values, 0)
     starts = np.linspace(0, len(values), n_parts, endpoint=False).astype(int)

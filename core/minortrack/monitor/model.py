@@ -16,12 +16,13 @@ LEAST_ALLOWANCE = 0.25  # for a fit to barely more samples than it has columns
 
 
 class Noise(NamedTuple):
-    """What a model needs to know of each column besides its covariance. All are (d,) and real."""
+    """What a model needs to know of each column besides its covariance. All are real."""
 
     resolution: Array  # the gap between a coarse sensor's values, or 0
     roughness: Array  # the mean square of its change from one sample to the next
     least_deviation: Array
     is_ignored: Array  # it had too few values in the warm-up, and is read as missing
+    totals: Array  # (2,) the `Model.totals` for which the limits were set, or 0
 
 
 class Model(NamedTuple):
@@ -31,19 +32,20 @@ class Model(NamedTuple):
     inverse_scale: Array  # (d,) real; 0 for a column that is ignored
     inverse_change: Array  # (d,) real; one over the usual change from one sample to the next
     inverse_residual: Array  # (d,) real; 1 / √Cⱼⱼ
+    totals: Array  # (2,) the expected sum of squared residuals: level, and relations
     precision: Array  # (d, d) padded: Cᵀ, with C = R⁻¹
     whitener: Array  # (d, d) padded: the transpose of (R + LEVEL_FLOOR · I)^(-1/2)
 
 
 def new_noise(n_columns: int) -> Noise:
     resolution, roughness, least_deviation = np.zeros((3, n_columns))
-    return Noise(resolution, roughness, least_deviation, np.zeros(n_columns, bool))
+    return Noise(resolution, roughness, least_deviation, np.zeros(n_columns, bool), np.zeros(2))
 
 
 def new_model(n_columns: int, dtype: np.dtype) -> Model:
     matrices = padded(n_columns, n_columns, dtype), padded(n_columns, n_columns, dtype)
     scale, change, residual = np.zeros((3, n_columns))
-    return Model(np.zeros(n_columns, dtype), scale, change, residual, *matrices)
+    return Model(np.zeros(n_columns, dtype), scale, change, residual, np.zeros(2), *matrices)
 
 
 def fit_model(model: Model, covariance: RunningCovariance, noise: Noise) -> Model:
@@ -63,13 +65,18 @@ def fit_model(model: Model, covariance: RunningCovariance, noise: Noise) -> Mode
     np.fill_diagonal(R, 1)
     values, vectors = np.linalg.eigh(R.T)
     values = np.maximum(values, 0)
+    shares = np.abs(vectors) ** 2 / (values + RIDGE)
+    of_relations = shares @ (values / (values + RIDGE)) / shares.sum(axis=1)
+    model.totals[...] = (values / (values + LEVEL_FLOOR)).sum(), max(of_relations.sum(), 1)
+    # Noise that has lifted a direction above its floor must not lift the statistics with it.
+    level, relations = np.minimum(np.where(noise.totals, noise.totals / model.totals, 1), 1)
     # A fit of k directions to N samples understates a new sample's residuals by about 1 - k/N.
     # Allowing for that lets one limit serve models that have learned any number of samples.
-    n_directions = np.count_nonzero(gain), (values / (values + LEVEL_FLOOR)).sum()
+    n_directions = np.count_nonzero(gain), model.totals[0]
     tight, loose = (max(1 - k / n_samples, LEAST_ALLOWANCE) for k in n_directions)
     adjoint = vectors.conj().T
-    model.precision[:, :d] = vectors * (tight**2 / (values + RIDGE)) @ adjoint
-    model.whitener[:, :d] = vectors * np.sqrt(loose / (values + LEVEL_FLOOR)) @ adjoint
+    model.precision[:, :d] = vectors * (relations * tight**2 / (values + RIDGE)) @ adjoint
+    model.whitener[:, :d] = vectors * np.sqrt(level * loose / (values + LEVEL_FLOOR)) @ adjoint
     model.inverse_residual[...] = 1 / np.sqrt(model.precision.diagonal().real)
     return model
 

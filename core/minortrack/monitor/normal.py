@@ -37,6 +37,7 @@ class Normal:
     def restart(self, vectors: Array, noise: Noise) -> None:
         self.covariance.fit(vectors)
         self._take(noise)
+        self.noise.totals[...] = self.model.totals
 
     def copy(self, other: "Normal") -> None:
         self.covariance.set_state(other.covariance.get_state())
@@ -62,8 +63,7 @@ class Normal:
         is_coarser = resolution > self.noise.resolution * 1.5
         is_coarser &= resolution * self.model.inverse_scale <= _COARSEST
         if is_coarser.any():
-            # Twice over, since the limits were set without that noise.
-            self.noise.resolution[is_coarser] = 2 * resolution[is_coarser]
+            self.noise.resolution[is_coarser] = resolution[is_coarser]
             self.refit()
 
     def move_to(self, vectors: Array) -> None:

@@ -8,7 +8,7 @@ from minortrack.covariance import RunningCovariance
 from minortrack.covariance.screening import find_stuck
 from minortrack.monitor.calibration import Warmup, is_too_sparse
 from minortrack.monitor.limits import moving_average
-from minortrack.monitor.model import Model, Noise, find_resolution, find_roughness
+from minortrack.monitor.model import Model, find_resolution, find_roughness, new_noise
 from minortrack.monitor.views import CHANGE, residuals_of
 from minortrack.samples import MAX_MAGNITUDE, Array
 
@@ -67,8 +67,11 @@ def screen(vectors: Array, longest_fault: int) -> tuple[Warmup, Upset | None] | 
 
 def _prepare(vectors: Array) -> Warmup:
     is_ignored = is_too_sparse(vectors)
-    roughness = find_roughness(np.diff(vectors, axis=0))
-    noise = Noise(find_resolution(vectors), roughness, np.zeros(len(roughness)), is_ignored)
+    noise = new_noise(len(is_ignored))._replace(
+        resolution=find_resolution(vectors),
+        roughness=find_roughness(np.diff(vectors, axis=0)),
+        is_ignored=is_ignored,
+    )
     return Warmup(vectors, _fill_gaps(np.where(is_ignored, np.nan, vectors), is_ignored), noise)
 
 

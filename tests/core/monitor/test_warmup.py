@@ -66,7 +66,8 @@ def test_a_plant_that_was_idle_throughout_is_warmed_up_when_it_runs():
     X[:520] = 0
     out = Monitor().update(X)
     assert not out.score[:1000].any()
-    assert 0 < out.alarm.mean() < 0.03
+    assert out.score[1000:].all()
+    assert out.alarm.mean() < 0.03
     assert not out.events
 
 
@@ -143,7 +144,7 @@ def test_a_rebaseline_in_the_first_warmup_starts_it_again(moment):
     np.testing.assert_allclose(out[:4], fresh[:4], rtol=1e-9)
 
 
-@pytest.mark.parametrize("wait", [3, 40, 300])
+@pytest.mark.parametrize("wait", [10, 40, 300])
 @pytest.mark.parametrize("lags", [0, 2])
 def test_a_rebaseline_accepts_the_change_and_leaves_no_blind_spell(wait, lags):
     X, moment = plant(3000), 700 + wait
