@@ -21,7 +21,7 @@ SPEED = [
     "compiling",
     "cluster",
 ]
-ACCURACY = ["laws", "dictionary_recovery", "dictionary_ecg", "monitor", "locate", "soak"]
+ACCURACY = ["laws", "dictionary_recovery", "dictionary_ecg", "monitor", "monitor_plants", "locate", "soak"]
 
 
 def main(names):

@@ -23,7 +23,7 @@ LARGEST_SURPRISE = 9.0
 
 # A residual that wandered in the warm-up will wander farther. Its weight is divided by one plus
 # this many times the share of its variance that lay between tenths of the warm-up.
-WANDER_PENALTY = 16.0
+WANDER_PENALTY = 12.0
 
 
 class Calibration(NamedTuple):
@@ -111,7 +111,9 @@ def calibrate(warmup: Warmup, baseline: Model, gain: float) -> Calibration:
 def wander(values: Array, n_parts: int) -> Array:
     """The share of each column's variance that lies between parts, beyond what noise gives."""
     is_known = ~np.isnan(values)
-    values = values - values[is_known.argmax(axis=0), np.arange(values.shape[1])]  # exact if constant
+    values = (
+        values - values[is_known.argmax(axis=0), np.arange(values.shape[1])]
+    )  # exact if constant
     n_values = np.maximum(is_known.sum(axis=0), 1)
     centred = np.where(is_known, values - values.sum(axis=0, where=is_known) / n_values, 0)
     starts = np.linspace(0, len(values), n_parts, endpoint=False).astype(int)

@@ -9,7 +9,7 @@ import numpy as np
 
 from minortrack.monitor.blame import Blame, find_suspects
 from minortrack.monitor.calibration import AVERAGED, SINGLE, Calibration
-from minortrack.monitor.limits import CARRY, FITTED, OBSERVED, cautious_limit, level_at
+from minortrack.monitor.limits import FITTED, OBSERVED, cautious_limit, level_at
 from minortrack.monitor.model import Model, new_model
 from minortrack.monitor.results import LOOKBACK, Event, Outcome, Signal
 from minortrack.monitor.views import CHANGE, LEVEL, N_VIEWS, RELATIONS
@@ -22,22 +22,22 @@ SHARES = {"alarm": (0.7, 0.06, 0.3), "off_baseline": (0.1, 1.0)}
 
 # The evidence that makes an event, for each sample that a score averages. `off_baseline` waits
 # much longer, and so leaves sudden changes to the alarm.
-EVIDENCE = {"alarm": 3.0, "off_baseline": 25.0}
+EVIDENCE = {"alarm": 4.0, "off_baseline": 25.0}
 
 # One sample is an event by itself if it is well beyond what the warm-up reached at this share of
 # the false-alarm rate, and if normal noise would give it only at SUDDEN_RATE.
-SUDDEN_SHARES, SUDDEN_MARGIN = (0.25, 0.1, 0.06), 1.5
+SUDDEN_SHARES, SUDDEN_MARGIN = (0.15, 0.03, 0.25), 1.25
 SUDDEN_RATE = 1e-8
 
 # A brief event that barely passed that limit was more likely the plant's own tail than a fault.
 # Each one raises the limit by a factor, which wears off over this many samples.
-BARELY, CAUTION, MOST_CAUTION, CAUTION_SAMPLES = 1.3, 1.5, 4.0, 2000
+BARELY, CAUTION, MOST_CAUTION, CAUTION_SAMPLES = 1.15, 1.2, 4.0, 2000
 
 # The most excess that an average carries on, so that it clears soon after a fault. A broken
 # relation's residual often passes through zero, and its average must bridge that.
-CARRIES = (CARRY, 2.5, CARRY)
+CARRIES = (1.5, 2.5, 1.2)
 
-SLOW_AVERAGE = 500  # samples
+SLOW_AVERAGE = 1000  # samples
 
 SETTLED = 32  # samples after which an alarm has shown its size
 SUPERSEDING = 4.0  # times that size is another fault
@@ -203,11 +203,9 @@ def advance(chart: Chart, statistics: Array, is_news: bool) -> tuple[float, bool
             is_sure |= evidence >= chart.enough
         if view == LEVEL:
             level, others = average, sudden
-        elif view == RELATIONS:
+        else:
+            is_jump = max(level, others) <= 1 and view == CHANGE
             others = max(others, average, sudden)
-        else:  # a fault's end is a jump too, so this view counts least
-            is_jump, jump = max(level, others) <= 1, max(average, sudden)
-            others = max(others, np.sqrt(jump) if jump > 1 else jump)
 
     # Below the limit, a score is at least its slow average, which shows a faint, lasting change.
     score = _score(level, others)
@@ -263,9 +261,9 @@ def _excess(chart: Chart, statistics: Array, view: int) -> Any:
 def _score(level: float, others: float) -> float:
     """A positive score from the level view's average excess, and the largest other excess.
 
-    That one can be vast for a slight fault, so past 1 it counts by its fourth root.
+    That one can be vast for a slight fault, so past 1 it counts by its eighth root.
     """
-    excess = max(level, np.sqrt(np.sqrt(others)) if others > 1 else others)
+    excess = max(level, np.sqrt(np.sqrt(np.sqrt(others))) if others > 1 else others)
     return excess if excess > 1 else 1 / (2 - excess) ** 2
 
 

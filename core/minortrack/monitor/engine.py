@@ -24,7 +24,7 @@ from minortrack.monitor.chart import (
 from minortrack.monitor.model import residual_deviations
 from minortrack.monitor.normal import Normal
 from minortrack.monitor.parameters import MAX_MEMORY
-from minortrack.monitor.results import LOOKBACK, Event, MonitorResult, Outcome, Signal
+from minortrack.monitor.results import LOOKBACK, Event, MonitorResult, Signal
 from minortrack.monitor.scoring import (
     COUNTS,
     REVIEW_DUE,
@@ -95,7 +95,7 @@ class Engine:
         if len(vectors) < len(rows):
             vectors = np.pad(vectors, ((len(rows) - len(vectors), 0), (0, 0)))
         scores, i = np.zeros((2, len(rows))), 0
-        events = {event.key: event for event in self.report(names)} if len(rows) > 1 else {}
+        events: dict[tuple[str, int, int | None], Event] = {}
 
         def report(*earlier: Event) -> None:
             found = [*earlier, *self.report(names)]
@@ -282,17 +282,23 @@ class Engine:
         contributions = shares.mean(axis=0)
         suspects = find_suspects(contributions)
         estimate, reading = estimates[-1, suspects[0]], rows[-1, suspects[0] - len(names)]
-        values = (estimate if np.isnan(reading) else reading).item(), estimate.item()
-        outcome: Outcome = "persisted" if upset.end is None else "recovered"
-        span = (
-            first + upset.start,
-            first + (upset.end or len(vectors)),
-            upset.peak,
-            first + last - 1,
+        event = Event(
+            signal="off_baseline",
+            start=first + upset.start,
+            end=first + (upset.end or len(vectors)),
+            peak=upset.peak,
+            peak_sample=first + upset.peak_sample,
+            contributions=contributions,
+            suspect=suspects[0],
+            reading=(estimate if np.isnan(reading) else reading).item(),
+            estimate=estimate.item(),
+            channels=names,
+            outcome="persisted" if upset.end is None else "recovered",
+            suspects=suspects,
+            sample=rows[-1].copy(),
+            baseline=self.baseline.moments,
         )
-        blame = contributions, suspects[0], *values
-        evidence = rows[-1].copy(), self.baseline.moments
-        return [Event("off_baseline", *span, *blame, names, outcome, suspects, *evidence)]
+        return [event]
 
     def _latest(self, count: int) -> tuple[Array, Array]:
         """The newest vectors, oldest first, and which of them are to be learned."""
@@ -319,10 +325,8 @@ class Engine:
             vector = self._latest(1)[0]
             estimates = self.judge("alarm", vector)[2][0]
             watch.sensors.review(vector[0, -self.n_channels :], estimates, self.n_seen - 1)
-        has_recovered = tally["phase"] == ENDED and not tally["was_learned"]
-        if has_recovered and self.schedule["warmup_length"] == self.params["warmup"]:
-            # That fault is to be no part of the new baseline.
-            self.schedule["n_kept"] = max(self.schedule["n_kept"].item() - age, 0)
+        if tally["phase"] == ENDED and not tally["was_learned"]:
+            self._forget_fault(age)
         if news & SUPERSEDED:
             self._learn_change(age // 2)
             tally["phase"] = ENDED
@@ -333,12 +337,20 @@ class Engine:
             self._learn_change(min(age, patience) // 2)
             tally["review"] = self.n_seen + patience // 2
 
+    def _forget_fault(self, age: int) -> None:
+        """An alarm has recovered. Its samples are no part of a new baseline."""
+        if self.schedule["warmup_length"] == self.params["warmup"]:
+            self.schedule["n_kept"] = max(self.schedule["n_kept"].item() - age, 0)
+        frozen = self.watch.frozen
+        if frozen.tally["is_silent"] and not frozen.tally["was_learned"]:
+            frozen.tally["phase"], frozen.evidence[...] = IDLE, 0  # whatever remains is news
+
     def _learn_change(self, count: int) -> None:
         """Make the adapting model take the latest vectors for normal."""
         vectors, alarm, frozen = self._latest(count)[0], self.watch.adapting, self.watch.frozen
         self.normal.move_to(vectors)
         # If more has changed than the mean, they are learned again until they fit.
-        passes, most = 1, self.normal.covariance.effective_samples_ / len(vectors)
+        passes, most = 1, 2 * self.normal.covariance.effective_samples_ / len(vectors)
         while True:
             for _ in range(passes):
                 self.normal.covariance.update(vectors)
@@ -350,8 +362,9 @@ class Engine:
                 break
         alarm.tally["was_learned"] = True
         alarm.averages[...] = 0
-        if not frozen.is_open:  # it stays raised, but this change has been told
-            frozen.tally[["phase", "is_silent", "last_raised"]] = OPEN, True, self.n_seen - 1
+        if not frozen.is_open or frozen.tally["is_silent"]:  # this change has been told
+            told = OPEN, True, True, self.n_seen - 1
+            frozen.tally[["phase", "is_silent", "was_learned", "last_raised"]] = told
             frozen.evidence[...] = frozen.enough
 
 

@@ -37,7 +37,8 @@ class Monitor(StreamingEstimator):
     smoothing : int, default=8
         Samples that a score averages, lags included. More finds fainter faults, later.
     memory : int, "auto" or None, default="auto"
-        Samples that the adapting model remembers. "auto" is max(2 · warmup, 2000); None is all.
+        Samples that the adapting model remembers; None is all. "auto" is 4 · warmup up to
+        16,000, and at least `warmup`.
     missing : {"error", "impute"}, default="error"
         Refuse NaN, or judge a sample by the channels that it has.
     max_warmup : int or "auto", default="auto"

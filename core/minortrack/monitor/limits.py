@@ -12,7 +12,7 @@ RATES = np.array([LEAST_RATE / 100, 1e-11, 1e-8, 1e-6, 1e-5, *np.geomspace(1e-4,
 
 FITTED, OBSERVED = range(2)
 
-CARRY = 1.2  # an average carries at most this far past its limit, so that it clears soon
+_CARRY = 1.2  # as on a chart, an average carries on little more than its limit
 _USUAL_RATE = 0.005
 _LEAST_SPAN = 1e-3  # between the centre and a limit; noiseless data would give 0
 _LONE = 1.5  # times the next highest excursion
@@ -28,7 +28,7 @@ def tail_curves(values: Array, gain: float) -> tuple[float, Array]:
     averages = moving_average(values, gain, np.median(values), np.inf)
     if gain < 1:
         centre, high = np.median(averages), cautious_limit(_curves(averages, gain), _USUAL_RATE)
-        averages = moving_average(values, gain, centre, centre + CARRY * (high - centre))
+        averages = moving_average(values, gain, centre, centre + _CARRY * (high - centre))
     centre = float(np.median(averages))
     return centre, np.maximum(_curves(averages, gain), centre + _LEAST_SPAN)
 

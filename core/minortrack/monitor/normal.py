@@ -81,8 +81,8 @@ class Normal:
         along = offset / scale @ directions.conj()
         spread = np.where(is_known, offsets - offset, 0) / scale @ directions.conj()
         wandering = np.maximum(variances - (np.abs(spread) ** 2).mean(axis=0), 1e-200)
-        doubted = along / (1 + np.abs(along) ** 2 / np.maximum(4 * wandering, 1e-100))
-        covariance.shift(offset - directions @ doubted * scale)
+        unproven = along / (1 + np.abs(along) ** 2 / np.maximum(4 * wandering, 1e-100))
+        covariance.shift(offset - directions @ unproven * scale)
         roughness = find_roughness(np.diff(vectors, axis=0))
         np.maximum(self.noise.roughness, roughness, out=self.noise.roughness)
 

@@ -12,7 +12,7 @@ MAX_MEMORY = 10**15
 
 RETUNABLE = frozenset({"false_alarm_rate", "memory", "patience"})
 
-_LEAST_AUTO_MEMORY = 2000
+_LONG_MEMORY = 16_000
 _LONG_WARMUP = 2000  # one of this length was chosen on purpose, and does not grow by default
 _MOST_GROWTH = 16
 _MOST_GROWN_VALUES = 2**19
@@ -46,7 +46,7 @@ def resolve(params: Mapping[str, Any], n_channels: int) -> dict[str, Any]:
 
     grown = min(_MOST_GROWTH * warmup, _MOST_GROWN_VALUES // n_columns)
     max_warmup = given("max_warmup", grown if 2 * warmup <= grown and warmup < _LONG_WARMUP else 0)
-    memory = given("memory", max(2 * warmup, _LEAST_AUTO_MEMORY))
+    memory = given("memory", max(warmup, min(4 * warmup, _LONG_MEMORY)))
     rate = check_number("false_alarm_rate", params["false_alarm_rate"], LEAST_RATE, 0.25)
     return {
         "warmup": warmup,

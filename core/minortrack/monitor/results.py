@@ -89,7 +89,7 @@ class MonitorResult(NamedTuple):
     alarm, off_baseline : ndarray of shape (N,)
         Where those scores are above 1.
     events : list of Event
-        Those that began, went on or ended, in the order in which each was first reported.
+        Those that began, went on or ended. New ones come in the order in which they became sure.
     """
 
     score: Array

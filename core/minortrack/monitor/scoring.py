@@ -36,7 +36,7 @@ from minortrack.samples import Array
 
 # The alarm judges by the baseline a sample that fits it this much better, such as after the
 # repair of a lasting fault. The margin leaves the false alarms of a steady plant as they are.
-BASELINE_MARGIN = 1.2
+BASELINE_MARGIN = 1.3
 
 FIRST_REVIEW = 16  # samples after an alarm's start
 

@@ -26,6 +26,10 @@ N_VIEWS = 3
 
 FARTHEST = 1e9  # deviations; a wilder value is read as this, so that all results stay finite
 
+# Pumps start and set points step, so one column's jump counts for at most this many of its usual
+# changes. A fault that jolts many columns at once still stands out.
+LARGEST_CHANGE = 10.0
+
 _TILE = 2 * TILE_ROWS
 
 
@@ -81,7 +85,7 @@ def _mend(model: Model, X: Array, i: int, tile: Tile) -> None:
     n_gaps = 0
     for j in range(X.shape[1]):
         tile.is_missing[j] = np.isnan(X[i, j]) or model.inverse_scale[j] == 0
-        z = _bounded(X[i, j] - model.mean[j], model.inverse_scale[j])
+        z = _bounded(X[i, j] - model.mean[j], model.inverse_scale[j], FARTHEST)
         tile.standard[0, j] = 0 if tile.is_missing[j] else z
         tile.gaps[n_gaps] = j
         n_gaps += tile.is_missing[j]
@@ -94,9 +98,9 @@ def _mend(model: Model, X: Array, i: int, tile: Tile) -> None:
 
 
 @step
-def _bounded(difference: Any, inverse_scale: float) -> Any:
+def _bounded(difference: Any, inverse_scale: float, most: float) -> Any:
     size = max(abs(difference.real), abs(difference.imag))
-    return difference * (inverse_scale if size * inverse_scale <= FARTHEST else FARTHEST / size)
+    return difference * (inverse_scale if size * inverse_scale <= most else most / size)
 
 
 @step
@@ -108,7 +112,7 @@ def residual(tile: Tile, t: int, view: int, j: int) -> Any:
 @step
 def change(model: Model, value: Any, previous: Any, j: int) -> Any:
     """Column j's residual in the view of change. It is NaN if either value is."""
-    return _bounded(value - previous, model.inverse_change[j])
+    return _bounded(value - previous, model.inverse_change[j], LARGEST_CHANGE)
 
 
 @kernel

@@ -18,7 +18,8 @@ def residuals(train, X):
         errors = X[1:, j] - np.c_[np.delete(X[1:], j, axis=1), np.ones(len(Z))] @ coefficients
         relations[:, j] = errors / np.std(train[:, j] - design @ coefficients) * (1 - d / n)
     roughness = np.mean(np.diff(train, axis=0) ** 2, axis=0)
-    return np.array([level, relations, np.diff(X, axis=0) / np.sqrt(roughness)])
+    changes = np.clip(np.diff(X, axis=0) / np.sqrt(roughness), -10, 10)
+    return np.array([level, relations, changes])
 
 
 def weights(train):
@@ -31,7 +32,7 @@ def weights(train):
         held_out.append(residuals(rest, np.r_[train[:1], train[start : start + block]])[:2] ** 2)
     typical = np.minimum(np.hstack(held_out), 9 * np.maximum(seen**2, 1)).mean(axis=1)
     between = seen.reshape(2, 10, n // 10, -1).mean(axis=2).var(axis=1) / seen.var(axis=1)
-    return 1 / np.maximum(typical, 1) / (1 + 16 * np.maximum(between - 20 / n, 0))
+    return 1 / np.maximum(typical, 1) / (1 + 12 * np.maximum(between - 20 / n, 0))
 
 
 def scores(statistics, centres, spans, sudden_spans, gain=1 / 8):
@@ -40,11 +41,10 @@ def scores(statistics, centres, spans, sudden_spans, gain=1 / 8):
     for row in statistics:
         averages += gain * ((row - centres) / spans - averages)
         sudden = np.where(row - centres > sudden_spans, (row - centres) / sudden_spans, -np.inf)
-        others = [sudden[0], *np.maximum(averages, sudden)[1:]]
-        roots = [x**p if x > 1 else x for x, p in zip(others, [1 / 4, 1 / 4, 1 / 8], strict=False)]
-        excess = max(averages[0], *roots)
+        others = max(*sudden, *averages[1:])
+        excess = max(averages[0], others ** (1 / 8) if others > 1 else others)
         score = excess if excess > 1 else (2 - excess) ** -2
-        slow += (min(score, 1) - slow) / 500
+        slow += (min(score, 1) - slow) / 1000
         result.append(max(score, slow))
-        averages = np.minimum(averages, [1.2, 2.5, 1.2][: len(averages)])
+        averages = np.minimum(averages, [1.5, 2.5, 1.2][: len(averages)])
     return np.array(result)
