@@ -18,7 +18,7 @@ from minortrack.samples import Array
 
 # How each signal divides its false alarms among the views. They overlap, so the sum may pass 1.
 # A plant's tight relations drift, which is for `off_baseline` to show and no reason for a page.
-SHARES = {"alarm": (0.7, 0.06, 0.3), "off_baseline": (0.1, 1.0)}
+SHARES = {"alarm": (0.7, 0.06, 0.3), "off_baseline": (0.02, 1.0)}
 
 # The evidence that makes an event, for each sample that a score averages. `off_baseline` waits
 # much longer, and so leaves sudden changes to the alarm.
@@ -26,8 +26,8 @@ EVIDENCE = {"alarm": 4.0, "off_baseline": 25.0}
 
 # One sample is an event by itself if it is well beyond what the warm-up reached at this share of
 # the false-alarm rate, and if normal noise would give it only at SUDDEN_RATE.
-SUDDEN_SHARES, SUDDEN_MARGIN = (0.15, 0.03, 0.25), 1.25
-SUDDEN_RATE = 1e-8
+SUDDEN_SHARES, SUDDEN_MARGIN = (0.15, 0.02, 0.3), 1.3
+SUDDEN_RATE = 5e-9
 
 # A brief event that barely passed that limit was more likely the plant's own tail than a fault.
 # Each one raises the limit by a factor, which wears off over this many samples.

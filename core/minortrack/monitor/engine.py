@@ -44,6 +44,8 @@ from minortrack.samples import Array, check_values
 # share of their variance lay between its fifths.
 UNSTEADY = 0.25
 
+_MOST_PASSES = 32  # in one go; an alarm that is still raised at its next review gets more
+
 SCHEDULE = np.dtype(
     [
         ("is_ready", "i8"),
@@ -350,7 +352,7 @@ class Engine:
         vectors, alarm, frozen = self._latest(count)[0], self.watch.adapting, self.watch.frozen
         self.normal.move_to(vectors)
         # If more has changed than the mean, they are learned again until they fit.
-        passes, most = 1, 2 * self.normal.covariance.effective_samples_ / len(vectors)
+        passes, most = 1, min(2 * self.normal.covariance.effective_samples_ / len(vectors), _MOST_PASSES)
         while True:
             for _ in range(passes):
                 self.normal.covariance.update(vectors)

@@ -1,9 +1,10 @@
-"""The published protocols, on a simulated chemical plant and a real pump rig."""
+"""The published protocols, on public plants, a pump rig and bearings."""
 
 import numpy as np
 import pytest
 
 from benchmarks.monitor import TEP_ONSET, read_skab, read_tep
+from benchmarks.monitor_plants import bearing_flags, figures, monitor, read_plants
 from minortrack.monitor import Monitor
 
 
@@ -28,9 +29,9 @@ def test_a_fault_within_the_warmup_is_found(tep):
 
 def test_a_biased_sensor_is_blamed(tep):
     train, normal, _ = tep
-    monitor = Monitor().fit(train)
+    fitted = Monitor().fit(train)
     biases = np.diag(5 * train.std(axis=0))
-    assert np.mean([monitor.diagnose(normal + biases[j]).suspect == j for j in range(52)]) >= 0.95
+    assert np.mean([fitted.diagnose(normal + biases[j]).suspect == j for j in range(52)]) >= 0.95
 
 
 def test_a_missing_sensor_raises_few_alarms(tep):
@@ -51,3 +52,19 @@ def test_skab(data_dir):
     assert raised[~truth].mean() <= 0.20
     fault_free, _ = read_skab(data_dir / "skab" / "anomaly-free" / "anomaly-free.csv")
     assert watch(fault_free).alarm.mean() <= 0.02
+
+
+def test_seven_plants(data_dir):
+    plants = read_plants(data_dir / "plants").values()
+    flagged, false, caught, precision = np.array([figures(each, monitor) for each in plants]).T
+    assert flagged.max() <= 0.02
+    assert false.mean() <= 3
+    assert caught.mean() >= 0.8
+    assert precision.mean() >= 0.75
+
+
+def test_bearing_faults_and_tones(data_dir):
+    with np.load(data_dir / "bearings.npz") as recordings:
+        *faults, normal = bearing_flags(recordings).values()
+    assert min(faults) >= 0.8
+    assert normal < 0.03
