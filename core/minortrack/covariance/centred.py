@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from minortrack.covariance.base import BaseCovariance
+from minortrack.covariance.inverse import SMALLEST_POWER
 from minortrack.samples import Array
 
 ROUNDING = 1e-13  # of a second moment
@@ -50,7 +51,7 @@ class CentredMoments(NamedTuple):
     @property
     def is_constant(self) -> Array:
         """Whether each column's variance is no more than rounding."""
-        least = self.rounding + np.abs(np.finfo(float).eps * self.mean) ** 2
+        least = self.rounding + np.abs(np.finfo(float).eps * self.mean) ** 2 + SMALLEST_POWER
         return np.asarray(self.covariance.diagonal().real <= least)
 
     def correlations(self) -> tuple[Array, Array, Array]:
