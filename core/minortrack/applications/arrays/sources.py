@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammainccinv
+from scipy.special import fdtri, gammainccinv
 
 from minortrack.applications.arrays.geometry import ArrayGeometry, steering
 from minortrack.applications.arrays.scanning import scan
@@ -104,11 +104,14 @@ class _Fit:
         if misfit <= self.by_chance(best):
             return best
         places, misfit = self._improved(self.tolerant, places)
-        for _ in range(MAX_ECHOES):
-            if misfit <= self.by_chance(places) or self._freedom(len(places) + 1, self._rank) <= 0:
+        more, clear = places, self.tolerant[: self._rank]
+        for k in range(len(places) + 1, len(places) + MAX_ECHOES + 1):
+            if misfit <= self.by_chance(more) or self._freedom(k, self._rank) <= 0:
                 break
-            places = self.greedy(self.tolerant, places, len(places) + 1)[0]
-            places, misfit = self._improved(self.tolerant, places)
+            more, misfit = self._improved(self.tolerant, self.greedy(self.tolerant, more, k)[0])
+            before, after = (self.refine(clear, each)[1] for each in (places, more))
+            if before - after > self._gain_by_error(after, k, k - len(places)):
+                places = more
         return places
 
     def without_ghosts(self, places: Array) -> Array:
@@ -191,14 +194,24 @@ class _Fit:
 
     def _need(self, waves: Array, duals: Array) -> Array:
         """How much worse the clear signals fit without each source, over what errors may give."""
-        signals, (k, n) = self.tolerant[: self._rank], waves.shape
-        if (freedom := self._freedom(k, self._rank)) <= 0:
+        signals, k = self.tolerant[: self._rank], len(waves)
+        if self._freedom(k, self._rank) <= 0:
             return np.zeros(k)
-        inside = signals @ np.linalg.qr(waves.T)[0].conj()
-        spread = max(1, (np.linalg.norm(signals) ** 2 - np.linalg.norm(inside) ** 2) / freedom)
-        by_chance = gammainccinv(self._rank + self._n_angles / 2, FALSE_ALARMS / n)
-        need: Array = np.linalg.norm(signals @ duals.conj().T, axis=0) ** 2 / spread / by_chance
-        return need
+        basis = np.linalg.qr(waves.T)[0]
+        misfit = np.linalg.norm(signals - signals @ basis.conj() @ basis.T) ** 2
+        gains: Array = np.linalg.norm(signals @ duals.conj().T, axis=0) ** 2
+        return gains / self._gain_by_error(float(misfit), k, 1)
+
+    def _gain_by_error(self, misfit: float, n_sources: int, n_added: int) -> float:
+        """The most that added sources take from the misfit if they only fit the array's errors.
+
+        Those are RESPONSE_ERROR (a χ² test), or as large as the misfit that is left (an F test).
+        """
+        n, left = len(self._points), self._freedom(n_sources, self._rank)
+        used = n_added * (self._rank + self._n_angles / 2)
+        chance = GHOSTS if n_sources <= len(self.vectors) else GHOSTS / n**n_added
+        ratio = fdtri(2 * used, 2 * left, 1 - chance) * used / left
+        return float(max(gammainccinv(used, FALSE_ALARMS / n), ratio * misfit))
 
     def _shares(self, waves: Array) -> Array:
         """The part of each unit wave that lies in the signal subspace."""
