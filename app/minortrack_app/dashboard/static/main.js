@@ -2,7 +2,7 @@
 //
 // A page has an `element`, `load()`, `draw(loaded)`, which returns its title, and `close()`.
 
-import { here } from "./address.js";
+import { here, link } from "./address.js";
 import { token } from "./api.js";
 import { byId, html, patch } from "./dom.js";
 import { sentence } from "./format.js";
@@ -71,9 +71,10 @@ function showRefusal(error, { stream, event }) {
   close();
   const name = event === null ? stream : `${stream}, event ${event}`;
   const state = { not_found: "Not found", quarantined: "Quarantined" }[error.code] ?? "Unavailable";
+  const up = event !== null && html("a", { href: link({ stream }) }, stream);
   const view = html(
     "div.refusal",
-    html("nav.trail", html("a", { href: "#" }, "Fleet")),
+    html("nav.trail", html("a", { href: "#" }, "Fleet"), up),
     html("header", html("div.heading", html("h1", name ?? "Fleet"), html("span.badge", state))),
     html("p.banner.warn", sentence(error.message)),
   );

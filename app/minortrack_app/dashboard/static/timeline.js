@@ -1,10 +1,12 @@
 // Where samples lie along a plot.
 
 const LEAST_SECONDS = 0.01; // The axis has no finer ticks than milliseconds.
+const LIVE_FRAMES = 10;
+const LIVE_SECONDS = 2;
 
 /**
- * Places samples by their times. If those do not tell them apart, as when a file without times
- * arrives at once, it places them by their numbers.
+ * Places samples by their times, and spreads those of one frame over the wait before it. If the
+ * times say too little, as when a file without any arrives at once, it goes by their numbers.
  */
 export class Timeline {
   #samples;
@@ -12,12 +14,12 @@ export class Timeline {
 
   /** Some rising sample numbers, and the time of each. */
   constructor(samples, times) {
-    [this.#samples, this.#times] = [samples, times];
-    const steps = times.slice(1).map((time, i) => time - times[i]);
-    this.isTime =
-      times.at(-1) - times[0] >= LEAST_SECONDS &&
-      steps.every((step) => step >= 0) &&
-      steps.filter(Boolean).length > steps.length / 2;
+    const endsFrame = (_, i) => times[i] !== times[i + 1];
+    [this.#samples, this.#times] = [samples.filter(endsFrame), times.filter(endsFrame)];
+    const [nFrames, span] = [this.#times.length, times.at(-1) - times[0]];
+    const isLive = nFrames >= LIVE_FRAMES && span >= LIVE_SECONDS;
+    const isTimed = nFrames > times.length / 2 && span >= LEAST_SECONDS;
+    this.isTime = (isLive || isTimed) && !times.some((time, i) => time < times[i - 1]);
   }
 
   place = (sample) => (this.isTime ? interpolate(sample, this.#samples, this.#times) : sample);

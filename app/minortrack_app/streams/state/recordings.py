@@ -102,8 +102,10 @@ class Recorder:
         numbers = np.concatenate([first + np.arange(len(clip)) for (first, _), clip in spans])
         vectors, places = np.unique(numbers, return_index=True)
         rows = np.concatenate(take.clips)[places]
+        # An event that has ended keeps the names that it was told with.
+        has_old_names = event["end"] is not None and event["suspect"] in take.notes["channels"]
         return {
-            "channels": config.channel_names if event["end"] is None else take.notes["channels"],
+            "channels": take.notes["channels"] if has_old_names else config.channel_names,
             "sample": config.last_sample_of(vectors),
             "time": rows[:, 0].real.copy(),
             "readings": rows[:, 1 : 1 + config.dim].copy(),
@@ -153,7 +155,7 @@ class Recorder:
         config, has_changed = self._pipeline.config, False
         for event in (event for event in events if is_told(event, config)):
             signal, names = event.signal, config.channel_names
-            start = int(config.last_sample_of(event.start - self._lead))
+            start = int(config.last_sample_of(max(event.start - self._lead, 0)))
             if (take := self._takes.get((signal, start))) is None:
                 spans = [self._span(event.start, _BEFORE_START, _AFTER_START), (0, 0)]
                 notes = TakeNotes(signal=signal, start=start, peak=0, channels=names, spans=spans)
