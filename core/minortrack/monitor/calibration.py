@@ -35,15 +35,15 @@ class Calibration(NamedTuple):
     curves: Array  # (2, views, 2, rates) its `tail_curves`
 
 
-class Warmup(NamedTuple):
+class Training(NamedTuple):
     """The vectors that define normal behaviour."""
 
     vectors: Array
     filled: Array  # the same with each gap drawn at random, given the rest of its row
     noise: Noise
 
-    def reversed(self) -> "Warmup":
-        return Warmup(self.vectors[::-1].copy(), self.filled[::-1].copy(), self.noise)
+    def reversed(self) -> "Training":
+        return Training(self.vectors[::-1].copy(), self.filled[::-1].copy(), self.noise)
 
     def new_covariance(self) -> RunningCovariance:
         missing: Missing = "impute" if self.noise.is_ignored.any() else "error"
@@ -80,7 +80,7 @@ def new_calibration(n_columns: int) -> Calibration:
     )
 
 
-def calibrate(warmup: Warmup, baseline: Model, gain: float) -> Calibration:
+def calibrate(warmup: Training, baseline: Model, gain: float) -> Calibration:
     """Judge the second half by what came before it, and the first half by what came after."""
     n, d = warmup.vectors.shape
     seen = residuals_of(baseline, warmup.vectors)

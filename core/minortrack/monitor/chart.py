@@ -26,7 +26,7 @@ EVIDENCE = {"alarm": 4.0, "off_baseline": 25.0}
 
 # One sample is an event by itself if it is well beyond what the warm-up reached at this share of
 # the false-alarm rate, and if normal noise would give it only at SUDDEN_RATE.
-SUDDEN_SHARES, SUDDEN_MARGIN = (0.15, 0.02, 0.3), 1.3
+SUDDEN_SHARES, SUDDEN_MARGIN = (0.15, 0.02, 0.3), 1.35
 SUDDEN_RATE = 5e-9
 
 # A brief event that barely passed that limit was more likely the plant's own tail than a fault.

@@ -75,6 +75,7 @@ class Engine:
         self.baseline = Normal(self.watch.frozen.model, None, params["missing"])
         self.schedule = np.zeros(1, SCHEDULE)
         self._run = _compiled_watch(dtype)
+        self._may_be_open = False  # spares a healthy stream the search for events
         self._begin_warmup()
 
     @property
@@ -100,18 +101,21 @@ class Engine:
         events: dict[tuple[str, int, int | None], Event] = {}
 
         def report(*earlier: Event) -> None:
-            found = [*earlier, *self.report(names)]
-            events.update((event.key, event) for event in found)
+            found = [*earlier, *self.report(names)] if news or self._may_be_open else [*earlier]
+            self._may_be_open = bool(found)
+            for event in found:
+                events[event.key] = event
             if on_report:
                 on_report(found)
 
         # Each step ends on a sample that the state fixes, so that framing changes nothing.
         while i < len(rows):
             is_ready, length, n_kept, _, _, next_refresh, _ = self.schedule.item()
+            until_refresh = next_refresh - self.n_seen if is_ready else NEVER
             first, news = i, 0
             stop = min(len(rows), i + length - n_kept) if n_kept < length else len(rows)
             if is_ready:
-                stop = min(stop, i + next_refresh - self.n_seen)
+                stop = min(stop, i + until_refresh)
                 i, news = self._run(self.watch, vectors, i, stop, scores)
             else:
                 i = stop
@@ -122,7 +126,7 @@ class Engine:
                 report()
             if news:
                 self._respond(news)
-            refreshes = is_ready and self.n_seen == next_refresh
+            refreshes = i - first == until_refresh
             ends_warmup = length and self._is_warmup_complete()
             if news or refreshes or ends_warmup or i == len(rows):
                 report()
@@ -199,6 +203,7 @@ class Engine:
     def rebuild(self) -> None:
         """Work out the models and the limits from a state that has just been set."""
         self._set_memory()
+        self._may_be_open = True
         if self.is_ready:
             self.normal.refit()
             self.baseline.refit()
@@ -352,7 +357,10 @@ class Engine:
         vectors, alarm, frozen = self._latest(count)[0], self.watch.adapting, self.watch.frozen
         self.normal.move_to(vectors)
         # If more has changed than the mean, they are learned again until they fit.
-        passes, most = 1, min(2 * self.normal.covariance.effective_samples_ / len(vectors), _MOST_PASSES)
+        passes, most = (
+            1,
+            min(2 * self.normal.covariance.effective_samples_ / len(vectors), _MOST_PASSES),
+        )
         while True:
             for _ in range(passes):
                 self.normal.covariance.update(vectors)

@@ -18,7 +18,7 @@ from minortrack.monitor.chart import (
     pool_blame,
 )
 from minortrack.monitor.model import Model
-from minortrack.monitor.sensors import NOBODY, Sensors, follow_runs, new_sensors
+from minortrack.monitor.sensors import NOBODY, Runs, follow_runs, new_runs
 from minortrack.monitor.views import (
     CHANGE,
     LEVEL,
@@ -53,7 +53,7 @@ class Watch(NamedTuple):
     frozen: Chart
     weights: Array  # (views, d)
     typical: Array  # (views, d)
-    sensors: Sensors
+    sensors: Runs
     recent: Array  # a ring of the latest vectors, by sample number
     is_normal: Array  # which of them are to be learned
     counts: Any  # one COUNTS record
@@ -69,7 +69,7 @@ def new_watch(
         new_chart("off_baseline", *shape),
         calibration.weights,
         calibration.typical,
-        new_sensors(n_channels, dtype),
+        new_runs(n_channels, dtype),
         np.zeros((size, d), dtype),
         np.zeros(size, bool),
         np.zeros(1, COUNTS),

@@ -17,8 +17,8 @@ FROZEN, MISSING = range(2)
 NOBODY = -1
 
 
-class Sensors(NamedTuple):
-    """Each array has an entry for each channel, and a last one for the whole row."""
+class Runs(NamedTuple):
+    """Runs of equal or missing values. Arrays have an entry for each channel, then the row."""
 
     longest: Array  # (2, n + 1) the longest normal run, FROZEN and MISSING
     since: Array  # the sample at which the present run began
@@ -83,17 +83,15 @@ class Sensors(NamedTuple):
         return events
 
 
-def new_sensors(n_channels: int, dtype: np.dtype[Any]) -> Sensors:
+def new_runs(n_channels: int, dtype: np.dtype[Any]) -> Runs:
     size = n_channels + 1
     longest, owner = np.full((2, size), NEVER // RUN_FACTOR), np.full(size, NOBODY)
     since, start = np.zeros((2, size), np.int64)
-    return Sensors(longest, since, owner, start, np.zeros((2, size), dtype))
+    return Runs(longest, since, owner, start, np.zeros((2, size), dtype))
 
 
 @step
-def follow_runs(
-    sensors: Sensors, X: Array, i: int, previous: Array, sample: int
-) -> tuple[bool, bool]:
+def follow_runs(sensors: Runs, X: Array, i: int, previous: Array, sample: int) -> tuple[bool, bool]:
     """Take in the newest values of X[i].
 
     Returns whether an event begins or ends, and whether the row is news: not empty, and not
@@ -113,7 +111,7 @@ def follow_runs(
 
 
 @step
-def _follow_run(sensors: Sensors, j: int, is_new: bool, is_gap: bool, sample: int) -> bool:
+def _follow_run(sensors: Runs, j: int, is_new: bool, is_gap: bool, sample: int) -> bool:
     if is_new:
         sensors.since[j] = sample
         return bool(sensors.owner[j] == j)

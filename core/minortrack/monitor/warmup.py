@@ -6,7 +6,7 @@ import numpy as np
 
 from minortrack.covariance import RunningCovariance
 from minortrack.covariance.screening import find_stuck
-from minortrack.monitor.calibration import Warmup, is_too_sparse
+from minortrack.monitor.calibration import Training, is_too_sparse
 from minortrack.monitor.limits import moving_average
 from minortrack.monitor.model import Model, find_resolution, find_roughness, new_noise
 from minortrack.monitor.views import CHANGE, residuals_of
@@ -29,7 +29,7 @@ class Upset(NamedTuple):
     is_left_out: bool = False
 
 
-def screen(vectors: Array, longest_fault: int) -> tuple[Warmup, Upset | None] | None:
+def screen(vectors: Array, longest_fault: int) -> tuple[Training, Upset | None] | None:
     """Leave out stuck rows, glitches and a short upset. An upset's places are in `vectors`.
 
     Returns None if too little is left to learn from.
@@ -65,14 +65,14 @@ def screen(vectors: Array, longest_fault: int) -> tuple[Warmup, Upset | None] | 
     return warmup, upset
 
 
-def _prepare(vectors: Array) -> Warmup:
+def _prepare(vectors: Array) -> Training:
     is_ignored = is_too_sparse(vectors)
     noise = new_noise(len(is_ignored))._replace(
         resolution=find_resolution(vectors),
         roughness=find_roughness(np.diff(vectors, axis=0)),
         is_ignored=is_ignored,
     )
-    return Warmup(vectors, _fill_gaps(np.where(is_ignored, np.nan, vectors), is_ignored), noise)
+    return Training(vectors, _fill_gaps(np.where(is_ignored, np.nan, vectors), is_ignored), noise)
 
 
 def _fill_gaps(vectors: Array, is_ignored: Array) -> Array:
@@ -99,7 +99,7 @@ def _within_range(values: Array) -> Array:
     return np.clip(values.view(np.float64), -MAX_MAGNITUDE, MAX_MAGNITUDE).view(values.dtype)
 
 
-def _find_glitches(warmup: Warmup) -> Array:
+def _find_glitches(warmup: Training) -> Array:
     """The few rows that stand far beyond all others. The more of them, the farther they must."""
     most = max(2, int(_MOST_GLITCHES * len(warmup.vectors)))
     is_glitch = np.zeros(len(warmup.vectors), bool)
@@ -115,7 +115,7 @@ def _find_glitches(warmup: Warmup) -> Array:
     return np.flatnonzero(is_glitch)
 
 
-def _find_upset(warmup: Warmup) -> Upset | None:
+def _find_upset(warmup: Training) -> Upset | None:
     """The first surprise for a model of the earlier rows, unless the like comes again."""
     n, d = warmup.vectors.shape
     highest = None
