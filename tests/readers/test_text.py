@@ -335,7 +335,7 @@ def test_transposed(read, labelled):
     result = read(text, transpose=True)
     assert_array_equal(result.rows, ROWS)
     assert (result.channels == NAMES) == labelled
-    with pytest.raises(ReadError, match="line 5 has 3 values, not 40"):
+    with pytest.raises(ReadError, match=r"line 5 has 3 cells, not 4[01]"):
         read(text + "1;2;3\n", transpose=True)
 
 

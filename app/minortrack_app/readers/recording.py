@@ -190,7 +190,7 @@ class Recording:
         bad = np.zeros(len(block.places), bool)
         if self._may_have_bad_rows():
             bad |= bad_cells(block, self._columns).any(axis=1)
-            bad[list(block.faults)] = True
+            bad |= np.isin(block.places, [*block.faults])
         return bad
 
     def _rows(self, block: Block, index: Array | slice) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -27,7 +28,7 @@ class Block:
     words: dict[int, Array] = field(default_factory=dict)
     """For each of those, a mask of the cells that are neither a number nor missing."""
     faults: dict[int, str] = field(default_factory=dict)
-    """Why a row could not be split into cells, by its index in the block."""
+    """Why a row could not be split into cells, by its place."""
     skipped: list[tuple[str, int]] = field(default_factory=list)
     """The kind and number of each line that is no row of data."""
     late: dict[str, int] = field(default_factory=dict)
@@ -42,20 +43,14 @@ class Block:
     def cell(self, row: int | np.integer[Any], column: int) -> str:
         """What the file says in one cell."""
         if column in self.text:
-            cell = self.text[column][row]
-            return str(
-                (cell if cell.type == pa.string() else cell.cast("string")).as_py() or ""
-            ).strip()
+            return str(self.text[column][row:][:1].cast(pa.string())[0].as_py() or "").strip()
         if self.split_line:
             return "".join(self.split_line(self.places[row])[column : column + 1])
         return f"{self.values[row, column]:.15g}"
 
     def only(self, keep: Array) -> "Block":
-        """The rows of a mask. `faults` still counts the rows as they were."""
-        mask = pa.Array.from_buffers(
-            pa.bool_(), len(keep), [None, pa.py_buffer(np.packbits(keep, bitorder="little"))]
-        )
-        text = {j: cells.filter(mask) for j, cells in self.text.items()}
+        """The rows of a mask."""
+        text = {j: cells.take(from_numpy(np.flatnonzero(keep))) for j, cells in self.text.items()}
         words = {j: is_word[keep] for j, is_word in self.words.items()}
         return replace(
             self, values=self.values[keep], places=self.places[keep], text=text, words=words
@@ -63,8 +58,6 @@ class Block:
 
     def joined(self, columns: Sequence[int], separator: str = " ") -> Any:
         """Some columns as one Arrow array of strings."""
-        import pyarrow.compute as pc  # slow to import, and plain numbers do without it
-
         parts = [
             self.text[j].cast(pa.string())
             if j in self.text and np.isnan(self.values[:, j]).any()
@@ -108,13 +101,22 @@ def strings(cells: Sequence[str]) -> Any:
     return pa.StringArray.from_buffers(len(cells), *buffers)
 
 
+def from_numpy(numbers: Array) -> Any:
+    kind = pa.from_numpy_dtype(numbers.dtype)
+    return pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers)])
+
+
 def as_matrix(columns: Sequence[Any]) -> Array:
     """Arrow arrays of numbers side by side, as float64 with NaN for null."""
-    floats = [c if c.type == pa.float64() else c.cast(pa.float64(), safe=False) for c in columns]
-    batch = pa.RecordBatch.from_arrays(floats, names=[""] * len(columns))
+    columns = [c if c.type == pa.float64() else c.cast(pa.float64(), safe=False) for c in columns]
+    batch = pa.RecordBatch.from_arrays(columns, names=[""] * len(columns))
     if not batch.num_rows:
         return np.empty((0, len(columns)))
     return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False).to_numpy())
+
+
+def floats(column: Any) -> Array:
+    return as_matrix([column])[:, 0]
 
 
 def distinct(column: Any) -> tuple[list[str], Array]:

@@ -6,10 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from minortrack_app.readers.options import (
-    ReadOptions,
-    reporting_damage,
-)
+from minortrack_app.readers.options import ReadOptions, reporting_damage
 from minortrack_app.readers.table import Block, Table, block_rows
 
 

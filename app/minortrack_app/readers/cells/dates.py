@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from minortrack_app.readers.table import Array, as_matrix, distinct, strings
+from minortrack_app.readers.table import Array, distinct, floats, strings
 
 PLAIN = ("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%d %b %y", "%b %d %Y")
 """Formats that cannot be mistaken, with a space for each separator."""
@@ -47,7 +47,7 @@ def to_seconds(stamps: Any, date_format: str | None, zone: tzinfo) -> Array:
     """Unix seconds, or seconds since midnight if there is no date. NaN where a stamp is neither."""
     if (parsed := _by_arrow(stamps, date_format)) is not None:
         per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[parsed.type.unit]
-        seconds = np.round(as_matrix([parsed.view(pa.int64())])[:, 0] / per_second, 6)
+        seconds = np.round(floats(parsed.view(pa.int64())) / per_second, 6)
         return seconds if parsed.type.tz else in_zone(seconds, zone)
 
     def each(part: Any, function: Any) -> Array:

@@ -10,15 +10,9 @@ from minortrack_app.readers.cells import arrays
 from minortrack_app.readers.cells.audio import AudioTable
 from minortrack_app.readers.cells.delimited import DelimitedTable
 from minortrack_app.readers.cells.jsonl import JsonLinesTable, is_json
-from minortrack_app.readers.cells.records import ParquetTable
-from minortrack_app.readers.cells.transposed import open_transposed
-from minortrack_app.readers.cells.workbook import open_workbook
-from minortrack_app.readers.options import (
-    ReadError,
-    ReadOptions,
-    quoted,
-    reporting_damage,
-)
+from minortrack_app.readers.cells.parquet import ParquetTable
+from minortrack_app.readers.cells.sheets import open_transposed, open_workbook
+from minortrack_app.readers.options import ReadError, ReadOptions, quoted, reporting_damage
 from minortrack_app.readers.source import STDIN, TextSource, read_bytes
 from minortrack_app.readers.table import Table
 

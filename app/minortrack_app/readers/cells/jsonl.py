@@ -1,18 +1,23 @@
 """JSON Lines: on each line an object, an array of numbers, or one number."""
 
-import json
 import re
 from collections.abc import Iterator
+from itertools import chain
+from statistics import mode
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
+from pydantic_core import from_json
 
-from minortrack_app.readers.cells.records import Fields
-from minortrack_app.readers.options import ReadError, ReadOptions, quoted
+from minortrack_app.readers.cells.numbers import is_number, to_block
+from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
 from minortrack_app.readers.source import Chunk, TextSource
-from minortrack_app.readers.table import Array, Block, Table
+from minortrack_app.readers.table import Block, Table, from_numpy, strings
+
+Record = dict[str, Any]
+"""A field of a field is `pump.speed`, an item of a list `accel[0]`, and its length `accel[]`."""
 
 _COMMENT = ("//", "#", "```")
 _JQ = "`jq -c '.[]' FILE` makes JSON Lines of one big array"
@@ -28,81 +33,115 @@ def is_json(start: str) -> bool:
 
 
 class JsonLinesTable(Table):
+    """The first records fix the columns, into which later ones must fit."""
+
     format = "JSON Lines"
     place = "line"
 
     def __init__(self, source: TextSource, options: ReadOptions) -> None:
-        self._source, self.live = source, source.live
-        self._dates: list[Any] = []
-        records, places, faults = self._records(source.head)
-        if 0 in faults and not (options.skip_bad_rows and len(faults) < len(places) / 2):
-            raise ReadError(f"line {places[0]} {faults[0]}; each needs a whole record, and {_JQ}")
-        self._fields = Fields([("", records)], options)
-        self.names = self._fields.names
-        if len(places) == 1 and any(key.startswith(("[1][", "[1].")) for key in self._fields.keys):
+        self._source, self._options, self.live = source, options, source.live
+        records, faults = _records(source.head)
+        first = min(records)
+        if first in faults and not (options.skip_bad_rows and len(faults) < len(records) / 2):
+            raise ReadError(f"line {first} {faults[first]}; each needs a whole record, and {_JQ}")
+        keys = dict.fromkeys(chain(*records.values()))
+        if len(records) == 1 and any(key.startswith(("[1][", "[1].")) for key in keys):
             raise ReadError(f"this is one JSON array; {_JQ}")
+        self._lengths = {
+            key: mode(record[key] for record in records.values() if key in record)
+            for key in keys
+            if key.endswith("[]")
+        }
+        keys = dict.fromkeys(chain(*(r for r in records.values() if not self._misfit(r))))
+        self._parents = {parent for key in keys for parent in _parents(key)}
+        self._keys = [key for key in keys if key not in self._lengths and key not in self._parents]
+        self.names = ["" if re.fullmatch(r"\[\d+\]", key) else key for key in self._keys]
+        if not self.names:
+            raise NoDataError("there is no data")
+        self._schema = pa.schema([(key, _column(records, key).type) for key in self._keys])
+
+    def _misfit(self, record: Record) -> str | None:
+        for key, length in self._lengths.items():
+            if record.get(key, length) != length:
+                field = f" in {quoted(key[:-2])}" * (key != "[]")
+                return f"has {record[key]} values{field}, not {length}"
+        return None
 
     def blocks(self) -> Iterator[Block]:
         return self._source.parse(self._parse)
 
     def _parse(self, chunk: Chunk) -> Block:
-        records, places, faults = self._records(chunk)
-        block = self._fields.block(records, places, chunk.progress)
-        block.faults |= faults
+        block = self._parse_regular(chunk) or self._parse_line_by_line(chunk)
+        block.progress = chunk.progress
         return block
 
-    def _records(self, chunk: Chunk) -> tuple[Any, Array, dict[int, str]]:
-        """The records as one Arrow array, their line numbers, and the lines that are no JSON."""
-        data = chunk.data
-        if b"[" in data and re.search(rb"\[\s*null", data):  # Arrow drops a list's leading nulls
-            return _parse_line_by_line(chunk)
-        if not data.startswith(b"{"):  # Arrow reads only objects
-            data = b'{"":' + data[:-1].replace(b"\n", b'}\n{"":') + b"}"
+    def _parse_regular(self, chunk: Chunk) -> Block | None:
+        """Arrow reads flat records that are like the first ones in one call."""
+        if not chunk.data.startswith(b"{"):
+            return None
+        reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(chunk.data) + 1)
+        parsing = pyarrow.json.ParseOptions(self._schema, unexpected_field_behavior="error")
         try:
-            table = pyarrow.json.read_json(
-                pa.BufferReader(data),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-                pyarrow.json.ParseOptions(explicit_schema=pa.schema(self._dates)),
-            )
+            table = pyarrow.json.read_json(pa.BufferReader(chunk.data), reading, parsing)
         except pa.ArrowInvalid:
-            return _parse_line_by_line(chunk)
-        if table.num_rows != chunk.n_lines or not table.num_columns:
-            return _parse_line_by_line(chunk)
-        if dates := [_dates_as_text(f) for f in table.schema if _dates_as_text(f) != f]:
-            self._dates = list({field.name: field for field in self._dates + dates}.values())
-            return self._records(chunk)
-        records = table.combine_chunks().to_batches()[0].to_struct_array()
-        return records, chunk.first_line + np.arange(chunk.n_lines), {}
+            return None
+        if table.num_rows != chunk.n_lines:
+            return None
+        columns = table.combine_chunks().to_batches()[0].columns
+        return to_block(columns, chunk.first_line + np.arange(chunk.n_lines), self._options)
+
+    def _parse_line_by_line(self, chunk: Chunk) -> Block:
+        records, faults = _records(chunk)
+        columns = [_column(records, key) for key in self._keys]
+        block = to_block(columns, np.array([*records], int), self._options)
+        block.faults = faults | {n: why for n in records if (why := self._misfit(records[n]))}
+        for key in sorted(set().union(*records.values()) - {*self._keys, *self._lengths}):
+            lines = [
+                n for n in records if records[n].get(key) is not None and n not in block.faults
+            ]
+            if key in self._parents or key == "[]" or _parents(key) & {*self._keys}:
+                block.faults |= dict.fromkeys(lines, "is not nested as the first records are")
+            elif lines and not key.endswith("[]"):
+                block.late[key] = lines[0]
+        return block
 
 
-def _dates_as_text(field: Any) -> Any:
-    """Arrow's own reading of a date forgets whether it had a zone."""
-    if pa.types.is_struct(field.type):
-        return field.with_type(pa.struct(map(_dates_as_text, field.type)))
-    return field.with_type(pa.string()) if pa.types.is_timestamp(field.type) else field
-
-
-def _parse_line_by_line(chunk: Chunk) -> tuple[Any, Array, dict[int, str]]:
-    """Keep values as text, so that a field may hold 1.5 on one line and "n/a" on the next."""
-    decoder = json.JSONDecoder(
-        parse_float=str,
-        parse_int=str,
-        parse_constant=str,
-        object_hook=lambda row: {k: str(v) if isinstance(v, bool) else v for k, v in row.items()},
-    )
-    records: dict[int, Any] = {}
-    faults = {}
+def _records(chunk: Chunk) -> tuple[dict[int, Record], dict[int, str]]:
+    """Each line's record, and what is wrong with those that are no JSON, by the line's number."""
+    records, faults = {}, {}
     for number, line in enumerate(map(str.strip, chunk.lines), chunk.first_line):
         if line and not line.startswith(_COMMENT):
             try:
-                records[number] = decoder.decode(line.removesuffix(","))
-            except (ValueError, RecursionError) as error:
-                faults[len(records)] = (
-                    f"is not JSON ({getattr(error, 'msg', error)}): {quoted(line)}"
-                )
-                records[number] = None
-    try:
-        return pa.array(records.values()), np.array([*records], int), faults
-    except (pa.ArrowInvalid, pa.ArrowTypeError, UnicodeError) as error:
-        span = f"lines {min(records)} to {max(records)}"
-        raise ReadError(f"the records on {span} differ in structure: {error}") from error
+                value = from_json(line.removesuffix(","))
+            except ValueError as error:
+                value, reason = {}, str(error).partition(" at line")[0]
+                faults[number] = f"is not JSON ({reason}): {quoted(line)}"
+            is_flat = line.rfind("{") == 0 and "[" not in line
+            records[number] = value if is_flat else dict(_flatten("", value))
+    return records, faults
+
+
+def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from _flatten(f"{name}.{key}" if name else key, child)
+    elif not isinstance(value, list):
+        yield name, value
+    elif all(isinstance(item, str) and not is_number(item) for item in value):  # tags, or nothing
+        yield name, " ".join(value) or None
+    else:
+        yield f"{name}[]", len(value)
+        for k, item in enumerate(value):
+            yield from _flatten(f"{name}[{k}]", item)
+
+
+def _parents(key: str) -> set[str]:
+    return {key[: found.start()] for found in re.finditer(r"^|[.[]", key)}
+
+
+def _column(records: dict[int, Record], key: str) -> Any:
+    """A field may hold 1.5 on one line and "n/a" on the next, and is then read as text."""
+    values = [record.get(key) for record in records.values()]
+    if {*map(type, values)} <= {float, int, type(None)}:
+        return from_numpy(np.array(values, float))
+    return strings(["" if value is None else str(value) for value in values])

@@ -9,9 +9,19 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from minortrack_app.readers.options import ReadError, quoted
-from minortrack_app.readers.table import Array, distinct
+from minortrack_app.readers.options import ReadError, ReadOptions, quoted
+from minortrack_app.readers.table import (
+    Array,
+    Block,
+    as_matrix,
+    distinct,
+    floats,
+    from_numpy,
+    strings,
+)
 
 _NO_VALUE = "|-|--|---|?|.|NaN|-NaN|NA|N/A|Null|None|<NA>|#N/A|#DIV/0!|#VALUE!|#NUM!|#REF!|#NULL!"
 _NO_VALUE += "|#NV|#WERT!|-nan(ind)|1.#QNAN|-1.#QNAN|-1.#IND"
@@ -36,11 +46,12 @@ _LABELLED = re.compile(
     r"(?P<unit>[%°€);]|[°*]?(?:[A-Za-zµμΩ]{1,4}|(?<= )[A-Za-z]{5,12})[²³]?"
     r"(?:3?/[a-z]{1,4}(?:\^?[23²³])?)?)?"
 )
-_MILLISECONDS = re.compile(r".*:\d\d 0\d\d")  # a reading after a time is not padded with zeros
+_MILLISECONDS = re.compile(r".*:\d\d 0\d\d$")  # a reading after a time is not padded with zeros
 _POWERS = {"p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9}
 _SI = re.compile(
     f"([{''.join(_POWERS)}]?)((?:[VAWNJFHBgmslLΩ]|[WA]h|VA|var|Hz|Pa|bar|Ohm)(?:/.+)?)"
 )
+_NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
 _THOUSANDS = {".": ", \u00a0\u202f'’", ",": ". \u00a0\u202f'’"}
 _TO_PYTHON = {
     mark: str.maketrans(f"{mark}−dD", ".-ee", others) for mark, others in _THOUSANDS.items()
@@ -66,12 +77,6 @@ def is_number(cell: str) -> bool:
     return bool(decimal_marks(parts["number"] if parts else cell))
 
 
-def holds_dates(cells: Sequence[str]) -> bool:
-    return any(is_stamp(cell) for cell in cells) and 2 * sum(
-        bool(is_stamp(cell)) and not is_number(cell) for cell in cells
-    ) > sum(map(bool, cells))
-
-
 @dataclass(frozen=True)
 class Notation:
     """A decimal mark, whether thousands are marked, and what stands around each number."""
@@ -82,16 +87,22 @@ class Notation:
     """As in "T=21.5"."""
     units: Mapping[str, float] = field(default_factory=dict)
     """What may follow a number, with the factor of each. Empty if the numbers are bare."""
-    is_date: bool = False
 
     def parse(self, column: Any, missing: Collection[str]) -> tuple[Array, Array]:
-        """Numbers from an Arrow array of strings, and a mask of the cells that are words."""
-        if self.is_date:
-            return np.full(len(column), np.nan), np.ones(len(column), bool)
-        cells, index = distinct(column)
+        """Numbers from an Arrow array of text, and a mask of the cells that are words."""
+        values, is_word = np.full(len(column), np.nan), np.ones(len(column), bool)
+        some = (str(column[i]) for i in range(0, len(column), 1 + len(column) // 20))
+        if column.type != pa.string() or all(is_stamp(c) and self._number(c) is None for c in some):
+            return values, is_word  # dates, which only the clock reads
+        # Arrow reads the bare numbers, and each different cell among the rest is looked at once.
+        bare = pc.match_substring_regex(column, rf"^-?\d+([{self.decimal}]\d+)?([eE][-+]?\d+)?$")
+        is_word = floats(bare) != 1
+        values[~is_word] = floats(pc.replace_substring(column.filter(bare), ",", "."))
+        cells, index = distinct(column.take(from_numpy(rest := np.flatnonzero(is_word))))
         numbers = [math.nan if c in MISSING or c in missing else self._number(c) for c in cells]
-        is_word = np.array([number is None for number in numbers], bool)
-        return np.array(numbers, float)[index], is_word[index]
+        values[rest] = np.array(numbers, float)[index]
+        is_word[rest] = np.array([number is None for number in numbers], bool)[index]
+        return values, is_word
 
     def _number(self, cell: str) -> float | None:
         digits, factor = cell, 1.0
@@ -102,6 +113,29 @@ class Notation:
             return math.nan if is_status(cell) else None
         sign = -1 if digits.endswith("-") else 1
         return sign * factor * float(digits.rstrip("-").translate(_TO_PYTHON[self.decimal]))
+
+
+def to_block(
+    columns: Sequence[Any], places: Array, options: ReadOptions, notations: Sequence[Notation] = ()
+) -> Block:
+    """Take Arrow's numbers as they are, and read the rest as text that may spell a number."""
+    text = {j: _as_text(c) for j, c in enumerate(columns) if not any(t(c.type) for t in _NUMERIC)}
+    blank = pa.nulls(len(places), pa.float64())
+    values = as_matrix([blank if j in text else column for j, column in enumerate(columns)])
+    block = Block(values, places, text)
+    for j, cells in text.items():
+        notation = (
+            notations[j] if notations else Notation(options.decimal or ".", bool(options.decimal))
+        )
+        values[:, j], block.words[j] = notation.parse(cells, options.missing)
+    return block
+
+
+def _as_text(column: Any) -> Any:
+    try:
+        return column if pa.types.is_timestamp(column.type) else column.cast(pa.string())
+    except pa.ArrowException:  # a list of words, or bytes
+        return strings(["" if value is None else str(value) for value in column.to_pylist()])
 
 
 def find_notations(
@@ -116,12 +150,12 @@ def find_notations(
     own = [decimal or (vote.most_common(1)[0][0] if vote else None) for vote in votes]
     in_file: set[str] = set(filter(None, own))
     notations, grouped = [], bool(decimal)
-    for (cells, notation), mark, name in zip(bare, own, names, strict=True):
+    for j, ((cells, notation), mark) in enumerate(zip(bare, own, strict=True)):
         numbers = [cell for cell in cells if decimal_marks(cell)]
         if mark is None and (unclear := _unclear(numbers, in_file)):
             raise ReadError(
-                f"{quoted(unclear)} in column {quoted(name)} could have a decimal mark or a "
-                "thousands mark; say which mark is the decimal one: --decimal , or --decimal ."
+                f"{quoted(unclear)} in column {quoted(names[j] or str(j + 1))} could have a "
+                "decimal or a thousands mark; name the decimal one: --decimal , or --decimal ."
             )
         mark = mark or ("," if in_file == {","} else ".")
         grouped |= any(set(cell.lstrip("+- ")) & set(_THOUSANDS[mark]) for cell in numbers)
@@ -144,10 +178,8 @@ def _find_label_and_unit(cells: Sequence[str]) -> tuple[Sequence[str], Notation]
     """The bare numbers, if nearly all have one label and one unit, SI prefixes aside."""
     filled = [cell for cell in cells if cell not in MISSING and not is_status(cell)]
     typical = max(filled[-3:], key=is_number, default="0")
-    if decimal_marks(typical):
+    if decimal_marks(typical) or not is_number(typical) or any(map(_MILLISECONDS.match, filled)):
         return filled, Notation()
-    if not is_number(typical) or any(map(_MILLISECONDS.fullmatch, filled)):
-        return filled, Notation(is_date=holds_dates(filled[-20:]) or is_number(typical))
     parts = [found for cell in filled if (found := _LABELLED.fullmatch(cell))]
     units = [_prefix_and_unit(found["unit"] or "") for found in parts]
     kinds = Counter((p["label"] or "", unit) for p, (_, unit) in zip(parts, units, strict=True))

@@ -20,8 +20,8 @@ def bad_cells(block: Block, columns: Sequence[int]) -> Array:
 
 def why_bad(block: Block, row: int, columns: Sequence[int], names: Sequence[str]) -> str:
     """The words that follow a bad row's line number."""
-    if row in block.faults:
-        return f" {block.faults[row]}; mend it, or use --skip-bad-rows"
+    if fault := block.faults.get(block.places[row]):
+        return f" {fault}; mend it, or use --skip-bad-rows"
     bad = bad_cells(block, columns)
     j = columns[bad[row].argmax()]
     cell, value = block.cell(row, j), block.values[row, j]

@@ -196,9 +196,11 @@ class LongTable(Table):
         is_kept = np.array(["$RT_" not in label for label in labels], bool)[index]  # WinCC's own
         self._skipped += block.skipped
         self._late |= block.late
-        for row in sorted({*np.flatnonzero(np.isnan(times) & is_kept), *block.faults}):
+        for row in np.flatnonzero(
+            np.isnan(times) & is_kept | np.isin(block.places, [*block.faults])
+        ):
             if not self._options.skip_bad_rows:
-                fault = block.faults.get(row, "has no time that can be read")
+                fault = block.faults.get(block.places[row], "has no time that can be read")
                 raise ReadError(
                     f"{self.place} {block.places[row]} {fault}; mend it, or use --skip-bad-rows"
                 )
@@ -211,10 +213,10 @@ class LongTable(Table):
             # Beside other values, an empty cell is no reading. Alone, it is a missing one.
             is_alone = bool(self._tags) and len(self._values) == 1
             gaps = np.flatnonzero(np.isnan(values)) if is_alone or j in block.text else ()
-            for row, cell in ({row: block.cell(row, j) for row in gaps} | bad).items():
+            for i, cell in ({int(i): block.cell(i, j) for i in gaps} | bad).items():
                 if cell or is_alone:
-                    readings["word"][row] = self._words.setdefault(cell, len(self._words) + 1)
-                    readings["value"][row] = 0
+                    readings["word"][i] = self._words.setdefault(cell, len(self._words) + 1)
+                    readings["value"][i] = 0
             rows, channels = is_kept & ~np.isnan(readings["value"]), np.zeros(len(labels), int)
             for k in np.unique(index[rows]):
                 key = (*labels[k].split("\0")[: len(self._tags)], self._columns[j])
