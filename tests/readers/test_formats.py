@@ -207,6 +207,7 @@ def test_workbook(read, tmp_path):
     rows[:, 2] = np.where(rows[:, 2] > 0, 998, 1.002)  # no thousands mark, in a sheet
     book = openpyxl.Workbook()
     book.active.append(["Made by rig", 2])
+    book.active["Z900"] = "a stray cell makes no table"
     sheet = book.create_sheet("Log")
     for row in [[], [None, "Pump test"], [None, "when", "a", "b", "c", "on"]]:
         sheet.append(row)
@@ -234,6 +235,31 @@ def test_matlab(read, tmp_path):
     with pytest.raises(ReadError, match=r"'before' \(3, 50\), 'after'.*--dataset"):
         read(path)
     assert_array_equal(read(path, dataset=("after",), transpose=True).rows, -ROWS)
+
+
+def test_matlab_signals_run_along_their_times(read, tmp_path):
+    times, signals = np.arange(50) / 10, np.zeros(3, [("values", "O")])
+    for j in range(3):
+        signals[j] = (ROWS[:, j],)
+    for variables in ({"t": times, "x": ROWS.T}, {"scope": {"time": times, "signals": signals}}):
+        savemat(tmp_path / "a.mat", variables)
+        assert_array_equal(read(tmp_path / "a.mat").rows, ROWS)
+
+
+def test_hdf5_times_may_lie_a_group_up(read, tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update({"time": 1.7e9 + np.arange(50), "rig/a": ROWS[:, 0], "rig/v": ROWS[:, 1:]})
+    assert_array_equal(read(tmp_path / "a.h5").times, 1.7e9 + np.arange(50))
+
+
+def test_tdms_waveforms_have_times_and_may_be_cut_short(read, tmp_path):
+    timing = {"wf_increment": 0.5, "wf_start_time": np.datetime64("2024-03-01T00:00:00")}
+    columns = {"a": ROWS[:, 0].copy(), "b": ROWS[:48, 1].copy()}
+    with nptdms.TdmsWriter(tmp_path / "a.tdms") as writer:
+        writer.write_segment([nptdms.ChannelObject("rig", *c, timing) for c in columns.items()])
+    result = read(tmp_path / "a.tdms")
+    assert_array_equal(result.times, 1709251200 + np.arange(50) / 2)
+    assert_array_equal(result.rows[:, 1], [*ROWS[:48, 1], np.nan, np.nan])
 
 
 def test_matlab_7_3_stores_its_arrays_turned(read, tmp_path):

@@ -86,6 +86,7 @@ SAME = {
     "units row": HEADER + "UTC,l/s,bar,mm,-\n" + body(),
     "settings below the names": HEADER + "Range,2000,10,2000,\n" + body(),
     "groups above the names": "Clock,Pump,,Tank,\n" + CLEAN,
+    "dates named in the row of groups": "Time,Pump,,Tank,Note\n,flow,pressure,level,\n" + body(),
     "commented names": "# made by rig 2\n# flow pressure level\n" + BARE.replace(",", " "),
     "aligned columns": "    flow   pressure  level\n" + body(" ", "{:10g}".format, "", ()),
     "ruled off": "flow pressure level\n---- ---- ----\n" + BARE.replace(",", "  "),

@@ -1,6 +1,7 @@
 """Each row's time, the order of the rows, and tables with a row for each tag and time."""
 
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -48,6 +49,13 @@ def spelled(layout, shift=0):
         wide(TIMES.astype(int) * 1000, "at"),
         wide(TIMES.astype(int) * 10**9),
         wide(TIMES / 86400 + 25569),
+        wide(TIMES / 86400 + 719529),  # MATLAB's datenum
+        wide(spelled("%F %T", 7200), "Date Time, GMT+02:00"),
+        wide(spelled("%Y;%m;%d;%H;%M;0.0"), "year;month;day;hour;minute;second"),
+        wide(spelled("%y;%m;%d;%H;%M"), "YY;MM;DD;hh;mm"),
+        wide(spelled("%d;%m;%Y;%H;%M"), "Tag;Monat;Jahr;Stunde;Minute"),
+        wide(spelled("%Y;%j;%H%M"), "Year;DOY;HHMM"),
+        wide(spelled("%F;%H;%M"), "Date;Hour;Minute"),
     ],
     ids=lambda text: text.splitlines()[1][:32],
 )
@@ -116,6 +124,23 @@ def test_newest_first_is_read_oldest_first(read, monkeypatch, layout):
     assert (result.stamps, result.places.tolist()) == (spelled(layout), [*range(N + 1, 1, -1)])
 
 
+def test_a_log_that_wraps_around_is_counted_as_out_of_order(read):
+    assert read(wide(np.roll(spelled("%F %T"), 9))).tally.steps_back == 1
+
+
+def test_labview_dates_its_rows_from_the_start_of_the_segment(read):
+    settings = "LabVIEW Measurement\t\nTime\t11:39:58,5\nDate\t2024/03/14\nTime\t12:40:00,000\n"
+    text = settings + wide(TIMES - TIMES[0], "X_Value").replace(";", "\t")
+    assert_array_equal(read(text, timezone="Europe/Berlin").times, TIMES)
+
+
+def test_a_turned_text_has_times(read):
+    cells = [line.split(";") for line in wide(spelled("%F %T")).splitlines()]
+    result = read("\n".join(map(";".join, zip(*cells, strict=True))), transpose=True)
+    assert result.channels == TAGS
+    assert_array_equal(result.times, TIMES)
+
+
 def test_a_countdown_does_not_turn_the_file_over(read):
     assert_array_equal(read(wide(range(N, 0, -1), "time to failure")).rows, ROWS)
 
@@ -141,6 +166,10 @@ LONG = {
     "with the value twice": long("Time,TagName,Value,vValue\n", "{t},{tag},{v},{v}"),
     "without names": long("", "{t},{tag},{v}"),
     "states of entities": long("entity_id,state,changed\n", "{tag},{v},{t}", by_tag=True, lag=7),
+    "with the tag's number too": long("Time,TagName,Value,TagKey\n", "{t},{tag},{v},4{k}"),
+    "dated in parts": long(
+        "Year,Month,Day,Hour,Minute,Tag,Value\n", "{t},{tag},{v}", layout="%Y,%m,%d,%H,%M"
+    ),
     "influx": long(INFLUX, ",,{k},{t},{v},{tag},tank", by_tag=True, layout="%FT%TZ"),
     "wincc": long(
         '"VarName";"TimeString";"VarValue";"Validity"\n"$RT_OFF$";"14.03.2024 11:00:00";0;2\n',
@@ -169,6 +198,17 @@ def test_numbered_tags_and_several_values_for_each(read):
     devices = read(long("time,device_id,a,b\n", "{t},{k},{v},-{v}"))
     assert devices.channels == ["1.a", "2.a", "3.a", "1.b", "2.b", "3.b"]
     assert_array_equal(devices.rows, np.hstack([ROWS, -ROWS]))
+
+
+def test_a_column_for_each_type_of_value(read):
+    text = long("t_stamp,tagid,intvalue,floatvalue,dataintegrity\n", "{t},{k},,{v},192")
+    result = read(re.sub(r",1,,(\S+),", r",1,\1,,", text))
+    assert result.channels == ["1", "2", "3"]
+    assert_array_equal(result.rows, ROWS)
+
+
+def test_an_address_is_a_tag_and_no_date(read):
+    assert_array_equal(read(long("instance,time,value\n", "10.0.0.{k}:80,{t},{v}")).rows, ROWS)
 
 
 def test_a_sensor_that_replaces_another_is_not_held(read):

@@ -84,6 +84,8 @@ def _notes(recording: "Recording") -> Iterator[tuple[str, str]]:
     yield from recording.notes.items()
     if undated := recording.tally.undated:
         yield "undated", f"{counted(undated, 'row')}, given the time of the row before"
+    if steps := recording.tally.steps_back:
+        yield "out of order", f"the time steps back at {counted(steps, 'row')}; they are not sorted"
 
 
 def listed(names: list[str]) -> str:

@@ -7,6 +7,7 @@ looks so, and the line above it that names its columns best is the header.
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from itertools import islice
 from statistics import mode, multimode
 
@@ -101,7 +102,8 @@ class Layout:
         offered = above[: {None: len(above), True: 1, False: 0}[options.header]]
         offered = [n for n in offered if not self._labview or lines[n].startswith("X_Value")]
         header, self.names = self._find_header({n: lines[n] for n in offered}, bool(options.header))
-        self.titles = {n: cells[n] for n in above if n != header}
+        self.titles = [n for n in above if n != header]
+        self.start = _labview_start([cells[n] for n in above]) if self._labview else None
         self._above = {tuple(cells[n]) for n in above}
 
     def _is_set_aside(self, line: str) -> bool:
@@ -168,8 +170,15 @@ class Layout:
         if self.delimiter == WHITESPACE and not required:  # any sentence has cells; few are names
             offered = [n for n in offered[-4:] if not {"=", ":"}.intersection(above[n].split())]
         fitting = {n: names for n in offered if (names := self._as_names(above[n]))}
-        units = [n for n in fitting if n - 1 in fitting and all(map(_UNIT.fullmatch, fitting[n]))]
-        if ranked := [n for n in fitting if n not in units or self.width == 1]:
+        # Of two lines together, the lower may hold units, or the upper groups, which leave gaps.
+        gaps = {n: not all(fitting[n][j] for j in self.numeric if j) for n in fitting}
+        ranked = {*fitting}
+        for n in (n for n in fitting if n - 1 in fitting and self.width > 1):
+            if all(map(_UNIT.fullmatch, fitting[n])):
+                ranked.discard(n)
+            elif gaps[n - 1] and not gaps[n]:
+                ranked.discard(n - 1)
+        if ranked:
             best = max(ranked, key=lambda n: (*self._merit(fitting[n]), n))
             return best, fitting[best]
         for n in offered[-1:]:  # names that do not fit can mean that the rows were split wrongly
@@ -246,6 +255,15 @@ class Layout:
     def may_lead_remark(self, cell: str) -> bool:
         """Whether a row with this first cell may be a remark, even if it has numbers."""
         return self._is_set_aside(cell) or bool(self._is_summary(cell))
+
+
+def _labview_start(settings: Sequence[Row]) -> datetime | None:
+    """The date and time of the first segment, which follow those of the file."""
+    said = {row[0]: row[1] for row in settings if len(row) > 1}
+    try:
+        return datetime.fromisoformat(f"{said['Date'].replace('/', '-')} {said['Time']}")
+    except (KeyError, ValueError):
+        return None
 
 
 def _mostly(test: Callable[[str], object], cells: Sequence[str]) -> bool:

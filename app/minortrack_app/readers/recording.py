@@ -4,8 +4,9 @@ import pickle
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from minortrack_app.readers.cells.formats import open_table
 from minortrack_app.readers.channels.bad_rows import MAX_MAGNITUDE, bad_cells, why_bad
-from minortrack_app.readers.channels.clock import Clock, find_clock
+from minortrack_app.readers.channels.clock import Clock, find_clock, runs_backwards
 from minortrack_app.readers.channels.long import find_long_table
 from minortrack_app.readers.channels.names import find_columns, same_name, unique_names
 from minortrack_app.readers.channels.profile import Profile
@@ -32,24 +33,20 @@ class Batch:
     times: Array | None
     """Each sample's time in Unix seconds, if the file dates it beyond doubt."""
     _block: Block
-    _index: Array
     _columns: Sequence[int]
     _clock: Clock | None
 
     def cell(self, sample: int, channel: int) -> str:
         """What the file says for a value, such as one that was taken as missing."""
-        return self._block.cell(self._index[sample], self._columns[channel])
+        return self._block.cell(sample, self._columns[channel])
 
     def stamps(self, samples: Any = slice(None)) -> list[str]:
-        """The time of some of the samples, as the file spells it. Empty if it has none."""
-        index, times = self._index[samples], self._block.times
-        if times is not None and self._clock:
-            return [str(datetime.fromtimestamp(t, self._clock.zone)) for t in times[index]]
-        if not (self._clock and len(index)):
-            return []
-        wanted = np.bincount(index, minlength=len(self._block.places)) > 0
-        cells = self._block.only(wanted).joined(self._clock.columns).to_pylist()
-        return [(cells[i] or "").strip() for i in np.cumsum(wanted)[index] - 1]
+        """The time of some of the samples, as the file spells it if it does. Empty if unknown."""
+        block, clock = self._block.take(np.arange(len(self.rows))[samples]), self._clock
+        if clock and clock.columns:
+            return [(cell or "").strip() for cell in block.joined(clock.columns).to_pylist()]
+        times = () if self.times is None else self.times[samples]
+        return [str(datetime.fromtimestamp(t, (clock and clock.zone) or UTC)) for t in times]
 
 
 @dataclass
@@ -61,6 +58,8 @@ class Tally:
     missing_codes: set[float] = field(default_factory=set)
     undated: int = 0
     """Rows whose time could not be read. They take that of the row before."""
+    steps_back: int = 0
+    """Rows that are dated before the row above them."""
     skipped: Counter[str] = field(default_factory=Counter)
     first_skipped: dict[str, int] = field(default_factory=dict)
 
@@ -85,15 +84,17 @@ class Recording:
         if any(profile.table.names[j] for j in empty):
             profile.read_to_end(on_progress)  # it may be a sensor that starts late
         self._reasons = reasons_to_leave_out(profile)
-        self._clock = clock = find_clock(profile, self._reasons, options)
+        clock = find_clock(profile, self._reasons, options)
         long = options.period != 0 and find_long_table(profile, self._reasons, clock, options)
         self.period, self.is_newest_first = long.period if long else None, False
-        if long:
+        if long and clock:
+            clock = replace(clock, seconds=attrgetter("times"), columns=())
             profile = Profile(long, options)
             profile.read_to_end(on_progress)
             self._reasons = reasons_to_leave_out(profile, by_name=False)
         elif clock:
-            self.is_newest_first = clock.runs_backwards(profile.sample)
+            self.is_newest_first = runs_backwards(clock, profile)
+        self._clock = clock
         self._profile, table = profile, profile.table
         self.format, self.place, self.live = table.format, table.place, table.live
         self.sample_rate, self.named = table.sample_rate, any(table.names)
@@ -169,34 +170,29 @@ class Recording:
     def batches(self) -> Iterator[Batch]:
         """The samples, oldest first. The good rows before a bad one come before its error."""
         self.tally, blocks, last_time = Tally(), self._profile.blocks(), np.nan
-        order = -1 if self.is_newest_first and not self.live else 1
-        for block in blocks if order > 0 else _reversed(blocks):
-            index, bad = np.arange(len(block.places))[::order], self._bad_rows(block)[::order]
+        for block in _reversed(blocks) if self.is_newest_first and not self.live else blocks:
+            bad = self._bad_rows(block)
             stop = int(bad.argmax()) if bad.any() and not self._options.skip_bad_rows else len(bad)
-            self._count(block, block.places[index[:stop][bad[:stop]]])
-            if len(good := index[:stop][~bad[:stop]]):
-                times = self._times(block, good, last_time)
+            self._count(block, block.places[:stop][bad[:stop]])
+            good = block.take(np.flatnonzero(~bad[:stop])) if bad.any() else block
+            if len(good.places):
+                times = self._times(good, last_time)
                 last_time = np.nan if times is None else times[-1]
-                clock = self._clock if times is not None or not self.period else None
-                rows = self._rows(block, good if bad.any() else slice(None, None, order))
-                yield Batch(rows, block.places[good], times, block, good, self._columns, clock)
+                yield Batch(self._rows(good), good.places, times, good, self._columns, self._clock)
             if stop < len(bad):
-                raise ReadError(
-                    f"{'up to ' * bool(self.period)}{self.place} {block.places[index[stop]]}"
-                    f"{why_bad(block, index[stop], self._columns, self._names)}"
-                )
+                place = f"{'up to ' * bool(self.period)}{self.place} {block.places[stop]}"
+                raise ReadError(place + why_bad(block, stop, self._columns, self._names))
 
     def _bad_rows(self, block: Block) -> Array:
-        bad = np.zeros(len(block.places), bool)
-        if self._may_have_bad_rows():
-            bad |= bad_cells(block, self._columns).any(axis=1)
-            bad |= np.isin(block.places, [*block.faults])
-        return bad
+        if not self._may_have_bad_rows():
+            return np.zeros(len(block.places), bool)
+        is_faulty = np.isin(block.places, [*block.faults])
+        return np.asarray(is_faulty | bad_cells(block, self._columns).any(axis=1))
 
-    def _rows(self, block: Block, index: Array | slice) -> Array:
+    def _rows(self, block: Block) -> Array:
         columns, codes = self._columns, self._profile.missing_codes(self._columns)
         is_view = not codes and columns == [*range(columns[0], columns[-1] + 1)]
-        rows = block.values[index][:, slice(columns[0], columns[-1] + 1) if is_view else columns]
+        rows = block.values[:, slice(columns[0], columns[-1] + 1) if is_view else columns]
         for code, coded in codes.items():
             rows[(rows == code) & np.isin(columns, coded)] = np.nan
         self.tally.missing_codes |= {float(f"{code:.7g}") for code in codes}
@@ -205,14 +201,15 @@ class Recording:
             self.tally.missing_values += int(np.count_nonzero(np.isnan(rows)))
         return rows
 
-    def _times(self, block: Block, index: Array, last: float) -> Array | None:
-        if not (self._clock and self._clock.is_absolute):
+    def _times(self, block: Block, last: float) -> Array | None:
+        if not self._clock or self._clock.flaw:
             return None
-        times = (self._clock.seconds(block) if block.times is None else block.times)[index]
+        times = self._clock.seconds(block)
         if (unknown := ~(abs(times) < 1e10)).any():  # such as the year 9999, which stands for none
             self.tally.undated += int(unknown.sum())
             before = np.append(times[unknown.argmin()] if np.isnan(last) else last, times)
             times = before[np.maximum.accumulate(~unknown * np.arange(1, len(before)))]
+        self.tally.steps_back += int(np.count_nonzero(np.diff(times, prepend=last) < 0))
         return times if abs(times[0]) < 1e10 else None
 
     def _count(self, block: Block, bad_places: Array) -> None:
@@ -228,12 +225,12 @@ class Recording:
 
 
 def _reversed(blocks: Iterable[Block]) -> Iterator[Block]:
-    """The last block first. They wait in a temporary file, which has no name."""
+    """The last row first. The blocks wait in a temporary file, which has no name."""
     with tempfile.TemporaryFile() as spool:
         starts = []
         for block in blocks:
             starts.append(spool.tell())
-            pickle.dump(block, spool)
+            pickle.dump(block.take(np.arange(len(block.places))[::-1]), spool)
         for start in reversed(starts):
             spool.seek(start)
             yield pickle.load(spool)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ class Block:
     progress: float | None = None
     """The share of the file that has been read, where that is known."""
     times: Array | None = None
-    """Unix seconds, where they come from no column."""
+    """Seconds, where they come from no column."""
     split_line: Callable[[int], Sequence[str]] | None = None
     """The cells of the line with some number, for blocks that keep no strings of their numbers."""
 
@@ -48,13 +49,13 @@ class Block:
             return "".join(self.split_line(self.places[row])[column : column + 1])
         return f"{self.values[row, column]:.15g}"
 
-    def only(self, keep: Array) -> "Block":
-        """The rows of a mask."""
-        text = {j: cells.take(from_numpy(np.flatnonzero(keep))) for j, cells in self.text.items()}
-        words = {j: is_word[keep] for j, is_word in self.words.items()}
-        return replace(
-            self, values=self.values[keep], places=self.places[keep], text=text, words=words
-        )
+    def take(self, rows: Array) -> "Block":
+        """The rows with these indices, in this order."""
+        text = {j: cells.take(from_numpy(rows)) for j, cells in self.text.items()}
+        words = {j: is_word[rows] for j, is_word in self.words.items()}
+        times = None if self.times is None else self.times[rows]
+        values, places = self.values[rows], self.places[rows]
+        return replace(self, values=values, places=places, text=text, words=words, times=times)
 
     def joined(self, columns: Sequence[int], separator: str = " ") -> Any:
         """Some columns as one Arrow array of strings."""
@@ -78,6 +79,8 @@ class Table(ABC):
     signals_only = False
     """Whether the format has no room for clocks, counters or codes for a missing value."""
     sample_rate: float | None = None
+    start: datetime | None = None
+    """When the first row was taken, if the file says so apart from its rows."""
     live = False
     """Whether rows are still arriving. The first block is then all that is known."""
     notes: Mapping[str, str] = {}
@@ -103,7 +106,7 @@ def strings(cells: Sequence[str]) -> Any:
 
 def from_numpy(numbers: Array) -> Any:
     kind = pa.from_numpy_dtype(numbers.dtype)
-    return pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers)])
+    return pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers.copy())])
 
 
 def as_matrix(columns: Sequence[Any]) -> Array:

@@ -6,12 +6,13 @@ import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import UTC, timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from minortrack_app.readers.channels.names import find_columns
+from minortrack_app.readers.channels.names import find_columns, is_time_name
 from minortrack_app.readers.options import (
     NoDataError,
     ReadError,
@@ -42,12 +43,22 @@ class ArrayTable(Table):
         self, kind: str, arrays: Mapping[str, Any], options: ReadOptions, is_turned: bool = False
     ) -> None:
         self.format, self._arrays = kind, {}
+        self._clocks = {  # a matrix runs along its vector of times, which may lie a folder up
+            name: math.prod(array.shape)
+            for name, array in arrays.items()
+            if (last := name.rpartition("/")[2]) == "t" or is_time_name(last)
+        }
         for name, array in arrays.items():  # each is kept with the axis that its samples run along
             long = [k for k, size in enumerate(array.shape) if size != 1]
             if len(long) == 1 and kind != NUMPY:  # elsewhere a vector may be stored as a row
                 self._arrays[name] = array, long[0]
             elif len(long) <= 2 and array.shape and (long or len(arrays) == 1):
-                self._arrays[name] = array, -1 if is_turned != options.transpose else 0
+                axis = -1 if is_turned != options.transpose else 0
+                is_timed = [
+                    size in self._clocks.values()
+                    for size in (array.shape[axis], array.shape[~axis])
+                ]
+                self._arrays[name] = array, ~axis if is_timed == [False, True] else axis
         if not self._arrays:
             shapes = "".join(
                 f"; {name or 'it'} has shape {a.shape}" for name, a in [*arrays.items()][:5]
@@ -78,11 +89,14 @@ class ArrayTable(Table):
         if len(groups) > 1 if asked else has_rival or sum(n > self._total for n in sizes[best]) > 1:
             held = ", ".join(f"{quoted(name)} {self._arrays[name][0].shape}" for name in names[:20])
             raise ReadError(f"it holds {held}; name one, or several of one length, with --dataset")
-        if others := [name for name in names if name not in groups[best] and not asked]:
+        above = (
+            n for n in self._clocks if f"/{folder}/".startswith(f"/{n}".rpartition("/")[0] + "/")
+        )
+        clocks = [n for n in above if n in names and self._clocks[n] == self._total and not asked]
+        self.chosen = [*dict.fromkeys(groups[best] + clocks)]
+        if others := [name for name in names if name not in self.chosen and not asked]:
             self.notes = {"not read": f"{', '.join(map(quoted, others[:20]))} (see --dataset)"}
-        self._arrays = {
-            name.removeprefix(folder + "/"): self._arrays[name] for name in groups[best]
-        }
+        self._arrays = {n.removeprefix(f"{folder}/"): self._arrays[n] for n in self.chosen}
 
     def _columns(self, start: int, stop: int) -> Iterator[tuple[list[str], Array]]:
         """Some rows of each array, or of each of its fields, with the names of their columns."""
@@ -135,6 +149,10 @@ def open_matlab(path: Path, options: ReadOptions) -> Table:
         if isinstance(value, dict):
             for key, child in value.items():
                 yield from flatten(f"{name}/{key}".lstrip("/"), child)
+        elif isinstance(value, list):  # an array of structs, such as a Simulink scope's signals
+            for k, child in enumerate(value, 1):
+                for key, array in flatten("", child):
+                    yield f"{name}({k}).{key.replace('/', '.')}", array
         elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc" and name[:2] != "__":
             yield name, value
 
@@ -160,14 +178,32 @@ def open_hdf5(path: Path, options: ReadOptions, is_matlab: bool = False) -> Tabl
 def open_tdms(path: Path, options: ReadOptions) -> Table:
     file = _extra("nptdms", "tdms").TdmsFile.open(path)
     channels = {f"{c.group_name}/{c.name}": c for group in file.groups() for c in group.channels()}
-    arrays = {name: Slices((len(c),), lambda i, c=c: c[i[0]]) for name, c in channels.items()}
+    longest = max(map(len, channels.values()), default=0)
+    arrays = {name: _waveform(channel, longest) for name, channel in channels.items()}
     with ExitStack() as stack:
         stack.enter_context(file)
         table = ArrayTable("TDMS", arrays, options)
         weakref.finalize(table, stack.pop_all().close)
-    if len(steps := {c.properties.get("wf_increment") for c in channels.values()} - {None, 0}) == 1:
+    used = [channels[name].properties for name in table.chosen]
+    if len(steps := {said.get("wf_increment") for said in used} - {None, 0}) == 1:
         table.sample_rate = 1 / steps.pop()
+    start = used[0].get("wf_start_time")
+    if start is not None and start > np.datetime64("1971"):  # 1904 or 1970 stands for none
+        offset = timedelta(seconds=used[0].get("wf_start_offset", 0))
+        table.start = start.astype("M8[us]").item().replace(tzinfo=UTC) + offset
     return table
+
+
+def _waveform(channel: Any, longest: int) -> Slices:
+    """A log that was cut short may lack the last values of some channels."""
+    if not (0.9 * longest < len(channel) < longest and channel.dtype.kind in "iuf"):
+        return Slices((len(channel),), lambda index: channel[index[0]])
+
+    def read(index: tuple[slice]) -> Array:
+        values = channel[index[0]]
+        return np.append(values, np.full(len(range(longest)[index[0]]) - len(values), np.nan))
+
+    return Slices((longest,), read)
 
 
 def _extra(module: str, extra: str) -> Any:

@@ -3,18 +3,19 @@
 import functools
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from minortrack_app.readers.table import Array, distinct, floats, strings
+from minortrack_app.readers.table import Array, distinct, floats, from_numpy
 
-PLAIN = ("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%d %b %y", "%b %d %Y")
+_PLAIN = ("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%d %b %y", "%b %d %Y")
 """Formats that cannot be mistaken, with a space for each separator."""
-ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
+_ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
 
 _STAMP = (
     r"^\W*(?:[A-Za-z]{3,9},? )?(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}"
@@ -27,14 +28,28 @@ _STAMP = (
 
 def dates_in(stamps: Any) -> set[str]:
     """The dates in some hundreds of stamps, which are spread over an Arrow array up to its last."""
-    some = strings(
-        [stamps[i].as_py() or "" for i in range(len(stamps))[:: -1 - len(stamps) // 200]]
+    some = stamps.take(
+        from_numpy(np.linspace(0, len(stamps) - 1, min(len(stamps), 200), dtype=int))
     )
     return set(distinct(pc.extract_regex(some, _STAMP).flatten()[0])[0]) - {""}
 
 
+def fitting_formats(dates: set[str], order: str | None) -> dict[str, tuple[float, ...]]:
+    """The formats that read the most dates, with their readings; first what puts them closest."""
+    # No country puts the month first between dots, or a short year first between slashes.
+    marks = "".join(dates)
+    orders = [order] if order else ["dmy", *["mdy"] * ("." not in marks), *["ymd"] * ("-" in marks)]
+    days = {
+        form: tuple(day for date in sorted(dates) if not np.isnan(day := _midnight(date, form)))
+        for form in chain(_PLAIN, *(_ORDERS[order] for order in orders))
+    }
+    most = max(1, *map(len, days.values()))
+    best = [form for form in days if len(days[form]) == most]
+    return {form: days[form] for form in sorted(best, key=lambda form: np.ptp(days[form]))}
+
+
 @functools.lru_cache(maxsize=1 << 12)
-def midnight(date: str, date_format: str) -> float:
+def _midnight(date: str, date_format: str) -> float:
     """The Unix time at which a date begins in UTC; NaN if it does not have the format."""
     parts = " ".join(re.findall(r"\d+|(?<![A-Za-z])[A-Za-z]{3}", date))
     try:
@@ -45,6 +60,8 @@ def midnight(date: str, date_format: str) -> float:
 
 def to_seconds(stamps: Any, date_format: str | None, zone: tzinfo) -> Array:
     """Unix seconds, or seconds since midnight if there is no date. NaN where a stamp is neither."""
+    if not len(stamps):
+        return np.zeros(0)
     if (parsed := _by_arrow(stamps, date_format)) is not None:
         per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[parsed.type.unit]
         seconds = np.round(floats(parsed.view(pa.int64())) / per_second, 6)
@@ -62,7 +79,7 @@ def to_seconds(stamps: Any, date_format: str | None, zone: tzinfo) -> Array:
     seconds[(hour > 24) | (minute > 59) | (second > 60)] = np.nan
     if date_format is None:
         return np.where(each(clock[0], len) > each(date, len), seconds, np.nan)
-    seconds += each(date, lambda cell: midnight(cell, date_format))
+    seconds += each(date, lambda cell: _midnight(cell, date_format))
     has_zone = each(utc, len) + each(offset, len) > 0
     return np.where(has_zone, seconds - each(offset, _offset), in_zone(seconds, zone))
 
@@ -89,10 +106,14 @@ def _by_arrow(stamps: Any, date_format: str | None) -> Any:
 
 
 def _offset(cell: str) -> int:
-    hours, minutes = divmod(
-        int(cell[1:].replace(":", "") or 0) * (100 if len(cell) < 4 else 1), 100
-    )
+    """The seconds in "+02:00", "-0530" or "+2"."""
+    digits = int(cell[1:].replace(":", "") or 0)
+    hours, minutes = divmod(digits, 100) if len(cell) > 3 else (digits, 0)
     return (3600 * hours + 60 * minutes) * (-1 if cell[:1] == "-" else 1)
+
+
+def fixed_zone(offset: str) -> tzinfo:
+    return timezone(timedelta(seconds=_offset(offset)))
 
 
 def in_zone(local: Array, zone: tzinfo) -> Array:

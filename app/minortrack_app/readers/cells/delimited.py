@@ -46,6 +46,7 @@ class DelimitedTable(Table):
         }
         self.format = f"text with {DELIMITERS.get(self._delimiter, quoted(self._delimiter))}"
         self.format += " and decimal commas" * (self._decimal == ",")
+        self.start = layout.start
 
     def blocks(self) -> Iterator[Block]:
         return self._source.parse(self._parse)
@@ -96,7 +97,7 @@ class DelimitedTable(Table):
             if kind := self._layout.remark(block.split_line(places[row]), places[row]):
                 block.skipped.append((kind, int(places[row])))
             is_odd[row] = bool(kind)
-        block = block.only(~is_odd) if block.skipped else block
+        block = block.take(np.flatnonzero(~is_odd)) if block.skipped else block
         # A word among numbers may be one that Arrow cut wrongly, as with a space before a quote.
         has_words = any(block.words[j].any() for j in self._plain & block.words.keys())
         return None if has_words and b'"' in chunk.data else block

@@ -1,8 +1,9 @@
 """Which columns give each row's time, and how they are read."""
 
 import re
-from collections.abc import Mapping, Sequence
-from datetime import UTC
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
 from itertools import permutations
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -13,120 +14,147 @@ import pyarrow as pa
 from minortrack_app.readers.cells import dates
 from minortrack_app.readers.channels.names import is_time_name
 from minortrack_app.readers.channels.profile import Profile
-from minortrack_app.readers.channels.roles import TIME, are_digit_dates, unix_scale
+from minortrack_app.readers.channels.roles import TIME, are_digit_dates, date_parts, unix_scale
 from minortrack_app.readers.options import ReadOptions
 from minortrack_app.readers.table import Array, Block
 
-_EXCEL_EPOCH = 25569
-"""1970 in a spreadsheet's count of days."""
+_DAY = 86400
+_EPOCHS = (25569, 719529)
+"""1970 in the counts of days that spreadsheets and MATLAB keep."""
+_NO_DATE = "the file gives no date"
 
 
+@dataclass(frozen=True)
 class Clock:
-    """A column of times, or one of dates with one of times of day."""
+    """Each row's time, or NaN. Seconds that are no Unix times still order and space the rows."""
 
-    def __init__(self, columns: Sequence[int], profile: Profile, options: ReadOptions) -> None:
-        self.columns, sample = columns, profile.sample
-        self._name = name = " ".join(profile.table.names[j] for j in columns)
-        is_utc = not options.timezone or re.search("UTC|GMT(?![+-])", name.upper())
-        self.zone = UTC if is_utc else ZoneInfo(str(options.timezone))
-        numbers = sample.values[:, columns[0]].real
-        numbers = numbers[np.isfinite(numbers)]
-        self.is_text = len(columns) > 1 or not len(numbers) or are_digit_dates(numbers)
-        self._scale = None if self.is_text else unix_scale(numbers)
-        self._is_serial = not self.is_text and _are_serial_dates(numbers, name)
-        self._formats: list[str] = []
-        self._dates: set[str] = set()
-        self._is_typed = self.is_text and self._stamps(sample).type != pa.string()
-        if self.is_text and not self._is_typed:
-            self._dates = dates.dates_in(self._stamps(sample))
-            # No country puts the month first between dots, or a short year first between slashes.
-            marks = "".join(self._dates)
-            orders = ["dmy", *["mdy"] * ("." not in marks), *["ymd"] * ("-" in marks)]
-            told = [options.date_order] if options.date_order else orders
-            self._formats = [*dates.PLAIN, *(f for order in told for f in dates.ORDERS[order])]
-            self._narrow()
-        for block in profile.blocks() if len(self._formats) > 1 and not profile.table.live else ():
-            self._dates |= dates.dates_in(self._stamps(block))
-            if self._narrow() == 1:
-                break
-        readings = {tuple(self._days(date_format)) for date_format in self._formats}
-        self.is_ambiguous = len(self._formats if profile.table.live else readings) > 1
-        self.is_dated = bool(self._scale or self._is_serial or self._is_typed or self._formats)
-        self.is_absolute = self.is_dated and not self.is_ambiguous
-        """Whether `seconds` are Unix seconds. If not, they still order and space the rows."""
-
-    def _stamps(self, block: Block) -> Any:
-        cells = block.text.get(self.columns[0])
-        is_typed = len(self.columns) == 1 and cells is not None and cells.type != pa.string()
-        return cells if is_typed else block.joined(self.columns)
-
-    def _days(self, date_format: str) -> Array:
-        days = np.array([dates.midnight(date, date_format) for date in sorted(self._dates)])
-        return np.asarray(days[~np.isnan(days)])
-
-    def _narrow(self) -> int:
-        """Keep the formats that read the most dates, first the one that puts them closest."""
-        days = {date_format: self._days(date_format) for date_format in self._formats}
-        most = max(1, *map(len, days.values()))
-        best = [date_format for date_format in days if len(days[date_format]) == most]
-        self._formats = sorted(best, key=lambda date_format: np.ptp(days[date_format]))
-        return len(best)
-
-    def seconds(self, block: Block) -> Array:
-        """Each row's time, or NaN."""
-        if not len(block.places):
-            return np.zeros(0)
-        if self.is_text:
-            return dates.to_seconds(self._stamps(block), next(iter(self._formats), None), self.zone)
-        numbers: Array = block.values[:, self.columns[0]].real
-        numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-        if self._is_serial:
-            return dates.in_zone(np.round((numbers - _EXCEL_EPOCH) * 86400, 3), self.zone)
-        return numbers / (self._scale or 1)
-
-    def runs_backwards(self, block: Block) -> bool:
-        """Whether the newest row is first. A column such as "time to failure" does not tell."""
-        steps = np.diff(self.seconds(block))
-        is_falling = (steps < 0).sum() > 20 * (steps > 0).sum() + 1
-        return bool(is_falling and (self.is_dated or self.is_text or is_time_name(self._name)))
+    seconds: Callable[[Block], Array]
+    zone: tzinfo | None = None
+    """That of times which give none."""
+    columns: Sequence[int] = ()
+    """Those that spell the time, if any do."""
+    flaw: str = ""
+    """Why the seconds are no Unix times."""
+    note: str = ""
+    is_calendar: bool = True
+    """Whether these are surely dates or times of day, and not numbers in some unit."""
 
     def describe(self) -> str:
-        if self.is_ambiguous:
-            return (
-                f"not used: {min(self._dates)} may have the day or the month first; "
-                "say which with --date-order dmy or mdy"
-            )
-        if not self.is_absolute:
-            return "not used: the file gives no date"
-        order = {"%d %m": "day first; ", "%m %d": "month first; "}.get(
-            "".join(self._formats)[:5], ""
-        )
-        return (
-            "Unix time"
-            if self._scale
-            else f"{order}{self.zone} where no zone is given (--timezone)"
-        )
+        zoned = f"{self.zone} where no zone is given (--timezone)" if self.zone else ""
+        return f"not used: {self.flaw}" if self.flaw else self.note + zoned
 
 
 def find_clock(profile: Profile, reasons: Mapping[int, str], options: ReadOptions) -> Clock | None:
-    """Of the columns of time and their pairs, what dates the rows and tells the most apart."""
-    columns = [j for j, reason in reasons.items() if reason == TIME][:4]
-    pairs = [pair for pair in permutations(columns, 2) if abs(pair[0] - pair[1]) == 1]
+    """Of all ways to read the columns of time, what dates the rows and tells the most apart."""
+    columns, sample = [j for j, reason in reasons.items() if reason == TIME][:4], profile.sample
+    pairs = [(i, j) for i, j in permutations(columns, 2) if abs(i - j) == 1 and j in sample.text]
+    clocks = [_from_columns(some, profile, options) for some in [*zip(columns), *pairs]]
+    parts = {unit: j for unit, j in date_parts(profile).items() if j in reasons}
+    if {"year", "day"} <= parts.keys():
+        clocks.append(_from_parts(parts, None, profile, options))
+    elif "hour" in parts:
+        days = (_from_columns([j], profile, replace(options, timezone=None)) for j in columns)
+        clocks += [_from_parts(parts, day, profile, options) for day in days if day.is_calendar]
+    if (start := profile.table.start) and (rate := profile.table.sample_rate):
+        note = "from the waveform's start and rate"
+        clocks.append(Clock(lambda block: start.timestamp() + (block.places - 1) / rate, note=note))
     merits = {}
-    for candidate in [*zip(columns), *(pair for pair in pairs if pair[1] in profile.sample.text)]:
-        clock = Clock(candidate, profile, options)
-        seconds = clock.seconds(profile.sample)
+    for k, clock in enumerate(clocks):
+        seconds, is_dated = clock.seconds(sample), clock.flaw != _NO_DATE
         if 2 * len(known := seconds[~np.isnan(seconds)]) > len(seconds):
             count = len(np.unique(known))
-            merits[clock] = (clock.is_dated and count > 1, count, clock.is_dated)
-    return max(merits, key=merits.__getitem__, default=None)
+            merits[k] = (is_dated and count > 1, count, is_dated)
+    return clocks[max(merits, key=merits.__getitem__)] if merits else None
 
 
-def _are_serial_dates(days: Array, name: str) -> bool:
-    """Whether numbers are a spreadsheet's dates, and not the seconds since some start."""
-    if not _EXCEL_EPOCH < days.min() <= days.max() < 60000:
-        return False
-    is_whole_seconds = np.allclose(days * 86400, np.round(days * 86400), 0, 0.05)
-    return bool(
-        re.search("(?i)dat[eu]", name) or (is_whole_seconds and (days.round(5) != days).any())
-    )
+def runs_backwards(clock: Clock, profile: Profile) -> bool:
+    """Whether the newest row is first. A column such as "time to failure" does not tell."""
+    steps = np.diff(clock.seconds(profile.sample))
+    is_falling = (steps < 0).sum() > 20 * (steps > 0).sum() + 1
+    is_time = clock.is_calendar or is_time_name(profile.table.names[clock.columns[0]])
+    return bool(is_falling and is_time)
+
+
+def _zone(name: str, options: ReadOptions) -> tzinfo:
+    """The zone that a column's name states, as "Time, GMT+02:00" does, or else the user's."""
+    if stated := re.search(r"(?:UTC|GMT) ?([+-][01]?\d(?::?[0-5]\d)?)?", name.upper()):
+        return dates.fixed_zone(stated[1]) if stated[1] else UTC
+    return ZoneInfo(options.timezone) if options.timezone else UTC
+
+
+def _from_columns(columns: Sequence[int], profile: Profile, options: ReadOptions) -> Clock:
+    name = " ".join(profile.table.names[j] for j in columns)
+    zone, numbers = _zone(name, options), profile.sample.values[:, columns[0]].real
+    numbers = numbers[np.isfinite(numbers)]
+    if len(columns) > 1 or not len(numbers) or are_digit_dates(numbers):
+        return _from_stamps(columns, zone, profile, options)
+
+    def read(block: Block) -> Array:
+        values = block.values[:, columns[0]].real
+        return np.where(np.isfinite(values), values, np.nan)
+
+    if scale := unix_scale(numbers):
+        return Clock(lambda block: read(block) / scale, None, columns, note="Unix time")
+    if epoch := _epoch_of_days(numbers, name):
+        return Clock(lambda b: dates.in_zone(np.round((read(b) - epoch) * _DAY, 3), zone), zone)
+    if start := profile.table.start:
+        origin = start.replace(tzinfo=start.tzinfo or zone).timestamp() - numbers[0]
+        return Clock(lambda block: origin + read(block), zone)
+    return Clock(read, zone, columns, _NO_DATE, is_calendar=False)
+
+
+def _epoch_of_days(days: Array, name: str) -> int | None:
+    """Where numbers are counted from if they are days, and not the seconds since some start."""
+    is_whole_seconds = np.allclose(days * _DAY, np.round(days * _DAY), 0, 0.05)
+    if re.search("(?i)dat[eu]", name) or (is_whole_seconds and (days.round(5) != days).any()):
+        return next((e for e in _EPOCHS if e < days.min() <= days.max() < e + 35000), None)
+    return None
+
+
+def _from_stamps(
+    columns: Sequence[int], zone: tzinfo, profile: Profile, options: ReadOptions
+) -> Clock:
+    """A column of dates, of times of day or of both, or one of each."""
+
+    def stamps(block: Block) -> Any:
+        is_typed = len(columns) == 1 and first is not None and first.type != pa.string()
+        return block.text[columns[0]] if is_typed else block.joined(columns)
+
+    first = profile.sample.text.get(columns[0])
+    if stamps(profile.sample).type != pa.string():
+        return Clock(lambda block: dates.to_seconds(stamps(block), None, zone), zone, columns)
+    seen = dates.dates_in(stamps(profile.sample))
+    formats = dates.fitting_formats(seen, options.date_order)
+    for block in profile.blocks() if len(formats) > 1 and not profile.table.live else ():
+        seen |= dates.dates_in(stamps(block))
+        if len(formats := dates.fitting_formats(seen, options.date_order)) == 1:
+            break
+    best, flaw = next(iter(formats), None), "" if formats else _NO_DATE
+    if len(formats if profile.table.live else {*formats.values()}) > 1:
+        flaw = f"{min(seen)} may have the day or the month first; give --date-order dmy or mdy"
+    order = {"%d %m": "day first; ", "%m %d": "month first; "}.get(str(best)[:5], "")
+    return Clock(lambda b: dates.to_seconds(stamps(b), best, zone), zone, columns, flaw, order)
+
+
+def _from_parts(
+    parts: Mapping[str, int], day: Clock | None, profile: Profile, options: ReadOptions
+) -> Clock:
+    """A column each for the hour, the minute and so on. The date may have one to itself."""
+    zone = _zone(" ".join(profile.table.names[j] for j in parts.values()), options)
+    hundreds = 100 if "hour" in parts and profile.high[parts["hour"]] > 24 else 1  # as in 1430
+
+    def seconds(block: Block) -> Array:
+        part = {unit: block.values[:, j].real for unit, j in parts.items()}
+        if day:
+            midnight = day.seconds(block) // _DAY * _DAY
+        else:
+            years = np.where(part["year"] < 100, (part["year"] + 30) % 100, part["year"] - 1970)
+            months = 12 * years + part.get("month", 1) - 1
+            firsts = months.astype("M8[M]").astype("M8[D]").astype(float)
+            midnight = (np.where(np.isnan(months), np.nan, firsts) + part["day"] - 1) * _DAY
+        hours, minutes = np.divmod(part.get("hour", 0), hundreds)
+        minutes = 60 * hours + minutes + part.get("minute", 0)
+        rest = part.get("second", 0) + part.get("ms", 0) / 1e3
+        return dates.in_zone(midnight + 60 * minutes + rest, zone)
+
+    return Clock(seconds, zone, flaw=day.flaw if day else "", note=day.note if day else "")

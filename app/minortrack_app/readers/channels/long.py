@@ -20,8 +20,10 @@ MOST_TAGS = 10_000
 _SOURCE = "tag|var|variable|point|item|signal|metric|parameter|field|measurement|sensor|channel"
 _SOURCE += "|device|topic|key|entity|station|node|host"
 _TAG = re.compile(f"(.* )?({_SOURCE})( ?(name|path|id|index|no|number))?|name|id")
-_VALUE = re.compile(r"(var |tag )?value|val|reading|payload|(mess)?wert|valeur|valor")
-_QUALITY = re.compile(r".*\b(quality|good|valid|validity|status|qualität)\b.*|q")
+_VALUE = re.compile(
+    r"(var|tag|int|float|double|num)? ?value|val|reading|payload|(mess)?wert|valeur|valor"
+)
+_QUALITY = re.compile(r".*\b(quality|good|valid|validity|dataintegrity|status|qualität)\b.*|q")
 _REMARK = re.compile(r".*\b(units?|uom|description|comment|flags?|marker|table)\b.*")
 _READING = np.dtype({"names": ["time", "value", "channel", "word", "place"], "formats": [*"ddiiq"]})
 """`word` numbers what stands in place of a value, from 1."""
@@ -166,12 +168,11 @@ class LongTable(Table):
         self._first = first[np.argsort(first["time"], kind="stable")]
         keys = self._join_misspelled_tags()
         self.period = options.period or _usual_interval(self._first)
-        varying = [k for k, parts in enumerate(zip(*keys, strict=True)) if len(set(parts)) > 1]
-        self.names = [".".join(key[k] for k in varying or [0]) for key in keys]
+        self.names = _names(keys)
         origin = "" if options.period else " (inferred; --period sets it)"
         self.notes = dict(table.notes) | {
             "readings": f"{f'{len(first):,}, ' * (not self.live)}made into a sample of each tag's "
-            f"latest every {self.period:g}{' s' * (clock.is_dated or clock.is_text)}{origin}"
+            f"latest every {self.period:g}{' s' * clock.is_calendar}{origin}"
         }
 
     def _join_misspelled_tags(self) -> list[tuple[str, ...]]:
@@ -260,7 +261,7 @@ class LongTable(Table):
     def _block(self, rows: Array, times: Array) -> Block:
         n, words = len(self.names), ["", *self._words]
         block = Block(rows[:, :n], np.nan_to_num(rows[:, -1]).astype(int), late=self._late)
-        block.times = times if self._clock.is_absolute else None
+        block.times = times
         block.skipped, self._skipped = self._skipped, []
         codes = np.nan_to_num(rows[:, n:-1]).astype(int)
         for j in np.flatnonzero(codes.any(axis=0)).tolist():
@@ -268,6 +269,17 @@ class LongTable(Table):
             block.words[j] = Notation().parse(block.text[j], self._options.missing)[1]
             block.values[codes[:, j] > 0, j] = np.nan
         return block
+
+
+def _names(keys: Sequence[tuple[str, ...]]) -> list[str]:
+    """The parts of the keys that tell them apart, less a tag's number or its type of value."""
+    columns = [parts for parts in zip(*keys, strict=True) if len(set(parts)) > 1]
+    for parts in columns[::-1]:
+        others = [other for other in columns if other is not parts]
+        is_dull = all(part.isdigit() or _VALUE.fullmatch(words_of(part)) for part in parts)
+        if is_dull and len(set(zip(*others, strict=True))) == len(keys):
+            columns = others
+    return [".".join(parts) for parts in zip(*columns, strict=True)] or [keys[0][0]]
 
 
 def _usual_interval(readings: Array) -> float:

@@ -152,5 +152,5 @@ def _without_totals(blocks: Iterable[Block]) -> Iterator[Block]:
                 np.asarray(sums)[summed], 2 * last[summed], 1e-4, 0
             ):
                 block.skipped.append(("summary row", int(block.places[-1])))
-                block = block.only(block.places < block.places[-1])
+                block = block.take(np.arange(len(block.places) - 1))
         yield block

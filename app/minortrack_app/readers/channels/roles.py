@@ -21,11 +21,18 @@ _COUNTER = (
 )
 _LABEL = "(is )?(anomaly|changepoint|label|class|fault|attack|outlier|train(ing)?)( number| label)?"
 _IDENTIFIER = "(.* |device|logger|sensor|station|node|unit)?(id|serial( number| no)?)"
-_CALENDAR = "year|month|day|doy|hour|minute|second"
-_DATE_PARTS = {"year|yyyy|yy|yr": 2200, "month|mo": 12, "day|doy": 366, "dd": 31, "hh|hr": 24}
-_DATE_PARTS |= {"hour|hhmm": 2400, "minute|second|mm|mn|min|ss|sec": 60, "ms|msec|millitm": 999}
-_DATE_PARTS |= {".*stamp (nsecs?|nanosec)": 10**9}
-"""Names, with the greatest value of each."""
+_DATE_PARTS = {
+    "year": ("year|jahr", "yyyy|yy|yr", 2200),
+    "month": ("month|monat", "mo|mm", 12),
+    "day": ("day|doy", "dd|dy|tag|julian day|day of year", 366),
+    "hour": ("hour|stunde", "hh|hr|hhmm|hour minute", 2400),
+    "minute": ("minute", "mm|mn|min", 60),
+    "second": ("second|sekunde", "ss|sec", 60),
+    "ms": ("millitm", "ms|msec", 999),
+    "ns": (".*stamp (nsecs?|nanosec)", "ns", 10**9),
+}
+"""Names, names that count only beside a time or another part, and the greatest value."""
+_IP_ADDRESS = r"\d{1,3}(\.\d{1,3}){3}(:\d+)?"
 _ENOUGH = 20
 """Fewer values than this may rise evenly by chance."""
 
@@ -34,16 +41,35 @@ def reasons_to_leave_out(profile: Profile, by_name: bool = True) -> dict[int, st
     """The columns that are no channels, by their index, each with the reason."""
     names = profile.table.names
     found = {j: why for j in range(len(names)) if (why := _why_no_numbers(j, profile))}
-    is_first = len(names) > 1
-    for j, name in enumerate(names if by_name and not profile.table.signals_only else ()):
+    if not by_name or profile.table.signals_only:
+        return found
+    is_first, parts = len(names) > 1, date_parts(profile)
+    for j, name in enumerate(names):
         if j not in found and not _is_quantity(name):
-            in_date = found.get(j - 1) in (TIME, DATE_PART) or _is_date_part(j + 1, profile)
-            if _is_date_part(j, profile) and (in_date or re.fullmatch(_CALENDAR, words_of(name))):
+            is_beside = found.get(j - 1) in (TIME, DATE_PART) or j + 1 in parts.values()
+            unit = next((unit for unit in parts if parts[unit] == j), None)
+            if unit and (is_beside or re.fullmatch(_DATE_PARTS[unit][0], words_of(name))):
                 found[j] = DATE_PART
             elif why := _why_no_measurement(j, profile, is_first):
                 found[j] = why
         is_first &= found.get(j) not in (None, TIME)
     return dict(sorted(found.items()))
+
+
+def date_parts(profile: Profile) -> dict[str, int]:
+    """The columns that may hold the year, the month and so on, by their names and values."""
+    names = [words_of(name) for name in profile.table.names]
+    parts: dict[str, int] = {}
+    for j, name in enumerate(names):
+        if name == "tag" and "monat" not in names:  # a historian's, and no German day
+            continue
+        units = [u for u, forms in _DATE_PARTS.items() if re.fullmatch("|".join(forms[:2]), name)]
+        if units and profile.low[j] >= 0:
+            unit = units[-1 if "hour" in parts else 0]  # "mm" after an hour is the minute
+            is_whole = name == "second" or not (profile.sample.values[:, j].real % 1 > 0).any()
+            if is_whole and profile.high[j] <= _DATE_PARTS[unit][2]:
+                parts.setdefault(unit, j)
+    return parts
 
 
 def unix_scale(values: Array) -> float | None:
@@ -73,23 +99,14 @@ def _why_no_numbers(j: int, profile: Profile) -> str | None:
     if numbers + words == 0:
         return EMPTY
     first_word = sample.cell(sample.words[j].argmax(), j) if j in sample.words else ""
-    if is_time_name(profile.table.names[j]) or (not numbers and is_stamp(first_word)):
+    is_date = not numbers and is_stamp(first_word) and not re.fullmatch(_IP_ADDRESS, first_word)
+    if is_date or is_time_name(profile.table.names[j]):
         return TIME
     if words > 4 * numbers:
         return "mostly text" if numbers else "text"
     if np.isinf(profile.low[j]) and profile.low[j] == profile.high[j]:
         return "infinite"
     return "notes" if words and numbers + words < profile.rows / 10 else None
-
-
-def _is_date_part(j: int, profile: Profile) -> bool:
-    if j >= len(profile.low) or not profile.low[j] >= 0:
-        return False
-    words = words_of(profile.table.names[j])
-    fits = any(
-        re.fullmatch(p, words) and profile.high[j] <= most for p, most in _DATE_PARTS.items()
-    )
-    return fits and not (profile.sample.values[:, j].real % 1 > 0).any()
 
 
 def _why_no_measurement(j: int, profile: Profile, is_first: bool) -> str | None:
