@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from minortrack_app.streams.storage import records
 from minortrack_app.streams.storage.upgrade import FORMAT_VERSION
 from tests.cluster.programs import Nats
 from tests.server import Server
@@ -142,3 +143,10 @@ def test_an_open_event_carries_on(old):
         assert all(now[key] == event[key] for key in ("signal", "start", "start_time", "suspect"))
         assert (now["outcome"], 520 <= now["end"] < 600) == ("recovered", True)
     assert stream.get()["condition"] == "normal"
+
+
+def test_settings_that_are_no_longer_allowed_are_brought_within_bounds():
+    monitor = {"warmup": 500, "false_alarm_rate": 1e-320, "memory": 2**62}
+    config = records.load_config(json.dumps({"dim": 3, "monitor": monitor}).encode())
+    assert 0 < config.monitor["false_alarm_rate"] < 1e-12
+    assert 1e12 < config.monitor["memory"] < 2**62
