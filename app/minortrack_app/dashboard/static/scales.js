@@ -45,6 +45,12 @@ export const LINEAR = {
   },
 };
 
+/** The same, with 0 always in view. */
+export const FROM_ZERO = {
+  ...LINEAR,
+  range: (low, high) => LINEAR.range(Math.min(low, 0), Math.max(high, 0)),
+};
+
 export const DEGREES = {
   place: (value) => value,
   words: (value) => `${value.toFixed(1)}°`,

@@ -9,15 +9,16 @@ const MOST_ATOMS = 12;
 const MOST_VALUES_UNASKED = 200_000;
 
 export function atomsFeed({ id, config }) {
-  const values = config.dictionary.n_atoms * config.dim * config.window;
+  const { n_atoms } = config.dictionary;
+  const values = n_atoms * config.dim * config.window;
   let isWanted = values <= MOST_VALUES_UNASKED;
   const button = html("button", { hidden: isWanted }, "Load");
   button.onclick = () => {
     button.hidden = isWanted = true;
     feed.update();
   };
-  const shown = Math.min(MOST_ATOMS, config.dictionary.n_atoms);
-  const subtitle = `The ${shown} most used of ${count(config.dictionary.n_atoms)}, with their shares`;
+  const shown = Math.min(MOST_ATOMS, n_atoms);
+  const subtitle = `The ${shown} most used of ${count(n_atoms)}, with their shares`;
   const panel = new Panel("Dictionary atoms", subtitle);
   panel.controls.append(button);
 

@@ -4,7 +4,7 @@ import { Chart } from "../chart.js";
 import { html } from "../dom.js";
 import { count, minus } from "../format.js";
 import { Panel } from "../panel.js";
-import { LINEAR } from "../scales.js";
+import { FROM_ZERO, LINEAR } from "../scales.js";
 import { Timeline } from "../timeline.js";
 
 const MOST_SUSPECTS = 4;
@@ -36,9 +36,10 @@ export class RecordingPanels {
 
   #build(wanted, recording, nLeftOut) {
     this.close();
-    this.#plots = wanted.map(() =>
-      [200, 130].map((height) => new Chart({ scale: LINEAR, height })),
-    );
+    this.#plots = wanted.map(() => [
+      new Chart({ scale: LINEAR, height: 200 }),
+      new Chart({ scale: FROM_ZERO, height: 140 }),
+    ]);
     const isComplex = recording?.readings[0].some(Array.isArray);
     const panels = wanted.map(([name, { title }], i) => {
       const words = `${isComplex ? "Magnitudes" : "Readings"} ${title}`;
