@@ -12,6 +12,7 @@ SPEED = [
     "dictionary",
     "monitor_speed",
     "applications",
+    "directions",
     "service",
     "service_load",
     "client",
@@ -21,7 +22,15 @@ SPEED = [
     "compiling",
     "cluster",
 ]
-ACCURACY = ["laws", "dictionary_recovery", "dictionary_ecg", "monitor", "monitor_plants", "locate", "soak"]
+ACCURACY = [
+    "laws",
+    "dictionary_recovery",
+    "dictionary_ecg",
+    "monitor",
+    "monitor_plants",
+    "locate",
+    "soak",
+]
 
 
 def main(names):

@@ -15,24 +15,10 @@ from minortrack.applications import (
     PlaneFit,
     TotalLeastSquares,
     denoise,
-    music,
     mvdr_weights,
     tone_frequencies,
 )
-from tests.core.applications.arrays import cramer_rao_deg, line, ring, snapshots, tracked, waves
-
-
-def music_accuracy(n_trials=1000):
-    rows, positions = [], line(8)
-    for azimuth, n in ([70.3], 200), ([20.6], 200), ([50.2, 101.7], 200), ([80.4, 90.4], 1000):
-        runs = (snapshots(positions, azimuth, n=n, snr_db=10, seed=k) for k in range(n_trials))
-        errors = [music(tracked(X), positions, len(azimuth)).azimuth_deg - azimuth for X in runs]
-        error = np.sqrt(np.mean(np.square(errors)))
-        bound = np.sqrt(np.mean(cramer_rao_deg(positions, azimuth, n, 10) ** 2))
-        sources = ", ".join(f"{angle}°" for angle in azimuth)
-        rows.append([sources, n, f"{error:.4f}°", f"{bound:.4f}°", f"{error / bound:.2f}"])
-    header = ["Sources", "Snapshots", "RMS error", "Cramér-Rao bound", "Ratio"]
-    print_table(f"MUSIC on a line of 8 at 10 dB, {n_trials} trials", header, rows)
+from tests.core.applications.arrays import ring, snapshots, tracked
 
 
 def coef_by_svd(rows):
@@ -81,34 +67,17 @@ def fit_rates(n, contenders):
     return rate(n / ours), rate(n / svd), f"{svd / ours:.1f}x"
 
 
-def spectrum_by_numpy(tracker, positions, found):
-    """Only the spectrum on the same grid: no peaks, no refinement."""
-    noise = np.linalg.eigh(tracker.covariance_)[1][:, : -len(found.azimuth_deg)]
-    elevations = [0] if found.elevation_deg is None else found.grid_elevation_deg
-    grid = map(np.ravel, np.meshgrid(found.grid_azimuth_deg, elevations))
-    return 1 / np.linalg.norm(waves(positions, *grid) @ noise.conj(), axis=1) ** 2
-
-
 def query_speed():
-    queries, plain = {}, {}
-    arrays = {"line of 8": line(8), "line of 64": line(64), "ring of 8": ring(8, 0.6)}
-    for name, positions in (arrays | {"ring of 64": ring(64, 5)}).items():
-        tracker = tracked(snapshots(positions, [50, 110]))
-        given = tracker, positions, music(tracker, positions, 2)
-        queries[f"music, {name}"] = lambda given=given: music(*given[:2], 2)
-        plain[f"music, {name}"] = lambda given=given: spectrum_by_numpy(*given)
-    queries["mvdr_weights, ring of 64"] = lambda: mvdr_weights(tracker, positions, 50)
+    positions = ring(64, 5)
+    tracker = tracked(snapshots(positions, [50, 110]))
+    queries = {"mvdr_weights, ring of 64": lambda: mvdr_weights(tracker, positions, 50)}
     signal = np.sin(np.outer(np.arange(5000), [0.3, 1.1])).sum(axis=1, keepdims=True)
     signal += np.random.default_rng(0).normal(size=signal.shape)
     for window in 32, 256:
         windows = tracked(DelayEmbedding(window).update(signal), stride=1024)
         queries[f"tone_frequencies, window {window}"] = lambda t=windows: tone_frequencies(t)
-    seconds, plain_seconds = best_seconds(queries), best_seconds(plain)
-    rows = [
-        [name, f"{1000 * taken:.2f}", f"{1000 * plain_seconds[name]:.2f}" if name in plain else ""]
-        for name, taken in seconds.items()
-    ]
-    print_table("Queries", ["Query", "ms", "Only the spectrum, in numpy"], rows)
+    rows = [[name, f"{1000 * taken:.2f}"] for name, taken in best_seconds(queries).items()]
+    print_table("Queries", ["Query", "ms"], rows)
 
 
 def ecg_denoising():
@@ -140,7 +109,6 @@ def ecg_denoising():
 
 
 def main():
-    music_accuracy()
     fitting_speed()
     query_speed()
     ecg_denoising()

@@ -1,4 +1,4 @@
-"""Wideband direction finding beside pyroomacoustics: recorded talkers, then simulated rooms.
+"""Wideband direction finding beside pyroomacoustics: recorded talkers, then simulations.
 
 Run with `python -m benchmarks.locate`.
 """
@@ -12,6 +12,7 @@ from scipy.optimize import linear_sum_assignment
 
 from benchmarks.harness import best_seconds, print_table, public_data
 from minortrack.applications import locate
+from tests.core.applications.test_locate import record
 
 try:
     import pyroomacoustics as pra
@@ -52,7 +53,7 @@ def peer(algorithm, elevations, samples, positions, n_sources):
 
 def finders(with_elevation):
     found = {"minortrack": ours}
-    for algorithm in ("MUSIC", "NormMUSIC") if pra else ():
+    for algorithm in ("MUSIC", "NormMUSIC", "SRP") if pra else ():
         found[f"pyroomacoustics {algorithm}"] = partial(peer, algorithm, np.zeros(1))
         if with_elevation:
             search = partial(peer, algorithm, np.arange(0, 90, 15))
@@ -123,10 +124,26 @@ def simulated_rooms(voices, n_rooms=8):
     print_table("Mean azimuth error in simulated rooms", ["Array", "Talkers", *contenders], rows)
 
 
+def faint_sources(n_trials=20):
+    rng, rows = np.random.default_rng(0), []
+    contenders = ours, partial(peer, "SRP", np.zeros(1))
+    for n, radius, snr_db in (12, 0.1, -10), (12, 0.1, -15), (6, 0.045, -10), (6, 0.045, -15):
+        positions, errors = ring(n, radius), []
+        for truth in rng.uniform(0, 360, (n_trials, 1)):
+            sound = record(rng.normal(size=(1, 3 * RATE)), positions, truth, snr_db=np.inf)
+            sound += 10 ** (-snr_db / 20) * rng.normal(size=sound.shape)
+            errors.append([mean_error(find, sound, positions, truth) for find in contenders])
+        means = (f"{error:.1f}°" for error in np.mean(errors, axis=0))
+        rows.append([f"Ring of {n}, {200 * radius:g} cm", f"{snr_db} dB", *means])
+    header = ["Array", "SNR", "minortrack", "SRP-PHAT"]
+    print_table("Mean azimuth error on 3 s of hiss in sensor noise", header, rows)
+
+
 def main():
     voices = recorded_talkers()
     if pra:
         simulated_rooms(voices)
+        faint_sources()
     else:
         print("\npyroomacoustics is not installed, so there is no peer and no simulated room.")
 

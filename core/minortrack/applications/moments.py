@@ -33,7 +33,9 @@ def require_samples(tracker: BaseCovariance, samples_needed: float) -> None:
 def physical_covariance(tracker: BaseCovariance, samples_needed: float) -> Array:
     """The second moments about `mean_`, with the tracker's scaling undone."""
     require_samples(tracker, samples_needed)
-    covariance: Array = tracker.covariance_ * tracker.scale_ * tracker.scale_[:, np.newaxis]
+    covariance = tracker.covariance_
+    if tracker.params_["scale"]:
+        covariance = covariance * tracker.scale_ * tracker.scale_[:, np.newaxis]
     return covariance
 
 

@@ -53,17 +53,16 @@ def split(covariance: Array, n_samples: float, n_signals: int = 0) -> Split:
     if rank <= n_signals or n > MAX_MODELLED or n_samples < 2 * n:
         return Split(eigenvalues, vectors, rank)
 
-    best = white = _Fit(_information(eigenvalues, n_samples, rank, 1), rank, eigenvalues, vectors)
+    white = _Fit(_information(eigenvalues, n_samples, rank, 1), rank, eigenvalues, vectors)
     covariance = covariance / unit + ROUNDING * np.eye(n)
     # No sensor's own noise exceeds what the others fail to predict of it (Guttman).
     unpredicted = 1 / (np.abs(vectors.T) ** 2 @ (1 / eigenvalues)).min()
     n_certain = np.count_nonzero(eigenvalues > 8 * unpredicted)  # with room for sampling error
-    for model, n_parameters, ranks in (
-        (_unequal, n, range(n_certain, rank)),
-        # One weak source looks much like correlated noise, so that must explain away two.
-        (_correlated, 3, range(rank - 1)),
-    ):
-        best = _fit_noise(covariance, n_samples, ranks, model, n_parameters, best)
+    best = _fit_noise(covariance, n_samples, range(n_certain, rank), _unequal, n, white)
+    # A moving source, or a few close ones, look much like correlated noise. But they leave a floor
+    # of equal eigenvalues, which that noise does not, and it must explain away two at least.
+    if 2 * rank > n:
+        best = _fit_noise(covariance, n_samples, range(n_signals, rank - 1), _correlated, 3, best)
     if best is white:
         return Split(eigenvalues, vectors, rank)
     n_noise = n - max(best.rank, n_signals)

@@ -76,3 +76,24 @@ def test_misuse_is_named(changes):
         mvdr_weights(
             tracked(scene(LINE, [50], [1])), **{"positions": LINE, "azimuth_deg": 9} | changes
         )
+
+
+@pytest.mark.parametrize(
+    ("azimuth", "snr_db", "loss_db"),
+    [([90, 95], 10, 1), ([90, 95], 20, 3), ([92, 50], 20, 4), ([89, 97], 20, 3), ([92, 110], 0, 1)],
+)
+def test_the_default_nulls_a_near_jammer_and_tolerates_a_wrong_aim(azimuth, snr_db, loss_db):
+    amplitudes = np.array([10 ** (snr_db / 20), 100])
+    weights = mvdr_weights(tracked(scene(LINE, azimuth, amplitudes)), LINE, 90)
+    source, jammer = amplitudes[:, np.newaxis] * waves(LINE, azimuth)
+    unwanted = np.outer(jammer, jammer.conj()) + np.eye(8)
+    sinr = abs(np.vdot(weights, source)) ** 2 / np.vdot(weights, unwanted @ weights).real
+    best = np.vdot(source, np.linalg.solve(unwanted, source)).real
+    assert 10 * np.log10(best / sinr) < loss_db
+
+
+def test_a_calibration_is_allowed_for():
+    gains = np.exp(1j * np.arange(8) ** 2)
+    tracker = tracked(gains * scene(LINE, [90, 50], [10, 100]))
+    weights = mvdr_weights(tracker, LINE, 90, calibration=gains)
+    assert_allclose(np.abs(gains * waves(LINE, [90, 50]) @ weights.conj()), [1, 0], atol=0.01)

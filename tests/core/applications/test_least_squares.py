@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import t
 
 from minortrack.applications import (
     NotReadyError,
@@ -148,3 +149,21 @@ def test_any_tracker_gives_the_relation_in_physical_units(settings):
         assert relation.noise_variance == pytest.approx(1, abs=0.1)
     with pytest.raises(ValueError, match="target"):
         least_squares_relation(tracker, 4)
+
+
+def test_standard_errors_are_the_textbooks_on_few_collinear_rows():
+    rng = np.random.default_rng(0)  # As in Longley's data: 16 rows, and 6 inputs with one trend.
+    X = (np.arange(16)[:, np.newaxis] + 0.05 * rng.normal(size=(16, 6))) * np.geomspace(1, 1e5, 6)
+    y, design = X[:, 0] + rng.normal(size=16), np.column_stack([X, np.ones(16)])
+    inverse = np.linalg.pinv(design)
+    variance = np.sum((y - design @ (inverse @ y)) ** 2) / (16 - 7)
+    model = TotalLeastSquares([0] * 6 + [1]).fit(X, y)
+    assert_allclose(model.standard_errors_, np.sqrt(variance * (inverse**2).sum(axis=1))[:6], 1e-5)
+
+
+def test_standard_errors_cover_as_students_law_says():
+    models = [TotalLeastSquares(SCALES).fit(*noisy(12, seed)) for seed in range(600)]
+    ratios = [abs(model.coef_ - COEF) / model.standard_errors_ for model in models]
+    assert np.mean(np.less(ratios, t.ppf(0.975, 12 - len(COEF) - 1))) == pytest.approx(
+        0.95, abs=0.025
+    )

@@ -72,6 +72,25 @@ def test_a_tone_is_outvoted_by_neither_noise_nor_its_own_leakage(hz, snr_db):
     assert turn(locate(recording, 16_000, line(6, 0.04)).azimuth_deg, 40) < 1
 
 
+@pytest.mark.parametrize(
+    ("positions", "snr_db"), [(ring(12, 0.1), -15), (ring(12, 0.1), -11), (ring(6, 0.045), -9)]
+)
+def test_a_source_that_is_fainter_than_the_noise_is_found(positions, snr_db):
+    for azimuth in 17, 133, 290:
+        recording = record(hiss(1, 48_000), positions, azimuth, snr_db=snr_db)
+        assert turn(locate(recording, 16_000, positions).azimuth_deg, azimuth) < 3
+
+
+@pytest.mark.parametrize("snr_db", [10, 20, 40, 60, 100])
+@pytest.mark.parametrize("hz", [50, 60, 100, 120])
+def test_a_hum_below_the_band_is_refused_and_found_within_its_own(hz, snr_db):
+    hum = np.sin(2 * np.pi * hz * np.arange(48_000) / 16_000)[np.newaxis]
+    recording = record(hum, ring(6, 0.045), 70, snr_db=snr_db)
+    with pytest.raises(ValueError, match="Another band"):
+        locate(recording, 16_000, ring(6, 0.045))
+    assert turn(locate(recording, 16_000, ring(6, 0.045), band=(30, 400)).azimuth_deg, 70) < 3
+
+
 def test_band_chooses_among_sources():
     spectra, hz = np.fft.rfft(hiss(2)), np.fft.rfftfreq(32_000, 1 / 16_000)
     recording = record(np.fft.irfft(spectra * [hz < 1500, hz > 4000]), ring(7, 0.04), [70, 190])

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import butter, sosfilt
 
 from minortrack import DelayEmbedding
-from minortrack.applications import NotReadyError, tone_frequencies
+from minortrack.applications import NotReadyError, find_tones, tone_frequencies
 from tests.core.applications.arrays import TRACKER_SETTINGS, complex_noise, tracked
 
 TIME = np.arange(4000)[:, np.newaxis] / 1000
@@ -77,3 +78,33 @@ def test_misuse_is_named(options, message):
 def test_counting_needs_as_many_windows_as_a_window_is_long():
     with pytest.raises(NotReadyError):
         tone_frequencies(windows(hum(50)[:60]))
+
+
+COLOURS = {
+    "low-passed": butter(4, 0.2, output="sos"),
+    "steeply": butter(10, 0.5, output="sos"),
+    "band-passed": butter(3, [0.2, 0.6], "band", output="sos"),
+    "drifting": [[1, 0, 0, 1, -0.99, 0]],
+    "slightly": [[1, 0, 0, 1, -0.2, 0]],
+}
+
+
+@pytest.mark.parametrize("window", [48, 128])
+@pytest.mark.parametrize("colour", COLOURS.values(), ids=COLOURS)
+def test_coloured_noise_holds_no_tone_and_hides_none(colour, window):
+    noise = sosfilt(colour, NOISE[:, :1], axis=0)
+    noise /= noise.std()
+    assert len(tone_frequencies(windows(noise, window))) == 0
+    tracker = windows(noise + 2 * hum(130) + hum(410), window)
+    for n_tones in None, 2:
+        found = find_tones(tracker, n_tones, 1000)
+        assert_allclose(found.frequencies, [130, 410], atol=0.5)
+        assert_allclose(found.power, [2, 0.5], rtol=0.15)
+
+
+def test_a_wandering_mains_voltage_has_only_its_harmonics():
+    phase, amplitudes = 2 * np.pi * (50 * TIME + 0.01 * np.sin(TIME)), [325, 10, 6, 0.5]
+    voltage = np.sin(phase * [1, 3, 5, 9]) @ amplitudes + sosfilt(COLOURS["drifting"], NOISE[:, 0])
+    found = find_tones(windows(voltage[:, np.newaxis], 128), sample_rate=1000)
+    assert_allclose(found.frequencies, [50, 150, 250, 450], atol=0.2)
+    assert_allclose(np.sqrt(2 * found.power), amplitudes, rtol=0.1)

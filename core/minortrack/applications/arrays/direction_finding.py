@@ -154,10 +154,10 @@ class DirectionFinder:
         # 1 over the steering vector's share in the noise subspace.
         strength, spectrum = (
             1 / np.maximum(1 - scan(geometry.coordinates, signals, where), 1e-15)
-            for where in (places.T.copy(), layout.grid)
+            for where in (places.T.copy(), layout.grid[0])
         )
         found = geometry.report(
-            places, strength, spectrum.reshape(-1, len(geometry.azimuths)), power
+            places, strength, spectrum[layout.grid[1]].reshape(-1, len(geometry.azimuths)), power
         )
         if have_aliases:
             return found._replace(ambiguity=f"{found.ambiguity or ''} {_ALIASING}".strip())
@@ -301,9 +301,13 @@ class _Layout:
         return covariance
 
     @cached_property
-    def grid(self) -> Array:
-        """The geometry's grid, as `scan` takes it."""
-        return self.geometry.grid.reshape(-1, 3).T[: self.geometry.rank].copy()
+    def grid(self) -> tuple[Array, Array | slice]:
+        """The distinct places of the geometry's grid, as `scan` takes them, and each one's index."""
+        places = self.geometry.grid.reshape(-1, 3).T[: self.geometry.rank]
+        if self.geometry.rank > 1:
+            return places.copy(), slice(None)
+        _, first, index = np.unique(places.round(14), return_index=True, return_inverse=True)
+        return places.take(first, axis=1), index.ravel()  # Half of a line's grid mirrors the rest.
 
 
 @lru_cache(maxsize=8)

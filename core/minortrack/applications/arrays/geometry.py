@@ -58,13 +58,15 @@ def as_positions(positions: ArrayLike, n_sensors: int | None = None) -> Array:
         raise ValueError(f"{expected}; the rows differ in length") from None
     if points.ndim != 2 or points.shape[1] not in (2, 3):
         raise ValueError(f"{expected}; got shape {points.shape}")
-    if points.dtype.kind not in "iuf" or not (np.abs(points) < 1e12).all():
+    if points.dtype.kind not in "iuf" or not np.abs(points).max(initial=0) < 1e12:
         raise ValueError("positions must be finite real numbers, below 1e12 in size")
     if n_sensors is not None and len(points) != n_sensors:
         raise ValueError(f"there are {len(points)} positions for {n_sensors} channels")
-    if len(points) < 2 or np.ptp(points, axis=0).max() < 1e-9:
+    if len(points) < 2 or np.abs(points - points[0]).max() < 1e-9:
         raise ValueError("positions must hold at least two different points")
-    return np.column_stack([points, np.zeros((len(points), 3 - points.shape[1]))])
+    padded = np.zeros((len(points), 3))
+    padded[:, : points.shape[1]] = points
+    return padded
 
 
 def check_source_count(n_sources: int, n_sensors: int) -> int:
@@ -126,7 +128,8 @@ class ArrayGeometry:
         self.points = centred @ self.frame.T
         self.points[:, self.rank :] = 0
         self.coordinates = self.points[:, : self.rank].copy()
-        self._mirror = np.where(np.arange(3) < self.rank, 1, -1)
+        mirror = np.where(np.arange(3) < self.rank, 1, -1)[:, np.newaxis]
+        self._frames = np.array([self.frame, mirror * self.frame])
         self.has_elevation = self.rank > 1 and not azimuth_only
         self.on_sphere = self.rank == (2 if azimuth_only else 3)
         """Whether the array's axes span every direction sought, so that none has a mirror image."""
@@ -175,14 +178,15 @@ class ArrayGeometry:
         lifted = np.zeros((len(seen), 3))
         lifted[:, : self.rank] = seen[:, : self.rank]
         if not self.on_sphere:
-            lifted[:, self.rank] = np.sqrt(np.maximum(1 - (lifted**2).sum(1), least_height**2))
-        unit: Array = lifted / np.linalg.norm(lifted, axis=1, keepdims=True)
+            lifted[:, self.rank] = np.sqrt(
+                np.maximum(1 - np.vecdot(lifted, lifted), least_height**2)
+            )
+        unit: Array = lifted / np.sqrt(np.vecdot(lifted, lifted))[:, np.newaxis]
         return unit
 
     def angles(self, found: Array) -> tuple[Array, Array]:
         """The azimuths and the elevations of directions, each as rows: reported, and mirrored."""
-        lifted = self.lift(found)
-        x, y, z = (np.array([lifted, lifted * self._mirror]) @ self.frame).transpose(2, 0, 1)
+        x, y, z = (self.lift(found) @ self._frames).transpose(2, 0, 1)
         azimuth = np.degrees(np.arctan2(y, x)).round(10) % 360  # or -1e-17 would become 360
         return azimuth, np.degrees(np.arctan2(z, np.hypot(x, y)))
 

@@ -49,6 +49,9 @@ def find_sources(
     else:  # The array is not quite as described, and the exact weights would trust it too much.
         places, _, amplitudes = fit.refine(fit.tolerant, places)
         power = fit.powers / fit.tolerant_weights @ np.abs(amplitudes) ** 2
+    power = np.minimum(
+        power, fit.powers.sum()
+    )  # Sources that the fit has merged cancel each other.
     strongest = np.argsort(-power)[: n_sources or most]
     places, have_aliases = fit.nearest_aliases(places[strongest])
     return Sources(places, power[strongest], have_aliases)
@@ -131,10 +134,11 @@ class _Fit:
     def nearest_aliases(self, places: Array) -> tuple[Array, bool]:
         """Of the directions that give one wave, to within its error, take the nearest broadside."""
         waves, have_aliases = steering(self._points, places) / np.sqrt(len(self._points)), False
-        distances = ((places[:, :, np.newaxis] - self._lattice) ** 2).sum(axis=1)
-        for j, wave in enumerate(waves[:, np.newaxis]):
-            is_alike = scan(self._points, wave, self._lattice) > 0.7
-            starts = self._lattice.T[is_alike & (distances[j] > (0.7 * self._beam) ** 2)]
+        starts = self._lattice.T[scan(self._points, waves, self._lattice) > 0.7]
+        distances = ((starts[:, np.newaxis] - places) ** 2).sum(axis=2)
+        strays = starts[(distances > (0.7 * self._beam) ** 2).all(axis=1)]
+        for j, wave in enumerate(waves[:, np.newaxis] if len(strays) else ()):
+            starts = strays[scan(self._points, wave, strays.T.copy()) > 0.7]
             if not len(starts):
                 continue
             slack = np.clip(3 * (1 - self._shares(wave)[0]), 1e-6, 0.01)
@@ -182,8 +186,8 @@ class _Fit:
         (k, n), (eigenvalues, vectors, rank) = waves.shape, self._parts
         basis = np.linalg.qr(waves.T)[0]
         seen, own = vectors.conj() @ basis, duals @ basis.conj()
-        covariance = seen.conj().T * (eigenvalues / self._noise) @ seen
-        ratio = 1 / np.vecdot(own, np.linalg.solve(covariance, own.T).T).real
+        powers, axes = np.linalg.eigh(seen.conj().T * (eigenvalues / self._noise - 1) @ seen)
+        ratio = 1 + 1 / (np.abs(own @ axes.conj()) ** 2 @ (1 / np.maximum(powers, 1e-6)))
         if k > rank:  # The eigenvalues that the fit left over are only the lowest of the noise.
             others = eigenvalues[: n - rank].sum() / self._noise - ratio
             ratio = ratio * (n - rank - 1) / np.maximum(others, n - rank - 1)

@@ -15,12 +15,14 @@ from minortrack.applications.arrays.geometry import (
 from minortrack.applications.wideband.histogram import DirectionHistogram
 from minortrack.applications.wideband.incoherent_music import refine_jointly
 from minortrack.applications.wideband.spectrogram import spectrogram
+from minortrack.applications.wideband.steered_response import steered_response
 from minortrack.applications.wideband.zones import cast_votes
 from minortrack.estimator import check_number
 from minortrack.samples import Array
 
 _PERIODS_PER_FRAME = 110  # of the band's top: 32 ms for speech up to 3.5 kHz
 _MAX_WAVELENGTHS = 32
+_LEAST_CLARITY = 0.2  # Below this, every bin has more noise than sound, and the votes scatter.
 
 
 def locate(
@@ -34,7 +36,8 @@ def locate(
 ) -> Directions:
     """Find the directions of distant wideband sources in a real recording.
 
-    Each time-frequency zone votes for a direction, by one-source MUSIC.
+    Each time-frequency zone votes for a direction, by one-source MUSIC. Sources that are fainter
+    than the noise are found by the steered response of the whole recording.
 
     Parameters
     ----------
@@ -66,7 +69,7 @@ def locate(
     n_sources = check_source_count(n_sources, len(metres))
     sample_rate = check_number("sample_rate", sample_rate, 0, 1e12)
     speed = check_number("speed", speed, 0, 1e12)
-    low, high = _choose_band(band, metres / speed, sample_rate)
+    low, high = choose_band(band, metres / speed, sample_rate)
     frame = 2 ** round(np.log2(_PERIODS_PER_FRAME * sample_rate / high))
     top_bin = high * frame / sample_rate
     first, last = max(2, round(low * frame / sample_rate)), min(round(top_bin), frame // 2 - 1)
@@ -75,21 +78,27 @@ def locate(
     geometry = ArrayGeometry(metres * high / speed)
     histogram = DirectionHistogram(geometry)
     covariances = np.zeros((bins.stop - bins.start - 2, len(metres), len(metres)), complex)
+    n_frames, clarity = 0, 0.0
     for spectra in spectrogram(blocks, len(metres), frame, bins):
         votes = cast_votes(spectra, bins.start, top_bin, histogram.search_geometry)
         histogram.add(votes.directions, votes.weights)
         covariances += votes.covariances
+        n_frames, clarity = n_frames + votes.n_frames, max(clarity, votes.clarity)
+    frequencies = np.arange(bins.start + 1, bins.stop - 1) / top_bin
+    if clarity < _LEAST_CLARITY:
+        faint = steered_response(geometry, covariances, frequencies, n_frames, n_sources)
+        if faint is not None:
+            return faint
     if histogram.is_empty:
         raise ValueError(
             f"no sound from {low:.4g} to {high:.4g} Hz comes from a direction: the recording is "
-            "silent or only noise in that band, or too short to tell"
+            "silent or only noise in that band, or too short to tell. Another band may hold one"
         )
-    frequencies = np.arange(bins.start + 1, bins.stop - 1) / top_bin
     peaks = geometry.lift(histogram.peaks(n_sources))
     return histogram.report(refine_jointly(peaks, geometry, covariances, frequencies))
 
 
-def _choose_band(
+def choose_band(
     band: tuple[float, float] | None, seconds: Array, sample_rate: float
 ) -> tuple[float, float]:
     """The band in Hz, for positions given as travel times."""

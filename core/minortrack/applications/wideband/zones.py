@@ -18,13 +18,17 @@ from minortrack.samples import Array
 
 ZONE_FRAMES = 4
 ZONE_HOP = 2
+_MAIN_LOBE = 1.5  # bins; a sound that is farther from one only leaks into it
 
 
 class Votes(NamedTuple):
     directions: Array
     weights: Array
     covariances: Array
-    """Each bin's covariance, summed over the frames."""
+    """Each bin's covariance, summed over the frames. It is 0 where the sound only leaked in."""
+    n_frames: int
+    clarity: float
+    """About the squared coherence of the sensors in the clearest bin, beyond what chance gives."""
 
 
 def cast_votes(spectra: Array, first_bin: int, top_bin: float, geometry: ArrayGeometry) -> Votes:
@@ -33,14 +37,18 @@ def cast_votes(spectra: Array, first_bin: int, top_bin: float, geometry: ArrayGe
     `spectra` is (bins, frames, sensors) from `first_bin` up, taken with no window. Its outer
     two bins and its first ZONE_FRAMES frames are only context.
     """
-    waves, power, moment = _windowed(np.ascontiguousarray(spectra))
-    fresh = waves[:, ZONE_FRAMES:]
-    covariances = fresh.transpose(0, 2, 1) @ fresh.conj()
+    spectra = np.ascontiguousarray(spectra)
+    waves, power, moment = _windowed(spectra)
+    fresh, slopes = waves[:, ZONE_FRAMES:], (spectra[:-2] - spectra[2:])[:, ZONE_FRAMES:] / 4
+    conjugates = fresh.conj()
+    covariances = fresh.mT @ conjugates
+    covariances[_has_leaked(covariances, slopes.mT @ conjugates)] = 0
+    clarity = _clarity(covariances, fresh.shape[1])
     lag = ZONE_FRAMES // ZONE_HOP
     here, before, moment = power[:, lag:], power[:, :-lag], moment[:, lag:]
     bins, zones = np.nonzero(
-        _is_directional(covariances, fresh.shape[1])[:, np.newaxis]
-        & (np.abs(moment) < 1.5 * here)  # else it leaked in from another frequency
+        (clarity > 0)[:, np.newaxis]
+        & (np.abs(moment) < _MAIN_LOBE * here)  # else it leaked in from another frequency
         & (here > 0.95 * before)  # else it is dying away, and mostly echo
     )
     here, before, moment = here[bins, zones], before[bins, zones], moment[bins, zones]
@@ -52,18 +60,31 @@ def cast_votes(spectra: Array, first_bin: int, top_bin: float, geometry: ArrayGe
     )
     # Trust high frequencies, onsets, and zones that one wave explains.
     weights = frequency**2 * (here / (here + before)) ** 4 / (1.1 - explained)
-    return Votes(directions, weights, covariances)
+    return Votes(directions, weights, covariances, fresh.shape[1], float(clarity.max()))
 
 
-def _is_directional(covariances: Array, n_frames: int) -> Array:
-    """Mark the bins where sensors agree more than independent noise would, once in 1e8."""
+def _has_leaked(covariances: Array, moments: Array) -> Array:
+    """Mark the bins where what the sensors share has another frequency, as a hum below the band.
+
+    Noise hides that from a single zone, but adds nothing between different sensors.
+    """
+    i, j = np.triu_indices(covariances.shape[1], 1)
+    unit = np.einsum("fii->f", covariances).real[:, np.newaxis] + 1e-300
+    shared, moment = covariances[:, i, j] / unit, (moments + moments.conj().mT)[:, i, j] / unit / 2
+    offset, size = np.vecdot(shared, moment).real, np.vecdot(shared, shared).real
+    has_leaked: Array = np.abs(offset) > _MAIN_LOBE * size
+    return has_leaked
+
+
+def _clarity(covariances: Array, n_frames: int) -> Array:
+    """How much more each bin's sensors agree than independent noise would, once in 1e8."""
     deviations = np.sqrt(np.einsum("fii->fi", covariances).real) + 1e-150
     i, j = np.triu_indices(covariances.shape[1], 1)
     coherence = (np.abs(covariances[:, i, j]) / deviations[:, i] / deviations[:, j]) ** 2
     independent_frames = 0.9 * (n_frames - 1)  # they overlap
     evidence = -independent_frames * np.log1p(-0.9999 * coherence).sum(axis=1)
-    is_directional: Array = evidence > gammainccinv(len(i), 1e-8)
-    return is_directional
+    clarity: Array = (evidence - gammainccinv(len(i), 1e-8)) / (len(i) * independent_frames)
+    return clarity
 
 
 def _coarse_directions(geometry: ArrayGeometry) -> Array:
