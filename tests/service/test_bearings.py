@@ -8,7 +8,7 @@ from minortrack.applications import music
 from minortrack_client import Client
 from tests.core.applications.arrays import complex_noise, line, ring, snapshots, turn, waves
 from tests.server import Server
-from tests.service.helpers import Remote, cut, failure, receive
+from tests.service.helpers import Remote, cut, exchange, failure, receive
 
 LINE = line(8).tolist()
 COMPLEX = {"dim": 8, "dtype": "complex", "dictionary": None}
@@ -102,6 +102,35 @@ def test_an_array_can_be_added_changed_and_removed(new_stream):
     assert stream.get("/bearings")["latest"]["azimuth_deg"] == []
     stream.call("PATCH", json={"array": None}).raise_for_status()
     assert failure(stream.call("GET", "/bearings")) == (409, "not_enabled")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "part", "middle"),
+    [("cu8", "u1", 127.5), ("ci8", "i1", 0), ("ci16", "<i2", 0), ("cf32", "<f4", 0)],
+)
+def test_a_radios_integers_are_complex_samples(new_stream, dtype, part, middle):
+    counts = np.rint(20 * X[:200].view(float) + middle).astype(part)
+    raw, plain = new_stream(**CONFIG), new_stream(**CONFIG)
+    timed = np.zeros(100, [("time", "<f8"), ("values", part, 16)])
+    timed["time"], timed["values"] = 1e9, counts[100:]
+    with raw.socket(dtype=dtype) as socket:
+        assert exchange(socket, counts[:100])["count"] == 100
+        assert exchange(socket, counts.ravel()[:15])["error"]["code"] == "partial_row"
+    raw.push(timed, dtype=dtype, timed=True)
+    push(plain, (counts.astype(float) - middle).view(complex))
+    assert raw.models() == plain.models()
+
+
+def test_a_measured_calibration_serves_the_bearings(new_stream, server):
+    gains, stream = np.exp(1j * np.arange(8) ** 2), new_stream(**CONFIG).name
+    with Client(server.url) as client:
+        client.push(stream, gains * snapshots(LINE, 90))
+        measured = client.calibration(stream, LINE, 90).calibration
+        client.configure(stream, array={"calibration": measured, "elevation_deg": 0})
+        client.push(stream, gains * snapshots(LINE, 60, n=2000))
+        assert client.bearings(stream).latest.azimuth_deg == pytest.approx([60], abs=0.2)
+        found = client.directions(stream, LINE, calibration=measured)
+    assert found.azimuth_deg == pytest.approx([60], abs=0.2)
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ Heartbeat = Annotated[float | None, Field(ge=0.1, le=3600)]
 class FrameFormat(BaseModel):
     model_config = ConfigDict(extra="forbid")  # A misspelt `producer` must not go unnoticed.
 
-    dtype: Literal[tuple(wire.DTYPES)] | None = Field(  # type: ignore[valid-type]
+    dtype: Literal[tuple(wire.DTYPES | wire.IQ_PARTS)] | None = Field(  # type: ignore[valid-type]
         None, description="The numbers in a binary frame; float64 by default."
     )
     dim: int | None = Field(None, ge=1, le=2**20, description="Values in a sample.")

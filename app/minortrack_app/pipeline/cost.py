@@ -122,7 +122,7 @@ def warmup(config: StreamConfig) -> Cost:
 
 
 def decoding_bytes(frame: str | bytes) -> int:
-    return len(frame) * (12 if isinstance(frame, str) else 5)
+    return len(frame) * (12 if isinstance(frame, str) else 9)
 
 
 def encoding(config: StreamConfig, n_samples: int) -> Cost:

@@ -4,12 +4,14 @@ from minortrack_client.wire.arrays import dumps, from_pairs, loads, to_pairs
 from minortrack_client.wire.errors import CLOSE_REFUSED, CLOSE_RETRY, STATUS, ServiceError
 from minortrack_client.wire.frames import (
     DTYPES,
+    IQ_PARTS,
     check_count,
     decode_binary,
     decode_text,
     decode_timed,
     encode_binary,
     first_width,
+    is_complex_type,
     parse_json,
     to_rows,
 )
@@ -20,6 +22,7 @@ __all__ = [
     "CLOSE_REFUSED",
     "CLOSE_RETRY",
     "DTYPES",
+    "IQ_PARTS",
     "STATUS",
     "TIME",
     "Objects",
@@ -35,6 +38,7 @@ __all__ = [
     "flatten",
     "from_pairs",
     "has_objects",
+    "is_complex_type",
     "loads",
     "parse_json",
     "parse_time",

@@ -24,7 +24,17 @@ DTYPES: dict[str, np.dtype[Any]] = {
     "real": np.dtype("<f8"),
     "complex": np.dtype("<c16"),
 }
-"""The values of `?dtype=`."""
+"""The values of `?dtype=` that numpy has too."""
+
+IQ_PARTS: dict[str, np.dtype[Any]] = {
+    "cu8": np.dtype("u1"),
+    "ci8": np.dtype("i1"),
+    "ci16": np.dtype("<i2"),
+    "cf32": np.dtype("<f4"),
+}
+"""The others, which are radios' complex types, each with the type of its I and its Q."""
+
+_WIRE_TYPES = DTYPES | {name: np.dtype((part, 2)) for name, part in IQ_PARTS.items()}
 
 _NUMBERS = {int, float, NoneType}
 _KINDS = {str: "a string", bool: "a boolean", dict: "an object"}
@@ -49,7 +59,7 @@ def encode_binary(rows: ArrayLike, dtype: str = "float64", times: ArrayLike | No
 
 def decode_binary(frame: bytes, dim: int, dtype: str = "float64") -> Array:
     """The rows of a binary frame. Their values are not checked."""
-    wire_type = DTYPES[dtype]
+    wire_type = _WIRE_TYPES[dtype]
     n_rows, rest = divmod(len(frame), dim * wire_type.itemsize)
     if rest or not n_rows:
         raise _not_whole_rows(frame, f"{dim} {dtype} values", dim * wire_type.itemsize)
@@ -63,6 +73,11 @@ def decode_timed(frame: bytes, dim: int, dtype: str = "float64") -> tuple[Array,
         raise _not_whole_rows(frame, f"a time and {dim} {dtype} values", row_type.itemsize)
     records = np.frombuffer(frame, row_type)
     return _widened(records["values"]), check_times(records["time"].copy())
+
+
+def is_complex_type(dtype: str) -> bool:
+    """Whether a value of `?dtype=` stands for complex numbers."""
+    return dtype in IQ_PARTS or DTYPES[dtype].kind == "c"
 
 
 def decode_text(
@@ -214,10 +229,15 @@ def _is_row(item: Any, is_complex: bool) -> bool:
 
 
 def _timed_row(dim: int, dtype: str) -> np.dtype[Any]:
-    return np.dtype([("time", "<f8"), ("values", DTYPES[dtype], (dim,))])
+    return np.dtype([("time", "<f8"), ("values", _WIRE_TYPES[dtype], (dim,))])
 
 
 def _widened(rows: Array) -> Array:
+    if rows.ndim == 3:  # I and Q
+        parts = _widened(rows.reshape(len(rows), -1))
+        if rows.dtype.kind == "u":
+            parts -= 127.5
+        return parts.view(np.complex128)
     if rows.dtype.char in "dD":
         return rows.copy()
     with np.errstate(invalid="ignore"):  # Widening a signalling NaN would warn.

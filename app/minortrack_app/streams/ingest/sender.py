@@ -42,7 +42,7 @@ class Sender:
 
     @property
     def is_complex(self) -> bool:
-        return self.dtype is not None and wire.DTYPES[self.dtype].kind == "c"
+        return self.dtype is not None and wire.is_complex_type(self.dtype)
 
     def expect_replies(self) -> asyncio.Future[list[Reply]]:
         self._replies = asyncio.get_running_loop().create_future()
