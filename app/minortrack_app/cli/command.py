@@ -7,6 +7,7 @@ import inspect
 import signal
 from collections.abc import Callable, Iterator
 from enum import IntEnum
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -104,3 +105,15 @@ def _report(failure: CommandError, as_json: bool) -> None:
     warn(str(failure), label="Error")
     if as_json:
         print_json({"error": {"code": failure.code, "message": str(failure)}, **failure.details})
+
+
+def check_target(option: str, path: Path | None, source: Path, *suffixes: str) -> None:
+    """Refuse a file to be written, before any work is done."""
+    if path is None:
+        return
+    if path.suffix.lower() not in suffixes:
+        raise CommandError(f"{option} takes a name that ends in {' or '.join(suffixes)}")
+    if not path.parent.is_dir():
+        raise CommandError(f"{option}: there is no folder {path.parent}")
+    if path.exists() and source.exists() and path.samefile(source):
+        raise CommandError(f"{option} would overwrite the file that is to be read")

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 File = Annotated[
     Path,
     typer.Argument(
-        help="A text table, JSON Lines, Excel, Parquet, NumPy, MATLAB, HDF5, TDMS, WAV or FLAC; "
-        "- is standard input.",
+        help="A text table, JSON Lines, Excel, Parquet, NumPy, MATLAB, HDF5, TDMS, WAV, FLAC "
+        "or SigMF; - is standard input.",
         readable=False,  # reported with the other faults of a file
     ),
 ]
@@ -79,6 +79,15 @@ class Reading:
     ] = None
     value_column: Annotated[
         list[str] | None, _option("Holds the reading of a row's tag.", metavar="LIST")
+    ] = None
+    iq: Annotated[bool, _option("Pairs of columns are I and Q of complex channels.", "--iq")] = (
+        False
+    )
+    raw: Annotated[
+        Literal["cu8", "ci8", "ci16", "cf32"] | None, _option("The file is bare I and Q values.")
+    ] = None
+    raw_channels: Annotated[
+        int | None, _option("The channels that a raw file interleaves.", min=1, max=2**20)
     ] = None
 
     def options(self) -> "ReadOptions":

@@ -1,6 +1,8 @@
-"""One picture of an analysis: its series over time, and its components by channel."""
+"""The pictures: an analysis, as its series and its components; and bearings over time."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,11 +44,7 @@ class Plot:
 
     def save(self, path: Path, title: str, report: dict[str, Any]) -> None:
         series = [name for name in _PANELS if name in self._peaks]
-        # Names are the user's: no TeX in them, and no complaint about a glyph that a font lacks.
-        with rc_context({"text.parse_math": False}), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")
-            figure = Figure(figsize=(11, 3.5 + 1.8 * len(series)), layout="constrained")
-            figure.suptitle(title)
+        with _figure(path, title, height=3.5 + 1.8 * len(series)) as figure:
             grid = figure.add_gridspec(2, height_ratios=[1.8 * len(series), 3.2])
             top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
             panels = top.subplots(len(series), sharex=True, squeeze=False)[:, 0]
@@ -54,7 +52,6 @@ class Plot:
                 self._draw_series(axes, name)
             panels[-1].set_xlabel("sample")
             _draw_components(bottom.subplots(), report)
-            figure.savefig(path, dpi=110)
 
     def _draw_series(self, axes: Any, name: str) -> None:
         label, flag = _PANELS[name]
@@ -73,6 +70,34 @@ class Plot:
             axes.set(yscale="log", ylim=np.percentile(values[values > 0], [2, 100]) * [0.5, 2])
             axes.yaxis.set_major_formatter("{x:g}")
             axes.minorticks_off()
+
+
+def save_bearings(path: Path, title: str, tracks: list[dict[str, Any]]) -> None:
+    labels = {"azimuth_deg": "azimuth (°)", "elevation_deg": "elevation (°)", "power": "power (dB)"}
+    first = tracks[0] if tracks else {"azimuth_deg": [], "time": None}
+    names = [name for name in labels if first.get(name) is not None]
+    when = "sample" if first["time"] is None else "time"
+    with _figure(path, title, height=2.5 + 1.8 * len(names)) as figure:
+        heights = [2, 1, 1][: len(names)]
+        panels = figure.subplots(len(names), sharex=True, squeeze=False, height_ratios=heights)
+        for axes, name in zip(panels[:, 0], names, strict=True):
+            for track in tracks:  # Dots, as an azimuth wraps around and a track may skip looks.
+                values = 10 * np.log10(track[name] + 1e-300) if name == "power" else track[name]
+                axes.plot(track[when], values, ".", markersize=4)
+            axes.set_ylabel(labels[name])
+            axes.grid(alpha=0.3)
+        panels[-1, 0].set_xlabel("time (s)" if when == "time" else when)
+
+
+@contextmanager
+def _figure(path: Path, title: str, height: float) -> Iterator[Figure]:
+    # Names are the user's: no TeX in them, and no complaint about a glyph that a font lacks.
+    with rc_context({"text.parse_math": False}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure = Figure(figsize=(11, height), layout="constrained")
+        figure.suptitle(title)
+        yield figure
+        figure.savefig(path, dpi=110)
 
 
 def _draw_components(axes: Any, report: dict[str, Any]) -> None:

@@ -34,6 +34,9 @@ class ReadOptions:
     max_age: float | None = None
     tag_column: tuple[str, ...] = ()
     value_column: tuple[str, ...] = ()
+    iq: bool = False
+    raw: str | None = None
+    raw_channels: int | None = None
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from minortrack_app.readers.channels.bad_rows import MAX_MAGNITUDE, bad_cells, w
 from minortrack_app.readers.channels.clock import Clock, find_clock, runs_backwards
 from minortrack_app.readers.channels.long import find_long_table
 from minortrack_app.readers.channels.names import find_columns, same_name, unique_names
+from minortrack_app.readers.channels.pairs import look_like_pairs, pair_up
 from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.channels.roles import EMPTY, TIME, reasons_to_leave_out
 from minortrack_app.readers.options import ReadError, ReadOptions, quoted
@@ -97,8 +98,10 @@ class Recording:
         self._clock = clock
         self._profile, table = profile, profile.table
         self.format, self.place, self.live = table.format, table.place, table.live
-        self.sample_rate, self.named = table.sample_rate, any(table.names)
-        self.is_complex = profile.sample.values.dtype.kind == "c"
+        self.sample_rate, self.carrier = table.sample_rate, table.carrier
+        self.is_complex, self.named = profile.sample.values.dtype.kind == "c", any(table.names)
+        self._is_paired = options.iq and not self.is_complex
+        self.is_complex |= self._is_paired
         self._names = unique_names(table.names)
         self.notes = dict(table.notes)
         if clock or TIME in self._reasons.values():
@@ -109,6 +112,10 @@ class Recording:
         if "\ufffd" in "".join(self._names):
             self.notes["names"] = "are garbled; name the file's encoding, as in --encoding cp1252"
         self._choose(find_columns(options.columns, self._names, "--columns"))
+        is_audio = table.signals_only and table.sample_rate
+        start = profile.sample.values[: None if is_audio else 0, self._columns]
+        if not self.is_complex and look_like_pairs(self.channels, start):
+            self.notes["pairs"] = "may be a radio's I and Q; --iq reads them as complex channels"
 
     def _choose(self, listed: list[int]) -> None:
         excluded = find_columns(self._options.exclude, self._names, "--exclude")
@@ -122,6 +129,10 @@ class Recording:
         if not self._columns:
             why = ", ".join(f"{quoted(name)} ({why})" for name, why in [*self.left_out.items()][:8])
             raise ReadError(f"no column is a channel: {why}; name them with --columns")
+        if self._is_paired:
+            pairs = pair_up(self.channels)
+            self.channels = [*pairs]
+            self._columns = [self._columns[k] for pair in pairs.values() for k in pair]
 
     @property
     def n_rows(self) -> int | None:
@@ -143,6 +154,8 @@ class Recording:
 
     def match(self, channels: Sequence[str]) -> bool:
         """Use the columns with these names, in this order, if the file has them all."""
+        if self._is_paired:
+            return [*channels] == self.channels
         exact = {name: j for j, name in enumerate(self._names)}
         loose = {same_name(name): j for name, j in exact.items()}
         found = [exact.get(name, loose.get(same_name(name), -1)) for name in channels]
@@ -178,7 +191,8 @@ class Recording:
             if len(good.places):
                 times = self._times(good, last_time)
                 last_time = np.nan if times is None else times[-1]
-                yield Batch(self._rows(good), good.places, times, good, self._columns, self._clock)
+                columns = self._columns[:: 1 + self._is_paired]
+                yield Batch(self._rows(good), good.places, times, good, columns, self._clock)
             if stop < len(bad):
                 place = f"{'up to ' * bool(self.period)}{self.place} {block.places[stop]}"
                 raise ReadError(place + why_bad(block, stop, self._columns, self._names))
@@ -199,7 +213,7 @@ class Recording:
         self.tally.rows += len(rows)
         if codes or (self._profile.numbers[columns] < self._profile.rows).any():
             self.tally.missing_values += int(np.count_nonzero(np.isnan(rows)))
-        return rows
+        return np.ascontiguousarray(rows).view(complex) if self._is_paired else rows
 
     def _times(self, block: Block, last: float) -> Array | None:
         if not self._clock or self._clock.flaw:

@@ -79,6 +79,8 @@ class Table(ABC):
     signals_only = False
     """Whether the format has no room for clocks, counters or codes for a missing value."""
     sample_rate: float | None = None
+    carrier: float | None = None
+    """The frequency that a radio was tuned to, in Hz."""
     start: datetime | None = None
     """When the first row was taken, if the file says so apart from its rows."""
     live = False

@@ -161,7 +161,7 @@ def open_matlab(path: Path, options: ReadOptions) -> Table:
 
 
 def open_hdf5(path: Path, options: ReadOptions, is_matlab: bool = False) -> Table:
-    h5py = _extra("h5py", "hdf5")
+    h5py = import_extra("h5py", "hdf5")
     file, arrays = h5py.File(path), {}
 
     def add(name: str, node: Any) -> None:
@@ -176,7 +176,7 @@ def open_hdf5(path: Path, options: ReadOptions, is_matlab: bool = False) -> Tabl
 
 
 def open_tdms(path: Path, options: ReadOptions) -> Table:
-    file = _extra("nptdms", "tdms").TdmsFile.open(path)
+    file = import_extra("nptdms", "tdms").TdmsFile.open(path)
     channels = {f"{c.group_name}/{c.name}": c for group in file.groups() for c in group.channels()}
     longest = max(map(len, channels.values()), default=0)
     arrays = {name: _waveform(channel, longest) for name, channel in channels.items()}
@@ -206,7 +206,7 @@ def _waveform(channel: Any, longest: int) -> Slices:
     return Slices((longest,), read)
 
 
-def _extra(module: str, extra: str) -> Any:
+def import_extra(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:

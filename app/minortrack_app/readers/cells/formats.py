@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from minortrack_app.readers.cells import arrays
+from minortrack_app.readers.cells import arrays, iq
 from minortrack_app.readers.cells.audio import AudioTable
 from minortrack_app.readers.cells.delimited import DelimitedTable
 from minortrack_app.readers.cells.jsonl import JsonLinesTable, is_json
@@ -22,10 +22,15 @@ _NOT_TURNED = "--transpose works only on text tables, workbooks and arrays"
 
 
 def open_table(path: Path, options: ReadOptions, feed: Iterable[bytes] | None = None) -> Table:
+    if options.raw and (feed is not None or not path.is_file()):
+        raise ReadError("--raw reads a finished file; a live radio can use the websocket's ?dtype=")
     if feed is not None:
         return _open_text(TextSource(lambda: ((raw, None) for raw in feed), options, True), options)
     if path == STDIN or not path.is_file():
         return _open_text(TextSource(partial(read_bytes, path, None), options, True), options)
+    if options.raw or iq.SIGMF_NAME.search(path.name):
+        with reporting_damage():
+            return (iq.open_raw if options.raw else iq.open_sigmf)(path, options)
     with path.open("rb") as file:
         start = file.read(600)
     for magic, open_format in _BINARY.items():
@@ -46,7 +51,8 @@ def _open_text(source: TextSource, options: ReadOptions) -> Table:
     ):
         raise ReadError(
             "this is a binary file, not text, nor a NumPy, Parquet, Excel, MATLAB, HDF5, TDMS or "
-            "audio file that is named on the command line; export it as CSV"
+            "audio file that is named on the command line; export it as CSV, or give --raw if "
+            "it is a radio's bare I and Q"
         )
     if _LINE_PROTOCOL.search(start):
         raise ReadError(

@@ -302,7 +302,7 @@ class _Layout:
 
     @cached_property
     def grid(self) -> tuple[Array, Array | slice]:
-        """The distinct places of the geometry's grid, as `scan` takes them, and each one's index."""
+        """The distinct places of the grid, as `scan` takes them, and each one's index."""
         places = self.geometry.grid.reshape(-1, 3).T[: self.geometry.rank]
         if self.geometry.rank > 1:
             return places.copy(), slice(None)
