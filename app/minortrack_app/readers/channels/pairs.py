@@ -27,7 +27,7 @@ def pair_up(names: Sequence[str]) -> dict[str, tuple[int, int]]:
 
 
 def look_like_pairs(names: Sequence[str], values: Array) -> bool:
-    """Whether columns are named as I and Q; or are centred pairs of one power that are unrelated.
+    """Whether columns are named as I and Q; or are unrelated pairs of equal power.
 
     >>> look_like_pairs(["ant_re", "ant_im"], np.empty((0, 2)))
     True
@@ -36,7 +36,8 @@ def look_like_pairs(names: Sequence[str], values: Array) -> bool:
         return True
     if len(names) % 2 or len(values) < 1000:
         return False
-    i, q = values[:, 0::2], values[:, 1::2]
+    centred = values - values.mean(axis=0)
+    i, q = centred[:, 0::2], centred[:, 1::2]
     with np.errstate(all="ignore"):
         improper = np.abs(((i + 1j * q) ** 2).mean(axis=0)) / (i * i + q * q).mean(axis=0)
     return bool((improper < 0.1).all())
