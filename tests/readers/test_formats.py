@@ -72,6 +72,7 @@ def test_json_keys_may_move_be_absent_or_come_late(read):
         (OBJECTS + '{"a": true, "b": 1, "c": 2}', "line 51, column 'a'"),
         (OBJECTS + '{"a": [1, 2], "b": 1, "c": 2}', "51"),
         (OBJECTS + "[1, 2, 3]", "51"),
+        (ARRAYS + '{"a": 1}', "line 51 is not nested as"),
         (ARRAYS + "[1, 2]", "line 51 has 2 values, not 3"),
         (ARRAYS + "[1, 2, 3, 4]", "line 51 has 4 values, not 3"),
         (json.dumps(ROWS.tolist()), "jq -c"),

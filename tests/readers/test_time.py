@@ -207,6 +207,12 @@ def test_a_column_for_each_type_of_value(read):
     assert_array_equal(result.rows, ROWS)
 
 
+def test_a_state_beside_other_values_is_missing_and_not_held(read):
+    text = long("time,device_id,a,b\n", "{t},{k},{v},-{v}")
+    result = read(text.replace(f",{ROWS[5, 0]},", ",Bad Input,"))
+    assert np.argwhere(np.isnan(result.rows)).tolist() == [[5, 0]]
+
+
 def test_an_address_is_a_tag_and_no_date(read):
     assert_array_equal(read(long("instance,time,value\n", "10.0.0.{k}:80,{t},{v}")).rows, ROWS)
 

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from minortrack_app.readers.cells.numbers import find_notations, to_block
+from minortrack_app.readers.cells.numbers import MISSING, find_notations, to_block
 from minortrack_app.readers.layout import DELIMITERS, WHITESPACE, Layout, Row, split
 from minortrack_app.readers.options import NoDataError, ReadOptions, quoted
 from minortrack_app.readers.source import Chunk, TextSource
@@ -68,9 +68,10 @@ class DelimitedTable(Table):
             use_threads=False, block_size=len(data) + 1, column_names=[*types]
         )
         parsing = pyarrow.csv.ParseOptions(delimiter=self._delimiter)
-        for told in (types, {name: kind for name, kind in types.items() if kind == "string"}):
+        texts = {name: kind for name, kind in types.items() if kind == "string"}
+        for told, nulls in ((types, [""]), (texts, [*MISSING])):
             converting = pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=told, null_values=[""], decimal_point=self._decimal
+                check_utf8=False, column_types=told, null_values=nulls, decimal_point=self._decimal
             )
             with suppress(pa.ArrowInvalid):
                 return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)

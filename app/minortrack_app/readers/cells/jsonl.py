@@ -1,8 +1,9 @@
-"""JSON Lines: on each line an object, an array of numbers, or one number."""
+"""JSON Lines: on each line an object, or an array of numbers."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from statistics import mode
 from typing import Any
 
@@ -12,6 +13,7 @@ import pyarrow.json
 from pydantic_core import from_json
 
 from minortrack_app.readers.cells.numbers import is_number, to_block
+from minortrack_app.readers.cells.parquet import flat_columns
 from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
 from minortrack_app.readers.source import Chunk, TextSource
 from minortrack_app.readers.table import Block, Table, from_numpy, strings
@@ -58,7 +60,10 @@ class JsonLinesTable(Table):
         self.names = ["" if re.fullmatch(r"\[\d+\]", key) else key for key in self._keys]
         if not self.names:
             raise NoDataError("there is no data")
-        self._schema = pa.schema([(key, _column(records, key).type) for key in self._keys])
+        lines = (source.head.lines[n - source.head.first_line] for n in records if n not in faults)
+        firsts = [from_json(line.strip().removesuffix(",")) for line in islice(lines, 200)]
+        fields = ChainMap(*(value if isinstance(value, dict) else {"": value} for value in firsts))
+        self._schema = pa.schema(_arrow_type(dict(fields)))
 
     def _misfit(self, record: Record) -> str | None:
         for key, length in self._lengths.items():
@@ -76,19 +81,22 @@ class JsonLinesTable(Table):
         return block
 
     def _parse_regular(self, chunk: Chunk) -> Block | None:
-        """Arrow reads flat records that are like the first ones in one call."""
-        if not chunk.data.startswith(b"{"):
-            return None
-        reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(chunk.data) + 1)
+        """Arrow reads records that are like the first ones in one call."""
+        data = chunk.data
+        if not data.startswith(b"{"):  # Arrow reads only objects
+            data = b'{"":' + data[:-1].replace(b"\n", b'}\n{"":') + b"}"
+        reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
         parsing = pyarrow.json.ParseOptions(self._schema, unexpected_field_behavior="error")
         try:
-            table = pyarrow.json.read_json(pa.BufferReader(chunk.data), reading, parsing)
+            table = pyarrow.json.read_json(pa.BufferReader(data), reading, parsing)
         except pa.ArrowInvalid:
             return None
-        if table.num_rows != chunk.n_lines:
+        faults: dict[int, str] = {}
+        found = dict(flat_columns("", table.to_struct_array().combine_chunks(), {}, faults))
+        if faults or table.num_rows != chunk.n_lines or found.keys() != {*self._keys}:
             return None
-        columns = table.combine_chunks().to_batches()[0].columns
-        return to_block(columns, chunk.first_line + np.arange(chunk.n_lines), self._options)
+        places = chunk.first_line + np.arange(chunk.n_lines)
+        return to_block([found[key] for key in self._keys], places, self._options)
 
     def _parse_line_by_line(self, chunk: Chunk) -> Block:
         records, faults = _records(chunk)
@@ -99,7 +107,8 @@ class JsonLinesTable(Table):
             lines = [
                 n for n in records if records[n].get(key) is not None and n not in block.faults
             ]
-            if key in self._parents or key == "[]" or _parents(key) & {*self._keys}:
+            is_other_kind = key.startswith("[") != self._keys[0].startswith("[")
+            if is_other_kind or key in self._parents or _parents(key) & {*self._keys}:
                 block.faults |= dict.fromkeys(lines, "is not nested as the first records are")
             elif lines and not key.endswith("[]"):
                 block.late[key] = lines[0]
@@ -133,6 +142,15 @@ def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield f"{name}[]", len(value)
         for k, item in enumerate(value):
             yield from _flatten(f"{name}[{k}]", item)
+
+
+def _arrow_type(value: Any) -> Any:
+    """Left to itself, Arrow forgets whether a date had a zone, and drops a list's leading nulls."""
+    if isinstance(value, dict):
+        return pa.struct({key: _arrow_type(child) for key, child in value.items()})
+    if isinstance(value, list):
+        return pa.list_(_arrow_type(value[0]) if value else pa.string())
+    return {str: pa.string(), bool: pa.bool_()}.get(type(value), pa.float64())
 
 
 def _parents(key: str) -> set[str]:

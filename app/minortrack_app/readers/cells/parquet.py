@@ -28,7 +28,9 @@ class ParquetTable(Table):
         self._lengths: dict[str, int] = {}
         with self._open() as file:
             for batch in file.iter_batches(1024, use_threads=False):
-                self.names = [name for name, _ in self._flatten("", batch.to_struct_array(), {})]
+                self.names = [
+                    name for name, _ in flat_columns("", batch.to_struct_array(), self._lengths, {})
+                ]
                 if all(self._lengths.values()):  # a list shows its length only in a row with one
                     break
 
@@ -37,30 +39,37 @@ class ParquetTable(Table):
         with reporting_damage(), self._open() as file:
             for batch in file.iter_batches(block_rows(len(self.names))):
                 faults: dict[int, str] = {}
-                columns = [cells for _, cells in self._flatten("", batch.to_struct_array(), faults)]
+                columns = [
+                    cells
+                    for _, cells in flat_columns("", batch.to_struct_array(), self._lengths, faults)
+                ]
                 places, done = done + 1 + np.arange(len(batch)), done + len(batch)
                 block = to_block(columns, places, self._options)
                 block.faults = {int(places[row]): fault for row, fault in faults.items()}
                 block.progress = done / file.metadata.num_rows
                 yield block
 
-    def _flatten(self, name: str, column: Any, faults: dict[int, str]) -> Iterator[tuple[str, Any]]:
-        column = getattr(column, "storage", column)  # of a tensor, which is a list
-        if pa.types.is_struct(column.type):
-            for field, child in zip(column.type, column.flatten(), strict=True):
-                yield from self._flatten(".".join(filter(None, [name, field.name])), child, faults)
-        elif isinstance(column.type, _LISTS) and column.type.value_type != pa.string():
-            lengths = floats(pc.list_value_length(column))
-            length = self._lengths.get(name) or int(mode([*lengths[lengths > 0], 0]))
-            self._lengths[name] = length
-            for row in np.flatnonzero(abs(lengths - length) > 0).tolist():
-                faults[row] = f"has {lengths[row]:.0f} values in {quoted(name)}, not {length}"
-            even = (
-                pc.list_slice(column, 0, length, return_fixed_size_list=True) if faults else column
+
+def flat_columns(
+    name: str, column: Any, lengths: dict[str, int], faults: dict[int, str]
+) -> Iterator[tuple[str, Any]]:
+    """The columns in a nested one. A list of another length than is known for it is a fault."""
+    column = getattr(column, "storage", column)  # of a tensor, which is a list
+    if pa.types.is_struct(column.type):
+        for field, child in zip(column.type, column.flatten(), strict=True):
+            yield from flat_columns(
+                ".".join(filter(None, [name, field.name])), child, lengths, faults
             )
-            for k in range(length):
-                yield from self._flatten(f"{name}[{k}]", pc.list_element(even, k), faults)
-        elif pa.types.is_duration(column.type):
-            yield f"{name} ({column.type.unit})", column.view(pa.int64())
-        else:
-            yield name, column
+    elif isinstance(column.type, _LISTS) and column.type.value_type != pa.string():
+        sizes = floats(pc.list_value_length(column))
+        length = lengths.get(name) or int(mode([*sizes[sizes > 0], 0]))
+        lengths[name] = length
+        for row in np.flatnonzero(abs(sizes - length) > 0).tolist():
+            faults[row] = f"has {sizes[row]:.0f} values in {quoted(name)}, not {length}"
+        even = pc.list_slice(column, 0, length, return_fixed_size_list=True) if faults else column
+        for k in range(length):
+            yield from flat_columns(f"{name}[{k}]", pc.list_element(even, k), lengths, faults)
+    elif pa.types.is_duration(column.type):
+        yield f"{name} ({column.type.unit})", column.view(pa.int64())
+    else:
+        yield name, column
