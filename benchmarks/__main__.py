@@ -7,6 +7,7 @@ import time
 
 SPEED = [
     "tracker",
+    "signal_tracker",
     "omp",
     "peak",
     "dictionary",

@@ -5,9 +5,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
+
+import numpy as np
 
 from benchmarks.harness import print_table
-from tests.server import Server
+from tests.server import COMMAND, Server
 
 
 def library(name):
@@ -15,9 +18,17 @@ def library(name):
     return lambda folder: subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def service(folder):
-    with Server(f"{folder}/data"):
-        pass
+def service(folder, all_kernels=False):
+    server = Server(f"{folder}/data")
+    try:
+        server.start(all_kernels)
+    finally:
+        server.__exit__()
+
+
+def analysis(folder):
+    np.savetxt(f"{folder}/rows.csv", np.random.default_rng(0).random((1000, 8)), delimiter=",")
+    subprocess.run([*COMMAND, "analyze", f"{folder}/rows.csv"], check=True, capture_output=True)
 
 
 def first_and_later(start):
@@ -34,7 +45,9 @@ def main():
         f"Import, and one `{name}.update`": library(name)
         for name in ("MinorTracker", "KPCADictionary")
     }
+    starts["`minortrack analyze`"] = analysis
     starts["`minortrack serve`, until ready"] = service
+    starts["...and until every kernel is"] = partial(service, all_kernels=True)
     rows = ([name, *first_and_later(start)] for name, start in starts.items())
     print_table("Seconds to start", ["", "First ever", "Later"], rows)
 

@@ -21,6 +21,14 @@ def gaussian_stream(n, r, n_samples, dtype=float, ratio=1.5):
     return rng.normal(size=(n_samples, n * parts)).view(dtype) * eigenvalues**0.5 @ directions
 
 
+def noisy_signals(n, rank, n_samples, dtype=float):
+    """A few signals, each 10 dB above white noise, whose eigenvalues therefore all tie."""
+    rng, parts = np.random.default_rng(n), 2 if dtype is complex else 1
+    X = rng.normal(size=(n_samples, n * parts)).view(dtype)
+    X[:, :rank] *= 11**0.5
+    return X @ np.linalg.qr(rng.normal(size=(n, n * parts)).view(dtype))[0]
+
+
 def lapack_tracker(X, r, stride):
     """Update R by `syrk`, then take its r smallest eigenvectors by `syevr`, once a stride."""
     n = X.shape[1]
@@ -37,11 +45,14 @@ def lapack_tracker(X, r, stride):
     return run
 
 
-def compare(n, r, stride, dtype=float, ratio=1.5, **options):
-    """One row of a table: samples a second for each contender, and the tracker's worst angle."""
+def compare(n, r, stride, dtype=float, rank=0, **options):
+    """One row of a table: samples a second for each contender, and the tracker's worst angle.
+
+    With the `rank` of a signal in white noise, the angle is the leak into the signal subspace.
+    """
     work = n * n * (r + 4 if stride == 1 else 1) + 2000
     n_samples = STRIDE * max(16, 200_000_000 // work // STRIDE)
-    X = gaussian_stream(n, r, n_samples, dtype, ratio)
+    X = (noisy_signals if rank else gaussian_stream)(n, rank or r, n_samples, dtype)
     tracker = MinorTracker(r, stride=stride, **options).fit(X)
     peer = lapack_tracker(X, r, stride)
     counts = {"ours": n_samples, "lapack": n_samples // 64 if stride == 1 else n_samples}
@@ -57,10 +68,12 @@ def compare(n, r, stride, dtype=float, ratio=1.5, **options):
     worst = 0
     for block in np.array_split(X[: 16 * STRIDE], 16 if stride > 1 else 37):
         alignment = tracker.partial_fit(block).alignment()
-        is_subspace = options.get("method") == "past" or ratio == 1
-        worst = max(
-            worst, alignment.subspace_angle_deg if is_subspace else max(alignment.angles_deg)
-        )
+        is_subspace = options.get("method") == "past"
+        angle = alignment.subspace_angle_deg if is_subspace else max(alignment.angles_deg)
+        if rank:
+            signal = tracker.exact_decomposition()[1][-rank:]
+            angle = np.degrees(np.arcsin(np.linalg.norm(tracker.components_ @ signal.conj().T, 2)))
+        worst = max(worst, angle)
     return [*row, f"{worst:.2f}°"]
 
 
@@ -84,7 +97,13 @@ def main():
         ("each sample, PAST", header, SIZES[1:3], {"stride": 1, "method": "past"}),
         ("stride=256", with_pca, SIZES, {"stride": STRIDE}),
         ("stride=256, complex", header, SIZES, {"stride": STRIDE, "dtype": complex}),
-        ("stride=256, tied eigenvalues", with_pca, SIZES, {"stride": STRIDE, "ratio": 1}),
+        ("stride=256, tied", with_pca, SIZES, {"stride": STRIDE, "rank": 3}),
+        (
+            "stride=256, complex, tied",
+            header,
+            SIZES,
+            {"stride": STRIDE, "dtype": complex, "rank": 3},
+        ),
     ]:
         print_table(f"Tracker, {title}", columns, (compare(n, r, **options) for n, r in sizes))
     print_table("Tracker, 16 channels", ["Call", "µs a sample"], one_row_calls())

@@ -40,7 +40,8 @@ class Server:
     def port(self):
         return self.settings["port"]
 
-    def start(self):
+    def start(self, all_kernels=True):
+        """Returns once it is ready and, unless told otherwise, has compiled every kernel."""
         settings = {"data_dir": self.data_dir, **self.settings}
         options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
         environment = {k: v for k, v in os.environ.items() if not k.startswith("MINORTRACK_")}
@@ -49,7 +50,12 @@ class Server:
             [*self.command, "serve", *options], stdout=self._log, stderr=self._log, env=environment
         )
         deadline = time.monotonic() + FIRST_COMPILE_SECONDS
-        while not (ready := re.search(r"Ready at (https?)://\S+:(\d+)\s", self.log[logged:])):
+        while True:
+            log = self.log[logged:]
+            ready = re.search(r"Ready at (https?)://\S+:(\d+)\s", log)
+            is_compiling = "more kernels" in log and "All kernels" not in log
+            if ready and not (all_kernels and is_compiling):
+                break
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.kill()
                 raise RuntimeError(f"the server did not start:\n{self.log[logged:]}")

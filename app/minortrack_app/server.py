@@ -18,11 +18,12 @@ import uvicorn
 from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
+from minortrack.numerics.jit import has_disk_cache
 from minortrack_app.api.access import Access
 from minortrack_app.api.app import create_app
 from minortrack_app.api.connections import LingeringProtocol, drop_stalled
 from minortrack_app.journal import open_journal
-from minortrack_app.pipeline.warmup import compile_kernels
+from minortrack_app.pipeline import warmup
 from minortrack_app.process import allow_open_files, set_up_logging
 from minortrack_app.settings import MB, Settings, StartupError
 from minortrack_app.streams.registry import Registry
@@ -57,8 +58,7 @@ async def _serve(settings: Settings) -> None:
         registry = Registry(journal, settings)
         server = _Server(_configure(create_app(registry, Access(settings), settings), settings))
         listener = stack.enter_context(_bind(settings.host, settings.port))
-        _compile()
-        gc.freeze()  # Full collections would walk numba's objects, and stall every stream.
+        stack.callback((await _compile(registry.compiling)).cancel)
         log.info("Restored %d streams", await registry.restore())
         stack.push_async_callback(registry.close)
         stack.callback(asyncio.create_task(registry.tend()).cancel)
@@ -139,13 +139,30 @@ def _return_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, value)
 
 
-def _compile() -> None:
-    notice = threading.Timer(
-        2, log.info, ["Compiling kernels for this machine. Only a first start takes this long"]
-    )
-    notice.daemon = True
-    notice.start()
+async def _compile(compiling: asyncio.Lock) -> asyncio.Task[None]:
+    """Get the usual kernels ready. The task holds `compiling` until the others are ready too."""
+
+    def report(done: int, total: int) -> None:
+        if done:
+            log.info("Compiled %d of %d groups of kernels", done, total)
+        else:
+            log.info("Compiling kernels for this machine. Only a first start does this")
+
+    async def finish() -> None:
+        try:
+            if others:
+                await asyncio.to_thread(warmup.compile_kernels, others, report)
+                gc.freeze()
+                log.info("All kernels are compiled")
+        finally:
+            compiling.release()
+
     if threading.current_thread() is threading.main_thread():  # Ctrl-C stops it at once.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    compile_kernels()
-    notice.cancel()
+    # Without a cache, the others would compile in this process, and slow the streams down.
+    warmup.compile_kernels(warmup.USUAL + warmup.OTHERS * (not has_disk_cache()), report)
+    if others := warmup.load_kernels(warmup.OTHERS):
+        log.info("Complex streams, signal trackers and searches wait for more kernels")
+    gc.freeze()  # Full collections would walk numba's objects, and stall every stream.
+    await compiling.acquire()
+    return asyncio.create_task(finish())

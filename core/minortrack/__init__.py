@@ -5,7 +5,7 @@ from minortrack.dictionary import KPCADictionary, omp
 from minortrack.embedding import DelayEmbedding
 from minortrack.monitor import Monitor
 from minortrack.samples import MAX_MAGNITUDE, SampleError
-from minortrack.tracker import MinorTracker
+from minortrack.tracker import MinorTracker, SignalTracker
 
 __all__ = [
     "MAX_MAGNITUDE",
@@ -15,5 +15,6 @@ __all__ = [
     "Monitor",
     "RunningCovariance",
     "SampleError",
+    "SignalTracker",
     "omp",
 ]

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from minortrack.numerics.jit import runs_without_compiling
+
 SOURCE = """
 from minortrack.numerics.jit import kernel
 
@@ -25,6 +27,8 @@ DAMAGE = {
 def test_a_damaged_file_is_compiled_again_once(tmp_path, monkeypatch, suffix, damage):
     def is_loaded_from_disk():
         double = importlib.import_module("cached_kernel").double
+        is_cached = runs_without_compiling(lambda: double(21))
+        assert is_cached == bool(double.signatures)
         assert double(21) == 42
         del sys.modules["cached_kernel"]
         return bool(double.stats.cache_hits)

@@ -23,6 +23,7 @@ from minortrack import (
     Monitor,
     RunningCovariance,
     SampleError,
+    SignalTracker,
 )
 from minortrack.applications import CircleFit, EllipsoidFit, PlaneFit, TotalLeastSquares
 from tests.core.strategies import wild_streams
@@ -35,6 +36,8 @@ STREAMING = [
     MinorTracker(method="past", center=True, scale=True, missing="impute"),
     MinorTracker(stride=50, center=True, missing="impute"),
     MinorTracker(solver="gradient", stride=3),
+    SignalTracker(),
+    SignalTracker(method="past", center=True, memory=200),
     KPCADictionary(),
     KPCADictionary(atom_update="ksvd", missing="impute"),
     Monitor(warmup=250),
@@ -205,6 +208,7 @@ def expected_failures(estimator):
         RunningCovariance(),
         MinorTracker(),
         MinorTracker(method="past", solver="gradient", center=True, scale=True, missing="impute"),
+        SignalTracker(),
         KPCADictionary(max_iter=3),
         Monitor(),
         TotalLeastSquares(),

@@ -25,6 +25,7 @@ CONFIGS = {
     "window": {"dim": 2, "window": 24, "hop": 3},
     "wide": {"dim": 192},
     "complex": {"dim": 64, "dtype": "complex"},
+    "signal": {"dim": 2000, "subspace": "signal", "missing": "error"},
     "many atoms": {"dim": 16, "dictionary": {"n_atoms": 512, "sparsity": 8}},
     "many components": {"dim": 64, "tracker": {"n_components": 32}},
     "monitor": {"dim": 4, "monitor": {"warmup": 300}},
@@ -41,14 +42,14 @@ def _compiled():
 
 @pytest.fixture(params=CONFIGS.values(), ids=CONFIGS)
 def config(request):
-    return limits.accept(StreamConfig(missing="impute", **request.param), SETTINGS)
+    return limits.accept(StreamConfig(**{"missing": "impute"} | request.param), SETTINGS)
 
 
 def noise(config, n_samples, missing=0.0):
     rng = np.random.default_rng(n_samples)
     rows = rng.normal(size=(n_samples, config.dim))
     rows = rows + 1j * rng.normal(size=rows.shape) if config.is_complex else rows
-    rows[rng.random(rows.shape) < missing] = np.nan
+    rows[rng.random(rows.shape) < missing * (config.missing == "impute")] = np.nan
     return rows
 
 
@@ -107,6 +108,8 @@ def test_a_frame_and_its_reply_stay_within_their_memory(config):
     rows = noise(config, n_samples)
     with at_most(cost.learning(config, n_samples).memory + budget.step.memory + budget.memory):
         JsonResponse(feed(state, rows.copy()).values).body.decode().encode()
+    if config.dictionary is None:
+        return
     with at_most(cost.encoding(config, 500).memory + 2**16):
         JsonResponse(reports.codes(state.pipeline, rows[:500]))
 
@@ -140,7 +143,7 @@ def test_a_direction_search_takes_no_more_than_estimated(n_sensors, width, n_sou
     tracker = MinorTracker().fit(noise(config, 4 * n_sensors))
     positions = np.random.default_rng(0).uniform(0, width, (n_sensors, 3))
     found = applications.music(tracker, positions, n_sources)
-    work = cost.direction_search(n_sensors, found.spectrum.size, n_sources)
+    work = cost.direction_search(n_sensors, found.spectrum.size, n_sensors, n_sources)
     with at_most(work.memory):
         seconds = cpu_seconds(
             lambda: JsonResponse(applications.music(tracker, positions, n_sources)._asdict())

@@ -1,5 +1,12 @@
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from tests.server import Server
+from tests.service.helpers import Remote
 
 # In a fresh process, because other tests compile kernels too.
 SCRIPT = """
@@ -37,9 +44,45 @@ for dtype in ("real", "complex"):
         reports.components(pipeline), reports.direction_cosines(pipeline)
         reports.scores(pipeline, rows), reports.codes(pipeline, rows)
         applications.tone_frequencies(pipeline.tracker, 1)
+    signal = Pipeline(StreamConfig(dim=5, dtype=dtype, subspace="signal"))
+    signal.update(np.nan_to_num(rows))
+applications.music(signal.tracker, [[k / 2, 0] for k in range(5)])
 applications.music(pipeline.tracker, [[k / 2, 0] for k in range(5)], 2)
 print(sorted(compiled() - before))
 """
+
+
+# A server whose later kernels are not cached, and take until a file appears.
+SLOW_SERVER = """
+import pathlib, time
+from minortrack_app.cli import main
+from minortrack_app.pipeline import warmup
+
+def slowly():
+    while not pathlib.Path({gate!r}).exists():
+        time.sleep(0.01)
+
+warmup._JOBS["searches"] = slowly
+warmup.load_kernels = lambda jobs: [job for job in jobs if job == "searches" or warmup._JOBS[job]()]
+warmup.jit.has_disk_cache = iter([True, False]).__next__
+main()
+"""
+
+
+def test_only_the_streams_that_need_later_kernels_wait_for_them(tmp_path):
+    gate, rows = tmp_path / "gate", np.ones((2, 3))
+    server = Server(tmp_path, command=[sys.executable, "-c", SLOW_SERVER.format(gate=str(gate))])
+    with ThreadPoolExecutor() as pool:
+        try:
+            server.start(all_kernels=False)
+            waiting = pool.submit(Remote, server, "complex", dim=3, dtype="complex")
+            time.sleep(0.3)
+            assert len(Remote(server, "real", dim=3).push(rows)["residual"]) == 2
+            assert not waiting.done()
+            gate.touch()
+            assert len(waiting.result().push(1j * rows, dtype="complex128")["residual"]) == 2
+        finally:
+            server.__exit__()
 
 
 def test_no_kernel_is_left_to_compile_once_the_server_is_ready():

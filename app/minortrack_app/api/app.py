@@ -41,7 +41,7 @@ router = APIRouter(tags=["Server"])
 @router.get("/healthz")
 @read_only
 async def health() -> schemas.Health:
-    """The port opens only once kernels are compiled and streams restored."""
+    """The port opens only once the usual kernels are loaded and streams restored."""
     return schemas.Health(status="ok", version=VERSION)
 
 

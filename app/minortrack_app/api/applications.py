@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from minortrack import applications
 from minortrack.applications.arrays.geometry import as_positions
 from minortrack.samples import Array
-from minortrack.tracker import MinorTracker
+from minortrack.tracker import MinorTracker, SignalTracker
 from minortrack_app.api.access import read_only
 from minortrack_app.api.parameters import FRAME_BODY, FormatQuery, FrameBody, TheStream
 from minortrack_app.api.responses import JsonResponse, answer
@@ -31,7 +31,13 @@ from minortrack_app.pipeline.config import (
 from minortrack_app.pipeline.cost import Cost
 from minortrack_app.pipeline.laws import check_channels, law_book
 from minortrack_app.pipeline.models import Pipeline
-from minortrack_app.pipeline.reports import Laws, normal_moments, ready_dictionary, ready_tracker
+from minortrack_app.pipeline.reports import (
+    Laws,
+    normal_moments,
+    ready_dictionary,
+    ready_tracker,
+    with_covariance,
+)
 from minortrack_app.pipeline.results import (
     Counted,
     Matrix,
@@ -143,14 +149,15 @@ async def find_laws(request: Request, stream: TheStream) -> Response:
 async def find_directions(request: Request, stream: TheStream, question: ArraySearch) -> Response:
     """Where the sources are, by MUSIC. For a complex stream with a channel for each sensor."""
 
-    def find(tracker: MinorTracker) -> Report:
+    def find(tracker: MinorTracker | SignalTracker) -> Report:
         return finder.directions(tracker)._asdict()
 
     replica = await stream.current()
     with _refusals():
         n_sensors = len(as_positions(question.positions, replica.config.width))
         finder = question.finder()
-    cost_of = partial(cost.direction_search, n_sensors, finder.geometry.n_directions)
+    rank = cost.search_rank(replica.config, question)
+    cost_of = partial(cost.direction_search, n_sensors, finder.geometry.n_directions, rank)
     return await _search(request, replica, find, cost_of, question.n_sources)
 
 
@@ -160,7 +167,7 @@ async def design_beamformer(stream: TheStream, question: BeamformerQuestion) -> 
     """MVDR weights w that listen in one direction: the output is Σ conj(w)·x."""
 
     def design(replica: Replica) -> Report:
-        tracker = ready_tracker(replica.state.pipeline)
+        tracker = with_covariance(ready_tracker(replica.state.pipeline))
         given: Report = dict(question) | {"calibration": complex_gains(question.calibration)}
         return {"weights": applications.mvdr_weights(tracker, **given)}
 
@@ -173,7 +180,7 @@ async def calibrate_array(stream: TheStream, question: AimedQuestion) -> Respons
     """Each channel's gain and phase, while the strongest source is at a known direction."""
 
     def measure(replica: Replica) -> Report:
-        tracker = ready_tracker(replica.state.pipeline)
+        tracker = with_covariance(ready_tracker(replica.state.pipeline))
         return {"calibration": applications.calibrate_array(tracker, **dict(question))}
 
     return await _answer(stream, measure)
@@ -192,8 +199,10 @@ async def find_tones(
     replica = await stream.current()
     dim, window = replica.config.dim, replica.config.window
 
-    def find(tracker: MinorTracker) -> Report:
-        return applications.find_tones(tracker, n_tones, sample_rate, n_channels=dim)._asdict()
+    def find(tracker: MinorTracker | SignalTracker) -> Report:
+        return applications.find_tones(
+            with_covariance(tracker), n_tones, sample_rate, n_channels=dim
+        )._asdict()
 
     cost_of = partial(cost.tone_search, window)
     return await _search(request, replica, find, cost_of, n_tones and 2 * n_tones)
@@ -212,7 +221,7 @@ async def fit_regression(stream: TheStream, question: RegressionQuestion) -> Res
             target = names.index(target)
         if question.fit_intercept != replica.config.tracker["center"]:
             raise ServiceError("not_enabled", _CANNOT_FIT[question.fit_intercept])
-        tracker = ready_tracker(replica.state.pipeline)
+        tracker = with_covariance(ready_tracker(replica.state.pipeline))
         relation = applications.least_squares_relation(tracker, target, question.noise_scales)
         return {"target": names.pop(target), "channels": names, **relation._asdict()}
 
@@ -245,7 +254,7 @@ async def _answer(stream: TheStream, question: Callable[[Replica], Report]) -> R
 async def _search(
     request: Request,
     replica: Replica,
-    find: Callable[[MinorTracker], Report],
+    find: Callable[[MinorTracker | SignalTracker], Report],
     cost_of: Callable[[int], Cost],
     n_sources: int | None,
 ) -> Response:
@@ -258,6 +267,7 @@ async def _search(
     def count(replica: Replica) -> int:
         return applications.count_sources(ready_tracker(replica.state.pipeline))
 
+    await replica.resources.wait_for_kernels()
     work = cost_of(n_sources or replica.config.width)
     if n_sources is None and work.seconds > _BRIEF_SECONDS:
         work = cost_of(await replica.query(count))

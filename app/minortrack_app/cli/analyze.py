@@ -19,7 +19,7 @@ from minortrack_app.cli.file_summary import (
     print_summary,
     summarize,
 )
-from minortrack_app.cli.model_options import Model
+from minortrack_app.cli.model_options import Config, Model
 from minortrack_app.cli.server_options import AsJson
 from minortrack_app.cli.terminal import counted, heading, print_json, progress, say
 
@@ -66,11 +66,12 @@ def analyze(
         if may_be_a_row_per_sensor(recording) and not (reading.columns or model.window):
             raise only_channel(recording)
         _check_size(recording, model)
-        advance = stack.enter_context(progress("Analysing (the very first run also compiles)"))
+        config = model.config(recording)
+        _compile(config)
+        advance = stack.enter_context(progress("Analysing"))
         from minortrack_app.cli.analysis import Analysis, Results
         from minortrack_app.cli.baseline import analysis_against
 
-        config = model.config(recording)
         analysis = (
             analysis_against(baseline, reading, recording, config) if baseline else Analysis(config)
         )
@@ -105,6 +106,15 @@ def analyze(
             say(f"Wrote {path}")
     if fail_on_alarm and report["monitor"] and report["monitor"]["pending"]:
         raise typer.Exit(Exit.ALARM)
+
+
+def _compile(config: Config) -> None:
+    from minortrack_app.pipeline import warmup
+
+    parts = [part for part in ("tracker", "dictionary", "monitor") if config[part] is not None]
+    if jobs := warmup.load_kernels([f"{config['dtype']} {part}" for part in parts]):
+        with progress("Compiling kernels for this machine, once") as advance:
+            warmup.compile_kernels(jobs, lambda done, total: advance(done / total))
 
 
 def _check_target(option: str, path: Path | None, source: Path, *suffixes: str) -> None:

@@ -26,9 +26,10 @@ def describe_model(config: Report, baseline: Path | None = None) -> Iterator[tup
     words = [
         f"{counted(tracker['n_components'], 'component')} by {tracker['method'].upper()}",
         "centred" if tracker["center"] else "not centred",
-        "scaled" if tracker["scale"] else "not scaled",
+        "scaled" if tracker.get("scale") else "not scaled",
         f"memory {memory:,.0f} samples" if memory else "never forgets",
-        *[f"stride {tracker['stride']}"] * (tracker["stride"] > 1),
+        *[f"stride {tracker.get('stride')}"] * (tracker.get("stride", 1) > 1),
+        *["follows the signal subspace"] * (config.get("subspace") == "signal"),
     ]
     yield "tracker", ", ".join(words)
     if dictionary is not None:

@@ -119,6 +119,8 @@ class Model:
             for key, value in self._given(part).items():
                 if settings is None:
                     yield f"{_flag(key, value)} (it has no {part})"
+                elif key not in settings:
+                    yield f"{_flag(key, value)} (its {part} has no such setting)"
                 elif settings[key] != value:
                     yield f"{_flag(key, value)} (it has {_flag(key, settings[key])})"
 

@@ -51,12 +51,17 @@ def temporary_server(port: int, report: Callable[[str], None]) -> Iterator[str]:
 
 
 def _wait_until_ready(log: Iterable[str], report: Callable[[str], None]) -> str:
-    line = ""
+    """The demo has a complex stream, so it also waits for the kernels that come later."""
+    line, url, is_compiling = "", None, False
     for line in log:
         if ready := re.search(r"Ready at (\S+)", line):
-            return ready[1]
-        if "Compiling" in line:
-            report("Compiling kernels for this machine: about a minute, once.")
+            url = ready[1]
+        if "kernels" in line:
+            if not is_compiling:
+                report("Compiling kernels for this machine: about a minute, once.")
+            is_compiling = "All kernels" not in line
+        if url and not is_compiling:
+            return url
     raise StartupError(f"the service did not start: {line.strip()}")
 
 

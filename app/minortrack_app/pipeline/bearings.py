@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from minortrack import applications
-from minortrack.covariance import BaseCovariance
+from minortrack.applications.arrays.direction_finding import ArrayModel
 from minortrack.samples import Array
 from minortrack_app.pipeline.config import ArrayConfig, StreamConfig
 from minortrack_app.pipeline.results import Integers, Result, Values, example
@@ -43,7 +43,7 @@ class Lookout:
         self.finder = array.finder()
         self.tracks = applications.SourceTracks(array.positions)
 
-    def look(self, tracker: BaseCovariance, sample: int) -> Look:
+    def look(self, tracker: ArrayModel, sample: int) -> Look:
         try:
             azimuth, elevation, power = self.finder.sources(tracker)
         except ValueError:  # Too few samples or too few live sensors hear nothing.

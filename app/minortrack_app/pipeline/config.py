@@ -102,7 +102,10 @@ class StreamConfig(BaseModel):
         default=False,
         description=f"Readings may add channels during the first {DISCOVERY_SAMPLES} samples.",
     )
-    tracker: Params = Field(default={}, description="Parameters of MinorTracker.")
+    subspace: Literal["minor", "signal"] = Field(
+        default="minor", description="Whether the tracker is a MinorTracker or a SignalTracker."
+    )
+    tracker: Params = Field(default={}, description="The tracker's parameters.")
     dictionary: Params | None = Field(
         default={}, description="Parameters of KPCADictionary; null is off."
     )
@@ -114,6 +117,12 @@ class StreamConfig(BaseModel):
     def _impute_between_readings(cls, fields: Any) -> Any:
         has_period = isinstance(fields, dict) and fields.get("period") is not None
         return {"missing": "impute", **fields} if has_period else fields
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_dictionary_for_wide_signals(cls, fields: Any) -> Any:
+        is_signal = isinstance(fields, dict) and fields.get("subspace") == "signal"
+        return {"dictionary": None, **fields} if is_signal else fields
 
     @model_validator(mode="after")
     def _check_readings(self) -> Self:
@@ -148,6 +157,11 @@ class StreamConfig(BaseModel):
     @property
     def is_windowed(self) -> bool:
         return (self.window, self.hop) != (1, 1)
+
+    @property
+    def has_matrices(self) -> bool:
+        """Whether any of its models grows with the square of the width."""
+        return self.subspace == "minor" or self.dictionary is not None or self.monitor is not None
 
     @property
     def width(self) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from minortrack.applications.arrays.direction_finding import MAX_COUNTED
 from minortrack.applications.arrays.sources import MAX_CANDIDATES
 from minortrack.applications.noise import MAX_MODELLED
-from minortrack_app.pipeline.config import StreamConfig
+from minortrack_app.pipeline.config import ArraySearch, StreamConfig
 
 _SECONDS_PER_PRODUCT = 2.5e-10
 _SECONDS_PER_MODEL = 3e-7
@@ -33,10 +33,15 @@ def largest_width(config: StreamConfig) -> int:
     return config.width * (1 + (config.monitor["lags"] if config.monitor else 0))
 
 
+def matrix_width(config: StreamConfig) -> int:
+    """The side of the largest square matrix. A signal tracker's is as small as its subspace."""
+    return largest_width(config) if config.has_matrices else config.tracker["n_components"] + 1
+
+
 def saved_bytes(config: StreamConfig) -> int:
     """The size of the models' saved state."""
     n = config.width
-    values = n * (2 * n + 3 * config.tracker["n_components"] + 128)
+    values = n * (2 * _covariance_width(config) + 3 * config.tracker["n_components"] + 128)
     if config.dictionary is not None:
         values += (4 * n + 2 * config.dictionary["sparsity"] + 8) * _block(config)
     if config.monitor is not None:
@@ -48,7 +53,7 @@ def saved_bytes(config: StreamConfig) -> int:
 def model_bytes(config: StreamConfig) -> int:
     """The models in memory: their saved state, and what is derived from it."""
     n = config.width
-    values = n * (2 * n + 5 * config.tracker["n_components"]) + 8192
+    values = n * (2 * _covariance_width(config) + 5 * config.tracker["n_components"]) + 8192
     if config.dictionary is not None:
         values += config.dictionary["n_atoms"] * (config.dictionary["n_atoms"] + 2 * n)
     if config.monitor is not None:
@@ -58,9 +63,12 @@ def model_bytes(config: StreamConfig) -> int:
 
 def learning(config: StreamConfig, n_samples: int) -> Cost:
     """A frame of complete samples, from its decoded rows to its reply."""
-    n, r, stride = config.width, config.tracker["n_components"], config.tracker["stride"]
-    solving = n * n * r + 10 * n * r * r if stride == 1 else (n**3 + 20 * n * n * r) / stride
-    products, n_models, n_series = 2 * n * n + solving, 1, 1
+    n, r, stride = config.width, config.tracker["n_components"], config.tracker.get("stride", 1)
+    if config.subspace == "signal":
+        solving = n * (8 + 2 * r + 4 * r * r / min(32, (config.tracker["memory"] or 1024) / 32))
+    else:
+        solving = n * n * r + 10 * n * r * r if stride == 1 else (n**3 + 20 * n * n * r) / stride
+    products, n_models, n_series = 2 * n * _covariance_width(config) + solving, 1, 1
     if config.dictionary is not None:
         products += _pursuit(config)
         n_models, n_series = n_models + 1, n_series + 1
@@ -92,10 +100,13 @@ def gap_seconds(config: StreamConfig) -> float:
 
 def step(config: StreamConfig) -> Cost:
     """What any one sample may set off: a decomposition, and learning the dictionary's block."""
-    n = largest_width(config)
+    n, r = matrix_width(config), config.tracker["n_components"]
     block = 0 if config.dictionary is None else 2 * _block(config) * config.width
     seconds, memory = look(config)
     seconds += _matrix_seconds(config, _DECOMPOSITION * n**3)
+    if config.subspace == "signal":  # It screens its first samples together, and solves in blocks.
+        seconds += _seconds(config, config.width * (2000 + 64 * r + 4 * r * r))
+        block += (192 + 8 * r) * config.width
     return Cost(seconds, memory + _bytes(config, 8 * n * n + block))
 
 
@@ -104,7 +115,8 @@ def look(config: StreamConfig) -> Cost:
     if config.array is None:
         return Cost(0, 0)
     n_directions = config.array.finder().geometry.n_directions
-    search = direction_search(config.dim, n_directions, config.array.n_sources or MAX_COUNTED)
+    rank = search_rank(config, config.array)
+    search = direction_search(config.dim, n_directions, rank, config.array.n_sources or MAX_COUNTED)
     return Cost(search.seconds + _LOOK_SECONDS, search.memory)
 
 
@@ -138,15 +150,23 @@ def denoising(config: StreamConfig, n_samples: int) -> Cost:
     return _with_reply(config, products, n_samples * config.dim)
 
 
-def direction_search(n_sensors: int, n_directions: int, n_sources: int) -> Cost:
+def search_rank(config: StreamConfig, search: ArraySearch) -> int:
+    """How many rows a search decomposes. Each run of a subarray gives a signal tracker's anew."""
+    if config.subspace == "minor":
+        return config.width
+    n_runs = config.width + 1 - (search.subarray or config.width)
+    return int(2 * n_runs * config.tracker["n_components"])
+
+
+def direction_search(n_sensors: int, n_directions: int, rank: int, n_sources: int) -> Cost:
     """`music`: the kind of noise, the fit of the sources, and the spectrum on a grid."""
-    n, k = n_sensors, min(max(n_sources, 1), n_sensors)
-    noise = 4e-9 * n**3 + (30 * (2e-4 + 4e-9 * n**3) if n <= MAX_MODELLED else 0)
+    n, k = n_sensors, min(max(n_sources, 1), n_sensors, rank)
+    noise = 4e-9 * n * rank * min(n, rank) + (30 * (2e-4 + 4e-9 * n**3) if n <= MAX_MODELLED else 0)
     scans = 2 * n_directions + 10 * (k + 4) * min(n_directions, MAX_CANDIDATES)
     seconds = noise + scans * n * (4e-9 + 1e-9 * k) + 1e-5 * n * k * k
     return Cost(
         seconds,
-        n_directions * (100 + _REPLY_BYTES) + MAX_CANDIDATES * (1000 + 40 * k) + 160 * n * n,
+        n_directions * (100 + _REPLY_BYTES) + MAX_CANDIDATES * (1000 + 40 * k) + 160 * n * rank,
     )
 
 
@@ -187,6 +207,10 @@ def _pursuit(config: StreamConfig) -> float:
     )
 
 
+def _covariance_width(config: StreamConfig) -> int:
+    return config.width if config.subspace == "minor" else 0
+
+
 def _block(config: StreamConfig) -> int:
     return max(128, config.dictionary["n_atoms"]) if config.dictionary else 0
 
@@ -200,5 +224,5 @@ def _matrix_seconds(config: StreamConfig, products: float) -> float:
 
 
 def _seconds(config: StreamConfig, products: float) -> float:
-    is_cached = _bytes(config, largest_width(config) ** 2) <= _CACHE_BYTES
+    is_cached = _bytes(config, largest_width(config) * matrix_width(config)) <= _CACHE_BYTES
     return _matrix_seconds(config, products) * _MATRIX_SPEEDUP * (1 if is_cached else 2)

@@ -5,7 +5,7 @@ from typing import Any
 from minortrack.dictionary import KPCADictionary
 from minortrack.estimator import StreamingEstimator
 from minortrack.monitor import Monitor
-from minortrack.tracker import MinorTracker
+from minortrack.tracker import MinorTracker, SignalTracker
 from minortrack_app.pipeline.bearings import resolve_array
 from minortrack_app.pipeline.config import Params, StreamConfig
 from minortrack_client.wire import ServiceError
@@ -25,10 +25,11 @@ def resolve(config: StreamConfig) -> StreamConfig:
     """
     given = {part: getattr(config, part) for part in _CLASSES if getattr(config, part) is not None}
     missing = _missing(config, given)
-    resolved = {
-        part: _resolve_part(part, params | {"missing": missing}, config.width)
-        for part, params in given.items()
-    }
+    given = {part: params | {"missing": missing} for part, params in given.items()}
+    if config.subspace == "signal" and given["tracker"].pop("missing") != "error":
+        message = 'a signal tracker fills no gaps, so it needs "missing": "error", and no period'
+        raise ServiceError("invalid_config", message)
+    resolved = {part: _resolve_part(part, params, config) for part, params in given.items()}
     array = resolve_array(config, resolved["tracker"]["memory"])
     return config.model_copy(
         update={"channels": config.channel_names, "missing": missing, "array": array, **resolved}
@@ -40,7 +41,12 @@ def start(part: str, config: StreamConfig) -> Any:
     params = getattr(config, part)
     if params is None:
         return None
-    return _CLASSES[part](**params).start(config.width, complex if config.is_complex else float)
+    dtype = complex if config.is_complex else float
+    return _class_of(part, config)(**params).start(config.width, dtype)
+
+
+def _class_of(part: str, config: StreamConfig) -> type[StreamingEstimator]:
+    return SignalTracker if (part, config.subspace) == ("tracker", "signal") else _CLASSES[part]
 
 
 def _missing(config: StreamConfig, parts: dict[str, Params]) -> Any:
@@ -54,12 +60,12 @@ def _missing(config: StreamConfig, parts: dict[str, Params]) -> Any:
     return given[0]
 
 
-def _resolve_part(part: str, params: Params, width: int) -> Params:
-    known = _CLASSES[part]().get_params()
+def _resolve_part(part: str, params: Params, config: StreamConfig) -> Params:
+    known = _class_of(part, config)().get_params()
     for name in params.keys() - known:
         message = f"{part} has no parameter {name!r}; it has {', '.join(known)}"
         raise ServiceError("invalid_config", message)
     try:
-        return _CLASSES[part](**params).resolve_params(width)
+        return _class_of(part, config)(**params).resolve_params(config.width)
     except (ValueError, TypeError, OverflowError) as error:
         raise ServiceError("invalid_config", f"{part}: {error}") from None

@@ -10,7 +10,7 @@ from minortrack.dictionary import KPCADictionary
 from minortrack.embedding import DelayEmbedding, embed
 from minortrack.monitor import Event, Monitor
 from minortrack.samples import Array, SampleError
-from minortrack.tracker import MinorTracker
+from minortrack.tracker import MinorTracker, SignalTracker
 from minortrack_app.pipeline import estimators, events
 from minortrack_app.pipeline.bearings import Look, Lookout
 from minortrack_app.pipeline.config import StreamConfig
@@ -57,7 +57,7 @@ class Pipeline:
 
     def __init__(self, config: StreamConfig) -> None:
         self.config = config = estimators.resolve(config)
-        self.tracker: MinorTracker = estimators.start("tracker", config)
+        self.tracker: MinorTracker | SignalTracker = estimators.start("tracker", config)
         self.dictionary: KPCADictionary | None = estimators.start("dictionary", config)
         self.monitor: Monitor | None = estimators.start("monitor", config)
         self.lookout = Lookout(config.array) if config.array else None

@@ -6,7 +6,7 @@ from minortrack.covariance import CentredMoments
 from minortrack.dictionary import KPCADictionary
 from minortrack.monitor.reconciliation import reconcile
 from minortrack.samples import Array
-from minortrack.tracker import MinorTracker
+from minortrack.tracker import MinorTracker, SignalTracker
 from minortrack_app.pipeline.equations import describe_relations
 from minortrack_app.pipeline.laws import LawBook
 from minortrack_app.pipeline.models import Pipeline
@@ -75,11 +75,20 @@ class Codes(Counted):
     sparse_error: Annotated[Values, example([0.31])]
 
 
-def ready_tracker(pipeline: Pipeline) -> MinorTracker:
+def ready_tracker(pipeline: Pipeline) -> MinorTracker | SignalTracker:
     if not pipeline.tracker.is_ready_:
-        need = f"more than {pipeline.config.width} that vary"
-        raise _not_ready(pipeline, "tracker", need)
+        config = pipeline.config
+        count = config.width if config.subspace == "minor" else config.tracker["n_components"]
+        raise _not_ready(pipeline, "tracker", f"more than {count} that vary")
     return pipeline.tracker
+
+
+def with_covariance(tracker: MinorTracker | SignalTracker) -> MinorTracker:
+    """The tracker, for a question that only the whole covariance can answer."""
+    if isinstance(tracker, SignalTracker):
+        message = 'this needs the covariance, which a stream with "subspace": "signal" lacks'
+        raise ServiceError("not_enabled", message)
+    return tracker
 
 
 def ready_dictionary(pipeline: Pipeline) -> KPCADictionary:
@@ -96,7 +105,7 @@ def normal_moments(pipeline: Pipeline, frozen: bool = False) -> CentredMoments:
     """
     monitor, dim = pipeline.monitor, pipeline.config.dim
     if monitor is None or not monitor.is_ready_:
-        return CentredMoments.of(ready_tracker(pipeline)).last(dim)
+        return CentredMoments.of(with_covariance(ready_tracker(pipeline))).last(dim)
     unknown = [j - monitor.n_features_in_ for j in monitor.ignored_channels_]
     return CentredMoments.of(monitor.baseline_ if frozen else monitor.normal_, unknown).last(dim)
 
@@ -117,16 +126,23 @@ def components(pipeline: Pipeline) -> Components:
         "channels": names,
         "components": tracker.components_,
         "eigenvalues": tracker.eigenvalues_,
-        "state_matrix": tracker.state_matrix_,
         "mean": tracker.mean_,
         "scale": tracker.scale_,
-        "loose": (tracker.eigenvalues_ > _LOOSE) & pipeline.config.tracker["scale"],
     }
+    if isinstance(tracker, SignalTracker):  # Principal components state no relations.
+        empty = ("relations", "constants", "deviations", "equations", "loose", "state_matrix")
+        report["signs"] = [1.0] * len(tracker.eigenvalues_)
+        return cast(Components, report | dict.fromkeys(empty, ()))
+    report["state_matrix"] = tracker.state_matrix_
+    report["loose"] = (tracker.eigenvalues_ > _LOOSE) & pipeline.config.tracker["scale"]
     return cast(Components, report | describe_relations(tracker, names))
 
 
 def direction_cosines(pipeline: Pipeline, reference: Array | None = None) -> Cosines:
     tracker = ready_tracker(pipeline)
+    if reference is None and isinstance(tracker, SignalTracker):
+        message = "a signal tracker knows no exact eigenvectors; POST a reference to compare with"
+        raise ServiceError("not_enabled", message)
     try:
         alignment = tracker.alignment(reference)
     except ValueError as error:

@@ -115,9 +115,10 @@ def frame_bytes(settings: Settings) -> int:
 
 def accept(config: StreamConfig, settings: Settings) -> StreamConfig:
     """A new stream's configuration with its defaults worked out, if it is within the limits."""
-    check_width(config.width, settings)
+    if config.has_matrices:
+        check_width(config.width, settings)
     config = resolve(config)
-    check_width(cost.largest_width(config), settings)
+    check_width(cost.matrix_width(config), settings)
     if config.dictionary is not None:
         _check("atoms", config.dictionary["n_atoms"], settings, "max_atoms")
     budget = budget_for(config, settings)

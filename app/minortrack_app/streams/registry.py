@@ -45,6 +45,7 @@ class Registry:
     def __init__(self, journal: Journal, settings: Settings) -> None:
         self.memory = Memory(settings, self._evict_one)
         self._resources = Resources(settings, journal, self.memory)
+        self.compiling = self._resources.compiling
         self._journal = journal
         self._settings = settings
         self._known: WeakValueDictionary[str, Stream] = WeakValueDictionary()

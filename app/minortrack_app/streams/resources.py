@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass, field
 
 from minortrack_app.journal import Journal
+from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.settings import Settings
 from minortrack_app.streams.clock import ArrivalClock
 from minortrack_app.streams.memory import Memory
@@ -23,3 +24,11 @@ class Resources:
     """Long searches for directions or tones take one each, and leave threads for the streams."""
     creating: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held from counting the streams to adding one."""
+    compiling: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held during a first start, until the kernels beyond `warmup.USUAL` are loaded."""
+
+    async def wait_for_kernels(self, config: StreamConfig | None = None) -> None:
+        """Wait for those of a stream's models, or without a configuration for all of them."""
+        if config is None or config.is_complex or config.subspace == "signal":
+            async with self.compiling:
+                pass

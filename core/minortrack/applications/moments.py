@@ -7,7 +7,7 @@ no answer.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from minortrack.covariance import BaseCovariance
+from minortrack.covariance import BaseCovariance, BaseStatistics
 from minortrack.samples import Array
 
 
@@ -15,8 +15,10 @@ class NotReadyError(ValueError):
     """The model has learned too few samples to answer."""
 
 
-def require_samples(tracker: BaseCovariance, samples_needed: float) -> None:
-    if not isinstance(tracker, BaseCovariance):
+def require_samples(
+    tracker: BaseStatistics, samples_needed: float, kind: type = BaseCovariance
+) -> None:
+    if not isinstance(tracker, kind):
         raise TypeError(
             f"expected a MinorTracker or RunningCovariance; got {type(tracker).__name__}"
         )
@@ -39,14 +41,18 @@ def physical_covariance(tracker: BaseCovariance, samples_needed: float) -> Array
     return covariance
 
 
-def array_covariance(tracker: BaseCovariance, samples_needed: float) -> tuple[Array, Array]:
-    """The covariance of a sensor array's live sensors, and a mask of them."""
-    covariance = physical_covariance(tracker, samples_needed)
-    if covariance.dtype.kind != "c":
+def require_complex(tracker: BaseStatistics) -> None:
+    if tracker.dtype_.kind != "c":
         raise ValueError(
             "real samples cannot tell a direction from its opposite: track complex baseband "
             "(I/Q) samples, or use locate for audio"
         )
+
+
+def array_covariance(tracker: BaseCovariance, samples_needed: float) -> tuple[Array, Array]:
+    """The covariance of a sensor array's live sensors, and a mask of them."""
+    covariance = physical_covariance(tracker, samples_needed)
+    require_complex(tracker)
     is_live = covariance.diagonal().real > 0
     if is_live.all() and len(is_live) > 1:
         return covariance, is_live

@@ -30,6 +30,7 @@ class Split(NamedTuple):
     eigenvalues: Array
     """Smallest first, and positive."""
     vectors: Array
+    """As rows, the strongest last. Those of the noise may be left out."""
     rank: int
     """How many independent signals stand above the noise."""
 
@@ -73,6 +74,15 @@ def split(covariance: Array, n_samples: float, n_signals: int = 0) -> Split:
     noise = level * np.vdot(best.vectors, best.vectors).real / n
     eigenvalues, vectors = decompose(signals.T @ signals.conj())
     return Split(unit * (eigenvalues + noise), vectors, best.rank)
+
+
+def split_signals(signals: Array, noise: float, n_samples: float) -> Split:
+    """As `split`, for white noise plus the outer products of a few rows, in O(nk²)."""
+    _, singular_values, vectors = np.linalg.svd(signals, full_matrices=False)
+    eigenvalues = np.full(signals.shape[1], noise)
+    eigenvalues[-len(vectors) :] += singular_values[::-1] ** 2
+    eigenvalues = np.maximum(eigenvalues, ROUNDING * (eigenvalues[-1] or 1.0))
+    return Split(eigenvalues, vectors[::-1], description_length_count(eigenvalues, n_samples))
 
 
 def description_length_count(eigenvalues: Array, n_samples: float) -> int:

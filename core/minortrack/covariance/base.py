@@ -27,14 +27,15 @@ from minortrack.estimator import NEVER, StreamingEstimator, check_choice, check_
 from minortrack.samples import Array
 
 
-class BaseCovariance(StreamingEstimator):
-    """The base of `RunningCovariance` and `MinorTracker`. Each attribute is a fresh copy."""
+class BaseStatistics(StreamingEstimator):
+    """Forgetting, centring and screening, with their counts. Each attribute is a fresh copy."""
 
     memory: float | Literal["auto"] | None
+    _has_matrices = False
 
     @abstractmethod
     def _rebuild_period(self) -> int:
-        """How many samples are learned between two inversions of R."""
+        """How many samples are learned between two inversions of R, or two solves."""
 
     @abstractmethod
     def _run(self, rows: Array, learn: bool, *outputs: Array) -> None:
@@ -45,9 +46,7 @@ class BaseCovariance(StreamingEstimator):
         return {
             "memory": resolve_memory(given["memory"], n_features),
             "center": check_choice("center", given["center"], False, True),
-            "scale": check_choice("scale", given["scale"], False, True),
             "screen": check_choice("screen", given["screen"], False, True),
-            "missing": check_choice("missing", given["missing"], "error", "impute"),
         }
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
@@ -134,20 +133,6 @@ class BaseCovariance(StreamingEstimator):
         rows: Array = np.asarray(Z) * self.scale_ + self.mean_
         return rows
 
-    def impute(self, X: ArrayLike) -> Array:
-        """Fill each NaN with its expected value, given the rest of its row.
-
-        Parameters
-        ----------
-        X : array-like of shape (N, n) or (n,)
-
-        Returns
-        -------
-        ndarray of shape (N, n)
-        """
-        rows = self._rows_to_score(X, streaming=True)
-        return np.where(np.isnan(rows), self.unstandardize(self._standardize(rows)), rows)
-
     @property
     def mean_(self) -> Array:
         """The weighted mean, or zeros without `center`."""
@@ -172,25 +157,6 @@ class BaseCovariance(StreamingEstimator):
         """The weighted deviations, or ones without `scale`. A dead channel takes the least one."""
         scale: Array = 1 / self._unpadded(self._started_state.channels[INVERSE_SCALE]).real
         return scale
-
-    @property
-    def covariance_(self) -> Array:
-        """R: the weighted second moments of the centred, scaled samples, so that R @ u = λ u."""
-        state, n = self._started_state, self.n_features_in_
-        R = np.empty((n, n), self.dtype_)
-        write_covariance(R, state.moments, state.pending, state.channels, state.tally)
-        return R
-
-    @property
-    def precision_(self) -> Array:
-        """The inverse of `covariance_`, loaded just enough to be finite where that is singular."""
-        state = self._refreshed_state()
-        unit = state.tally["inverse_unit"][0]
-        if not unit:  # every channel is dead
-            return np.diag(np.full(self.n_features_in_, 1 / DEAD_LOADING, self.dtype_))
-        gain = self.scale_ / np.sqrt(unit)
-        precision: Array = self._unpadded(state.inverse).conj() * gain * gain[:, np.newaxis]
-        return precision
 
     @property
     def effective_samples_(self) -> float:
@@ -227,14 +193,6 @@ class BaseCovariance(StreamingEstimator):
 
     def _unpadded(self, rows: Array) -> Array:
         return rows[..., : self.n_features_in_].copy()
-
-    def _refreshed_state(self) -> State:
-        """A copy with R freshly inverted, since reading a model must not change its course."""
-        source, copy = self._started_state, new_state(self.n_features_in_, self.dtype_)
-        for new, old in zip(copy, source, strict=True):
-            new[...] = old
-        refresh(copy, self._settings)
-        return copy
 
     def _standardize(self, rows: Array) -> Array:
         standardized = np.empty_like(rows)
@@ -275,15 +233,15 @@ class BaseCovariance(StreamingEstimator):
             rebuild_period=self._rebuild_period(),
             longest_repeat=int(max(LONGEST_REPEAT, memory / 10)) if memory else NEVER,
             center=params["center"],
-            scale=params["scale"],
+            scale=params.get("scale", False),
             screen=params["screen"],
             robust=params.get("robust", False),
-            impute=params["missing"] == "impute",
+            impute=params.get("missing") == "impute",
         )
 
     def _allocate(self) -> None:
         n, self._settings = self.n_features_in_, self._kernel_settings()
-        self._state = new_state(n, self.dtype_)
+        self._state = new_state(n, self.dtype_, self._has_matrices)
         self._n_seen = self._state.tally["n_seen"]  # a view, which is quicker to read
         self._sample = new_sample(self._state, self._settings)
         self._opening = np.zeros((OPENING_ROWS, n), self.dtype_)
@@ -296,6 +254,60 @@ class BaseCovariance(StreamingEstimator):
     def _check_state(self, state: Mapping[str, Array]) -> None:
         check_count("n_pending", state["n_pending"][0], low=0, high=PENDING_ROWS)
         check_count("n_seen", state["n_seen"][0], low=0)
+
+
+class BaseCovariance(BaseStatistics):
+    """The base of `RunningCovariance` and `MinorTracker`, which keep the whole covariance."""
+
+    _has_matrices = True
+
+    def resolve_params(self, n_features: int) -> dict[str, Any]:
+        given = self.get_params()
+        return super().resolve_params(n_features) | {
+            "scale": check_choice("scale", given["scale"], False, True),
+            "missing": check_choice("missing", given["missing"], "error", "impute"),
+        }
+
+    def impute(self, X: ArrayLike) -> Array:
+        """Fill each NaN with its expected value, given the rest of its row.
+
+        Parameters
+        ----------
+        X : array-like of shape (N, n) or (n,)
+
+        Returns
+        -------
+        ndarray of shape (N, n)
+        """
+        rows = self._rows_to_score(X, streaming=True)
+        return np.where(np.isnan(rows), self.unstandardize(self._standardize(rows)), rows)
+
+    @property
+    def covariance_(self) -> Array:
+        """R: the weighted second moments of the centred, scaled samples, so that R @ u = λ u."""
+        state, n = self._started_state, self.n_features_in_
+        R = np.empty((n, n), self.dtype_)
+        write_covariance(R, state.moments, state.pending, state.channels, state.tally)
+        return R
+
+    @property
+    def precision_(self) -> Array:
+        """The inverse of `covariance_`, loaded just enough to be finite where that is singular."""
+        state = self._refreshed_state()
+        unit = state.tally["inverse_unit"][0]
+        if not unit:  # every channel is dead
+            return np.diag(np.full(self.n_features_in_, 1 / DEAD_LOADING, self.dtype_))
+        gain = self.scale_ / np.sqrt(unit)
+        precision: Array = self._unpadded(state.inverse).conj() * gain * gain[:, np.newaxis]
+        return precision
+
+    def _refreshed_state(self) -> State:
+        """A copy with R freshly inverted, since reading a model must not change its course."""
+        source, copy = self._started_state, new_state(self.n_features_in_, self.dtype_)
+        for new, old in zip(copy, source, strict=True):
+            new[...] = old
+        refresh(copy, self._settings)
+        return copy
 
     def _upgrade_state(self, state: dict[str, Array]) -> dict[str, Array]:
         """Format 1 was a whole tracker's state, with its solver's scratch."""

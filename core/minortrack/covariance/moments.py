@@ -85,16 +85,23 @@ def age_and_centre(state: State, settings: KernelSettings, sample: Array) -> flo
 
 @step
 def accumulate(state: State, sample: Array, row: int, share: float) -> None:
-    """Queue a weighted row of `sample` for the moments."""
-    tally, channels = state.tally[0], state.channels
-    if tally.n_pending == PENDING_ROWS:
+    """Queue a row of `sample` for the moments, after making room for it."""
+    if state.tally[0].n_pending == PENDING_ROWS:
         flush_pending(state)
+    queue_row(state, sample, row, share)
+
+
+@step
+def queue_row(state: State, sample: Array, row: int, share: float) -> float:
+    """Add a row of `sample` to the pending ones. Returns the factor that it was weighted by."""
+    tally, channels = state.tally[0], state.channels
     factor = math.sqrt(share * tally.weight)
     for j in vector_columns(channels):
         x = add_scaled(zeros(channels), factor, load(sample, row, j))
         store(state.pending, tally.n_pending, j, x)
         store(channels, POWER, j, add_product(load(channels, POWER, j), x, x))
     tally.n_pending += 1
+    return factor
 
 
 @routine
@@ -112,6 +119,15 @@ def flush_pending(state: State) -> None:
         multiply_part(state.moments, decay, conjugates.T, pending, rows, span(0, n_rows), columns)
     for j in range(n):
         channels[POWER, j] = state.moments[j, j].real
+    rebase_weights(state)
+
+
+@step
+def rebase_weights(state: State) -> None:
+    """Empty the queue, and decay the mean's sums and the tally until the latest weight is 1."""
+    tally, channels = state.tally[0], state.channels
+    decay = 1 / tally.weight
+    for j in range(len(state.moments)):
         origin = channels[ORIGIN, j] + channels[OFFSET, j]
         channels[OFFSET, j] -= origin - channels[ORIGIN, j]
         channels[ORIGIN, j] = origin

@@ -78,10 +78,10 @@ class State(NamedTuple):
     tally: Any  # one TALLY record, in an array so that it can be changed
 
 
-def new_state(n: int, dtype: np.dtype[Any]) -> State:
-    """The state before the first sample."""
-    heights = (n, PENDING_ROWS, n, GAIN + 1)
-    moments, pending, inverse, channels = (padded(height, n, dtype) for height in heights)
+def new_state(n: int, dtype: np.dtype[Any], has_matrices: bool = True) -> State:
+    """The state before the first sample. Without `has_matrices`, the n x n ones have no columns."""
+    moments, inverse = (padded(n, n if has_matrices else 0, dtype) for _ in range(2))
+    pending, channels = padded(PENDING_ROWS, n, dtype), padded(GAIN + 1, n, dtype)
     np.fill_diagonal(inverse, 1)
     channels[[GAIN, INVERSE_SCALE], :n] = 1
     tally = np.zeros(1, TALLY)

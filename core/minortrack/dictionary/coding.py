@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import intp
 
 from minortrack.dictionary.codebook import Codebook
 from minortrack.dictionary.pursuit import (
@@ -101,7 +100,7 @@ def _pad_rows(rows: Array, out: Array) -> None:
 def _code_observed(row: Array, book: Codebook, tol: float, code: SparseCodes) -> None:
     """Code one row on the channels that it has, by atoms cut down to those and rescaled."""
     indices, values, residuals, errors = code
-    only, sparsity = intp(0), indices.shape[1]
+    only, sparsity = 0, indices.shape[1]
     gram = np.empty((sparsity, book.gram.shape[1]), row.dtype)  # only the chosen atoms' rows
     pursuit = new_pursuit(len(indices), sparsity, gram)
     observed = np.empty_like(residuals)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from minortrack.dictionary.batch import fit_batch
-from minortrack.dictionary.codebook import MAX_ATOMS, new_codebook, refresh
+from minortrack.dictionary.codebook import MAX_ATOMS, allocate_codebook, new_codebook, refresh
 from minortrack.dictionary.coding import SparseCodes
 from minortrack.dictionary.sparse_codes import check_tol, encode, unit_atoms
 from minortrack.dictionary.stream import learn_rows, new_state
@@ -120,6 +120,8 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         """
         rows = self._rows_to_learn(X)
         errors = np.empty(len(rows))
+        if not self._has_gram:
+            self._rebuild_scratch()
         _learn_rows_for(rows.dtype)(rows, self._state, self._tol, self._centre, errors)
         return errors
 
@@ -158,7 +160,7 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         atoms = self._atoms if given is None else given
         state, self.error_history_ = fit_batch(rows, atoms, self.params_, reseed=given is None)
         self.n_iter_ = len(self.error_history_)
-        self._state = state
+        self._state, self._has_gram = state, True
         return self
 
     def encode(self, X: ArrayLike) -> tuple[Array, Array]:
@@ -296,7 +298,8 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
 
     def _encode(self, X: ArrayLike, *, streaming: bool = True) -> SparseCodes:
         rows = self._rows_to_score(X, streaming=streaming)
-        return encode(rows, self._state.book, self.params_["sparsity"], self._tol)
+        book = self._state.book if self._has_gram else new_codebook(self._atoms, self.dtype_)
+        return encode(rows, book, self.params_["sparsity"], self._tol)
 
     def _check_initial_atoms(self, given: ArrayLike, X: ArrayLike) -> Array:
         rows = as_samples(X, missing=self.missing)
@@ -314,7 +317,8 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
         # Not the seed's own sequence, from which a simulation may have drawn its true atoms.
         rng = np.random.default_rng(params["random_state"]).spawn(1)[0]
         atoms = rng.normal(size=shape).view(self.dtype_)
-        book = new_codebook(unit_atoms(atoms, n)[0], self.dtype_)
+        book = allocate_codebook(unit_atoms(atoms, n)[0], self.dtype_)
+        self._has_gram = False  # it can take seconds, and a saved state may replace these atoms
         self._state = new_state(book, params["sparsity"])
         self._tol = params["tol"] or 0.0
         self._centre = params["atom_update"] == "kpca"
@@ -339,6 +343,7 @@ class KPCADictionary(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Streamin
 
     def _rebuild_scratch(self) -> None:
         refresh(self._state.book)
+        self._has_gram = True
 
     def _check_state(self, state: Mapping[str, Array]) -> None:
         check_count("the block's length", int(state["counts"][1]), 0, self.block_size_ - 1)

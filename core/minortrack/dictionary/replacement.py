@@ -5,7 +5,6 @@ its neighbour. Splitting the first, at the cost of the second, frees both.
 """
 
 import numpy as np
-from numba import intp
 
 from minortrack.dictionary.atoms import Sums
 from minortrack.dictionary.codebook import Codebook
@@ -68,7 +67,7 @@ def _place_atom(atoms: Array, k: int, tallies: Array, codes: SparseCodes) -> boo
     """Make atom k a sample that is mostly unexplained, or else split the atom most to blame."""
     indices, values, residuals, errors = codes
     parent = _most_blamed(tallies)
-    worst, user = _worst_row(codes, intp(-1)), _worst_row(codes, parent)
+    worst, user = _worst_row(codes, -1), _worst_row(codes, parent)
     explained = 0.0
     for t in range(values.shape[1]):
         explained += energy(values[worst, t])

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from minortrack.numerics.jit import routine
-from minortrack.numerics.products import adjoint, multiply_part, span
+from minortrack.numerics.products import adjoint, multiply_long, span
 from minortrack.numerics.rows import add_row, set_row
 from minortrack.samples import Array
 
@@ -28,7 +28,7 @@ def invert_factor(A: Array) -> bool:
             for k in range(first):
                 multipliers[i, k] = -A[k, i].conjugate()
                 A[i, k] = 0
-        multiply_part(A, 1.0, multipliers, A, span(first, end), span(0, first), span(0, width))
+        multiply_long(A, 1.0, multipliers, A, span(first, end), span(0, first), span(0, width))
         for i in range(first, end):
             for k in range(first, i):
                 A[i, k] = 0
@@ -52,7 +52,7 @@ def square_factor(out: Array, T: Array) -> None:
     adjoint(upper, T, n, n)
     for first in range(0, n, _BLOCK):
         end = min(first + _BLOCK, n)
-        multiply_part(out, 0.0, upper, T, span(first, end), span(first, n), span(0, end))
+        multiply_long(out, 0.0, upper, T, span(first, end), span(first, n), span(0, end))
     for i in range(n):
         out[i, i] = out[i, i].real
         for j in range(i):

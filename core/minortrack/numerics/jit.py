@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import inspect
 import pickle
+import threading
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -16,7 +17,8 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, serialize
+from numba.core import caching, codegen, compiler, event, registry, serialize, sigutils
+from numba.core.types.misc import unliteral
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -54,10 +56,7 @@ def large_step(function: Function) -> Function:
 
 
 def stage(function: Function) -> Function:
-    """Merge a part of a main loop into its one caller before either is compiled.
-
-    numba optimises a callee again at each level above it, so deep calls compile slowly.
-    """
+    """Merge a part of a main loop into its one caller before either is compiled."""
     return cast(Function, numba.njit(inline="always")(function))
 
 
@@ -67,6 +66,37 @@ def entry_point(compiled: Function, *example: Any) -> Function:
     Typing a tuple of arrays anew would be a third of the cost of a one-row update.
     """
     return cast(Function, cast(Any, compiled).compile(tuple(map(numba.typeof, example))))
+
+
+def runs_without_compiling(work: Callable[[], object]) -> bool:
+    """Do some work, or give it up at the first kernel that is neither loaded nor cached."""
+    try:
+        with event.install_listener("numba:compile", _RefuseCompiling()):
+            work()
+    except _NotCachedError:
+        return False
+    return True
+
+
+def has_disk_cache() -> bool:
+    """Whether there is a folder in which compiled kernels can be kept."""
+    return isinstance(cast(Any, kernel(lambda: None))._cache, _CheckedCache)
+
+
+class _NotCachedError(Exception):
+    pass
+
+
+class _RefuseCompiling(event.Listener):  # type: ignore[misc]
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
+
+    def on_start(self, _: Any) -> None:
+        if threading.get_ident() == self._thread:
+            raise _NotCachedError
+
+    def on_end(self, _: Any) -> None:
+        pass
 
 
 class _CheckedCode(caching.CompileResultCacheImpl):  # type: ignore[misc]
@@ -89,11 +119,45 @@ class _CheckedCache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _CheckedCode
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except Exception:  # unpickling damaged bytes can raise nearly anything
-            self.flush()
-            return None
+        with contextlib.suppress(Exception):  # unpickling damaged bytes can raise nearly anything
+            found = super().load_overload(signature, context)
+            # Two processes that save at once can give one file's name to two signatures.
+            if found is None or found.signature.args == sigutils.normalize_signature(signature)[0]:
+                return found
+        self.flush()
+        return None
+
+
+class _InnerLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """LLVM code that is only ever linked into a kernel, and optimised and assembled there.
+
+    numba would do both for each function, and again with its callees at each level above it.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _InnerCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        context = self.state.targetctx
+        self.state.library = _InnerLibrary(context.codegen(), function.__qualname__)
+        self.state.flags.no_compile = True
+        compiled = super().compile_extra(function)
+        # Callers look the code up by its entry point, which must be a built-in of its own.
+        key = compiled.library.__sizeof__
+        context.insert_user_function(key, compiled.fndesc, [compiled.library])
+        return compiled._replace(entry_point=key)
+
+
+class _InnerFunction(registry.CPUDispatcher):  # type: ignore[misc]
+    """Compiled once for all integer arguments, and not again for each constant that is passed."""
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template(tuple(map(unliteral, args)), kws)
 
 
 def _compile_entry(function: Function, *, allocates: bool) -> Function:
@@ -107,8 +171,8 @@ def _compile_entry(function: Function, *, allocates: bool) -> Function:
 
 def _compile_inner(function: Function, *, inlined: bool, allocates: bool) -> Function:
     no_wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    options = _OPTIONS | no_wrappers | {"forceinline": inlined, "_nrt": allocates}
-    return cast(Function, numba.njit(**options)(function))
+    options = _OPTIONS | no_wrappers | {"nopython": True, "forceinline": inlined, "_nrt": allocates}
+    return cast(Function, _InnerFunction(function, {}, options, pipeline_class=_InnerCompiler))
 
 
 @cache

@@ -15,6 +15,7 @@ from minortrack.samples import Array
 Span = tuple[int, int]
 
 TILE_ROWS = 5  # with the operands, five rows of sums fill AVX2's sixteen registers
+_PAGE_BYTES = 4096
 
 
 @step
@@ -40,19 +41,32 @@ def multiply_part(
     while i < end:
         left = end - i
         height = left if left <= TILE_ROWS else 3 if left == 6 else 4 + (left % 4 != 0)
-        # A constant height lets the compiler keep the sums in registers. As `intp`,
-        # it does so without numba compiling the strip once for each value.
+        # A constant height lets the compiler keep the sums in registers.
         if height == 5:
-            _multiply_strip(out, keep, A, B, i, intp(5), inner, widened)
+            _multiply_strip(out, keep, A, B, i, 5, inner, widened)
         elif height == 4:
-            _multiply_strip(out, keep, A, B, i, intp(4), inner, widened)
+            _multiply_strip(out, keep, A, B, i, 4, inner, widened)
         elif height == 3:
-            _multiply_strip(out, keep, A, B, i, intp(3), inner, widened)
+            _multiply_strip(out, keep, A, B, i, 3, inner, widened)
         elif height == 2:
-            _multiply_strip(out, keep, A, B, i, intp(2), inner, widened)
+            _multiply_strip(out, keep, A, B, i, 2, inner, widened)
         else:
-            _multiply_strip(out, keep, A, B, i, intp(1), inner, widened)
+            _multiply_strip(out, keep, A, B, i, 1, inner, widened)
         i += height
+
+
+@step
+def multiply_long(
+    out: Array, keep: float, A: Array, B: Array, rows: Span, inner: Span, columns: Span
+) -> None:
+    """As `multiply_part`, for a few rows of `out` and a B that may be too large for the cache.
+
+    A CPU reads ahead in only so many pages at once, so long rows of B are taken a few at a time.
+    """
+    depth = 8 if B.shape[1] * B.itemsize >= _PAGE_BYTES else len(B)
+    for k in range(inner[0], inner[1], depth):
+        part = span(k, min(k + depth, inner[1]))
+        multiply_part(out, keep if k == inner[0] else 1.0, A, B, rows, part, columns)
 
 
 @step

@@ -31,6 +31,20 @@ def dot(A: Array, i: int, B: Array, k: int) -> Any:
 
 
 @step
+def dots(out: Array, A: Array, i: int, B: Array) -> None:
+    """out[k] = `dot` of A[i] and B[k]. One long sum waits on itself, so three share a pass."""
+    for k in range(0, len(B), 3):
+        k1, k2 = min(k + 1, len(B) - 1), min(k + 2, len(B) - 1)
+        s0 = s1 = s2 = zeros(A)
+        for j in vector_columns(A):
+            a = load(A, i, j)
+            s0 = add_product(s0, a, load(B, k, j))
+            s1 = add_product(s1, a, load(B, k1, j))
+            s2 = add_product(s2, a, load(B, k2, j))
+        out[k], out[k1], out[k2] = horizontal_sum(s0), horizontal_sum(s1), horizontal_sum(s2)
+
+
+@step
 def add_row(A: Array, i: int, factor: Any, B: Array, k: int) -> None:
     """A[i] += factor · B[k]."""
     for j in vector_columns(A):

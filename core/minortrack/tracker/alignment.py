@@ -8,6 +8,9 @@ from scipy.linalg import subspace_angles
 
 from minortrack.samples import Array, as_samples
 
+TIE = 6.0
+"""Sampling splits two equal eigenvalues by more than TIE/√N of their size once in 100 times."""
+
 
 class Alignment(NamedTuple):
     """How well the components line up with their reference directions.
@@ -51,12 +54,13 @@ def align(components: Array, reference: ArrayLike, tied: Array) -> Alignment:
     return Alignment(np.cos(angles), np.degrees(angles), float(np.degrees(widest)), tied)
 
 
-def find_ties(eigenvalues: Array, vectors: Array, R: Array, effective_samples: float) -> Array:
-    """Mark the sorted eigenvalues that lie within sampling error, or rounding, of a neighbour."""
-    # Sampling splits two equal eigenvalues by more than 6/√N of their size once in 100 times.
-    sampling = 6 / np.sqrt(max(effective_samples, 1)) * eigenvalues
-    rounding = 1e-12 * np.abs(vectors) ** 2 @ R.diagonal().real
-    tolerance = sampling + rounding
-    is_close = np.diff(eigenvalues) <= (tolerance[:-1] + tolerance[1:]) / 2
+def find_ties(eigenvalues: Array, magnitudes: Array, effective_samples: float) -> Array:
+    """Mark the sorted eigenvalues that lie within sampling error, or rounding, of a neighbour.
+
+    Each eigenvalue's rounding is relative to its entry of `magnitudes`.
+    """
+    sampling = TIE / np.sqrt(max(effective_samples, 1)) * eigenvalues
+    tolerance = sampling + 1e-12 * magnitudes
+    is_close = np.abs(np.diff(eigenvalues)) <= (tolerance[:-1] + tolerance[1:]) / 2
     tied: Array = np.append(is_close, False) | np.append(False, is_close)
     return tied

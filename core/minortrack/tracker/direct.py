@@ -6,8 +6,9 @@ import numpy as np
 
 from minortrack.covariance.state import GAIN, KernelSettings, State
 from minortrack.numerics.jit import large_step, routine, step
-from minortrack.numerics.rows import add_row, dot, energy
+from minortrack.numerics.rows import add_row, dot, energy, weigh_row
 from minortrack.samples import Array
+from minortrack.tracker.alignment import TIE
 from minortrack.tracker.inverse import apply_inverse, finish_scaling, trace_of_inverse
 from minortrack.tracker.orthonormal import gram_schmidt
 from minortrack.tracker.rotation import jacobi_sweep
@@ -18,6 +19,7 @@ TRIAL_STEPS = 6
 TOLERATED_LAG = math.radians(0.25)
 CONVERGED_TURN = math.radians(0.015)  # in one step; leaves 0.5° if eigenvalues are 3% apart
 TIED_CONTRACTION = 0.85  # any slower, and sampling error far outweighs the lag
+WHITE_MARGIN = 1.05  # The edge of few eigenvalues wanders.
 TIGHT = 1e-3  # an eigenvalue of the scaled R
 SHIFT_CYCLE = (0.0, 1.6, 1.0)  # roughly Chebyshev's nodes: each damps what another amplifies
 LARGEST_SHIFT = 0.4  # from 0.5 on, the shifted iteration would turn to principal components
@@ -73,6 +75,8 @@ def converge(state: State, settings: KernelSettings, solver: Solver) -> None:
     n_steps = TRIAL_STEPS if is_trial else min(max(8 * n // r, 4), 64)  # past that, use LAPACK
     trace, drift = trace_of_inverse(state), 0.0
     unit = tally.total_weight if settings.scale else 0.0
+    tie = min(TIE * math.sqrt(tally.total_square_weight) / tally.total_weight, 1 - TIED_CONTRACTION)
+    cycle_drift = reach = first_turn = 0.0
     for i in range(n_steps):
         shift = 0.0 if is_trial else control.shift * SHIFT_CYCLE[i % len(SHIFT_CYCLE)]
         apply_inverse(state, solver, r)
@@ -80,13 +84,55 @@ def converge(state: State, settings: KernelSettings, solver: Solver) -> None:
         drift, turn = direct_step(state, settings, solver, shift)
         if not shift:
             control.shift = _choose_shift(solver.square, trace, n, unit)
-        if turn < CONVERGED_TURN**2 and not is_trial:
+        if is_trial:
+            continue
+        if turn < CONVERGED_TURN**2:
             return
+        if i % len(SHIFT_CYCLE) == 0:
+            # A drift that a whole cycle hardly changes lies along eigenvalues that tie with the
+            # last one. White noise fixes no such direction, so only the rest must converge.
+            is_tied = abs(math.log(drift / cycle_drift)) < 2 * reach * tie
+            first_turn = first_turn if i else turn
+            lag = first_turn * _untied_contraction(solver.square, tie) ** (2.0 * i)
+            if is_tied and lag < CONVERGED_TURN**2 and _is_white(state, solver, trace, drift):
+                return
+            cycle_drift, reach = drift, 0.0
+        reach += 1 / (1 - shift)  # a shift widens a small gap by this much
     if is_trial:
         control.drift_limit = _choose_drift_limit(earlier_drift, drift, control.shift) ** 2
     elif tally.n_learned > n:  # with fewer samples, the least eigenvalues are all zero
         _top_eigenvectors(solver.image, state.inverse, state.channels, r)
         gram_schmidt(solver.basis, solver.image, solver.square, n)
+
+
+@large_step
+def _is_white(state: State, solver: Solver, trace: float, drift: float) -> bool:
+    """Whether the last eigenvalue is no farther from the untracked ones than sampling puts it.
+
+    tr(C²) / tr(C) is a mean of C's eigenvalues in which strong signals count for nothing.
+    White noise reaches (1 + √(n/N))² times that (Marchenko and Pastur).
+    """
+    tally, n, row = state.tally[0], len(state.inverse), solver.probe
+    squares = 0.0
+    for j in range(n):
+        weigh_row(row, 0, state.inverse, j, state.channels, GAIN)
+        squares += energy(state.channels[GAIN, j]) * dot(row, 0, row, 0).real
+    for k in range(len(solver.square)):
+        eigenvalue = 1 / math.sqrt(solver.square[k, k].real)
+        trace, squares = trace - eigenvalue, squares - eigenvalue * eigenvalue
+    edge = (1 + math.sqrt(n * tally.total_square_weight) / tally.total_weight) ** 2
+    eigenvalue *= 1 + 2 * math.sqrt(drift)  # It is still a mean of eigenvalues that spread so far.
+    return bool(0 < eigenvalue * trace < WHITE_MARGIN * edge * squares)
+
+
+@step
+def _untied_contraction(square: Array, tie: float) -> float:
+    """What a step leaves of the lag of the last component that no run of ties joins to the end."""
+    last = len(square) - 1
+    for k in range(last - 1, -1, -1):
+        if math.sqrt(square[k, k].real / square[k + 1, k + 1].real) < 1 - tie:
+            return math.sqrt(square[k, k].real / square[last, last].real)
+    return 0.0
 
 
 @step

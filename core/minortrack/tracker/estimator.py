@@ -6,7 +6,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from minortrack.covariance import BaseCovariance
 from minortrack.covariance.state import new_sample
@@ -16,13 +15,12 @@ from minortrack.numerics.jit import entry_point
 from minortrack.samples import Array, Missing
 from minortrack.tracker import parameters
 from minortrack.tracker.alignment import Alignment, align, find_ties
+from minortrack.tracker.base import NO_RESIDUALS, BaseTracker
 from minortrack.tracker.kernel import run
 from minortrack.tracker.state import Solver, new_solver
 
-_NO_RESIDUALS = np.empty(0)
 
-
-class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovariance):  # type: ignore[misc]
+class MinorTracker(BaseTracker, BaseCovariance):
     """Follow the minor components of a stream: the linear relations that its channels obey.
 
     Parameters
@@ -143,71 +141,6 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovari
         basis[:, :n] = tracker.exact_decomposition()[1][: len(basis)]
         return tracker
 
-    def update(self, X: ArrayLike) -> Array:
-        """Score each row, then learn it.
-
-        Parameters
-        ----------
-        X : array-like of shape (N, n) or (n,)
-
-        Returns
-        -------
-        ndarray of shape (N,)
-            The residuals ‖Qᴴz‖², where z is the standardised row.
-        """
-        rows = self._rows_to_learn(X)
-        residuals = np.empty(len(rows))
-        self._learn(rows, rows[:0], residuals)
-        return residuals
-
-    def update_and_standardize(self, X: ArrayLike) -> tuple[Array, Array]:
-        """As `update`, and also return the rows as they were scored.
-
-        Parameters
-        ----------
-        X : array-like of shape (N, n) or (n,)
-
-        Returns
-        -------
-        residuals : ndarray of shape (N,)
-        standardized : ndarray of shape (N, n)
-            The rows filled, centred and scaled, as `standardize` gives them.
-        """
-        rows = self._rows_to_learn(X)
-        residuals, standardized = np.empty(len(rows)), np.empty_like(rows)
-        self._learn(rows, standardized, residuals)
-        return residuals, standardized
-
-    def residuals(self, X: ArrayLike) -> Array:
-        """Score rows without learning them.
-
-        Parameters
-        ----------
-        X : array-like of shape (N, n) or (n,)
-
-        Returns
-        -------
-        ndarray of shape (N,)
-        """
-        rows = self._rows_to_score(X, streaming=True)
-        residuals = np.empty(len(rows))
-        self._run(rows, False, rows[:0], residuals)
-        return residuals
-
-    def transform(self, X: ArrayLike) -> Array:
-        """Project standardised rows on the components.
-
-        Parameters
-        ----------
-        X : array-like of shape (N, n)
-
-        Returns
-        -------
-        ndarray of shape (N, r)
-        """
-        coordinates: Array = self._standardize(self._rows_to_score(X)) @ self.components_.conj().T
-        return coordinates
-
     def exact_decomposition(self) -> tuple[Array, Array]:
         """Decompose `covariance_` in full.
 
@@ -219,20 +152,6 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovari
             As rows.
         """
         return decompose(self.covariance_)
-
-    def direction_cosines(self, reference: ArrayLike | None = None) -> Array:
-        """Measure each component's cosine to its reference direction.
-
-        Parameters
-        ----------
-        reference : array-like of shape (r, n), optional
-            One direction for each component. By default, the exact eigenvectors.
-
-        Returns
-        -------
-        ndarray of shape (r,)
-        """
-        return self.alignment(reference).cosines
 
     def alignment(self, reference: ArrayLike | None = None) -> Alignment:
         """Compare the components with reference directions.
@@ -249,7 +168,8 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovari
         """
         R, r = self.covariance_, self.params_["n_components"]
         eigenvalues, vectors = decompose(R)
-        tied = find_ties(eigenvalues, vectors, R, self.effective_samples_)[:r]
+        magnitudes = np.abs(vectors) ** 2 @ R.diagonal().real
+        tied = find_ties(eigenvalues, magnitudes, self.effective_samples_)[:r]
         return align(self.components_, vectors[:r] if reference is None else reference, tied)
 
     @property
@@ -311,14 +231,12 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovari
         state, settings = self._state, self._settings
         # With working space of their own, calls that only score can run side by side.
         sample = self._sample if learn else new_sample(state, settings)
-        if len(outputs) < 2:
-            outputs = outputs[0] if outputs else rows[:0], _NO_RESIDUALS
+        outputs = self._both(rows, outputs)
         _run_for(rows.dtype)(state, settings, self._solver, sample, rows, learn, *outputs)
 
     def _allocate(self) -> None:
         super()._allocate()
         self._solver = new_solver(self.params_, self.n_features_in_, self.dtype_)
-        self._n_features_out = self.params_["n_components"]
 
     def _state_arrays(self) -> dict[str, Array]:
         solver, n = self._solver, self.n_features_in_
@@ -336,4 +254,4 @@ class MinorTracker(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseCovari
 def _run_for(dtype: np.dtype[Any]) -> Callable[..., None]:
     like, rows = MinorTracker().start(1, dtype), np.empty((1, 1), dtype)
     model = like._state, like._settings, like._solver, like._sample
-    return entry_point(run, *model, rows, True, rows, _NO_RESIDUALS)
+    return entry_point(run, *model, rows, True, rows, NO_RESIDUALS)

@@ -9,19 +9,25 @@ from minortrack.estimator import check_choice, check_count, check_number
 
 def resolve(given: dict[str, Any], n: int) -> dict[str, Any]:
     """Check the parameters for samples of n values, and work out every default."""
-    r = given["n_components"]
-    r = max(1, min(4, n // 2)) if r is None else check_count("n_components", r)
-    if r > n:
-        raise ValueError(f"n_components={r} is more than the samples' n_features={n}")
-    method = check_choice("method", given["method"], "wpast", "past")
-    weights = _resolve_weights(given["weights"], method, r)
-    return {
-        "n_components": r,
-        "method": method,
+    shared = resolve_shared(given, n)
+    weights = _resolve_weights(given["weights"], shared["method"], shared["n_components"])
+    return shared | {
         "solver": check_choice("solver", given["solver"], "direct", "gradient"),
         "stride": check_count("stride", given["stride"]),
         "weights": weights,
         "learning_rate": _resolve_learning_rate(given["learning_rate"], weights or [1.0]),
+    }
+
+
+def resolve_shared(given: dict[str, Any], n: int) -> dict[str, Any]:
+    """The same, for those that both trackers have."""
+    r = given["n_components"]
+    r = max(1, min(4, n // 2)) if r is None else check_count("n_components", r)
+    if r > n:
+        raise ValueError(f"n_components={r} is more than the samples' n_features={n}")
+    return {
+        "n_components": r,
+        "method": check_choice("method", given["method"], "wpast", "past"),
         "random_state": check_count("random_state", given["random_state"], low=0),
     }
 

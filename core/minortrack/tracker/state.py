@@ -36,13 +36,17 @@ class Solver(NamedTuple):
     square: Array  # (r, r)
 
 
+def random_basis(r: int, n: int, seed: int) -> Array:
+    """r orthonormal rows."""
+    return np.linalg.qr(np.random.default_rng(seed).normal(size=(n, r)))[0].T
+
+
 def new_solver(params: dict[str, Any], n: int, dtype: np.dtype[Any]) -> Solver:
     """The solver before the first sample, from a tracker's resolved parameters."""
     r = params["n_components"]
     weights = np.sort(params["weights"] or np.ones(r))
     basis, state_rows, start = (padded(r, n, dtype) for _ in range(3))
-    rng = np.random.default_rng(params["random_state"])
-    start[:, :n] = np.linalg.qr(rng.normal(size=(n, r)))[0].T
+    start[:, :n] = random_basis(r, n, params["random_state"])
     basis[...] = start
     state_rows[...] = start / np.sqrt(weights)[:, np.newaxis]
     work = padded(2 * r + 2, n, dtype)

@@ -27,6 +27,24 @@ def graded_components(X, r, memory=1000, **options):
     return 1 / values[::-1][:r], vectors.T[::-1][:r]
 
 
+def signal_tracker(X, basis, memory, block):
+    """Each row's residual, and the last eigenvalues and basis, with an explicit low-rank R.
+
+    `basis` has one row more than is scored by. A block's rotations are exact here.
+    """
+    R, total, n_waiting, residuals = np.zeros((X.shape[1],) * 2), 0, 0, []
+    for count, x in enumerate(X, 1):
+        residuals.append(np.linalg.norm(x - basis[:-1].conj() @ x @ basis[:-1]) ** 2)
+        R, total = (1 - 1 / memory) * R + np.outer(x, x.conj()), (1 - 1 / memory) * total + 1
+        if (n_waiting := n_waiting + 1) >= min(block, count // 32):
+            Z = R @ basis.T
+            rotation = np.linalg.eigh(basis.conj() @ Z)[1][:, ::-1]
+            Q, triangle = np.linalg.qr(Z @ rotation)
+            basis, lengths, n_waiting = Q.T, abs(triangle.diagonal()), 0
+            R, eigenvalues = Q * lengths @ Q.conj().T, lengths / total
+    return np.array(residuals), eigenvalues[:-1], basis[:-1]
+
+
 def angles(A, B):
     """Degrees between matching rows, whatever their length or phase."""
     A, B = np.atleast_2d(A, B)

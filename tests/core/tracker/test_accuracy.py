@@ -171,3 +171,16 @@ def test_tennessee_eastman(data_dir):
     tracker = MinorTracker(center=True, scale=True).partial_fit(X)
     vectors = naive.minor_components(X, 4, 1040, center=True, scale=True)[1]
     assert angles(tracker.components_, vectors).max() < 1
+
+
+@both_types
+@pytest.mark.parametrize("n_laws", [0, 2])
+def test_a_stride_among_ties_keeps_out_of_the_signal_and_finds_what_is_not_tied(dtype, n_laws):
+    X = gaussian([0.1, 0.4][:n_laws] + [1] * 40 + [4, 30, 1000], 256 * 24, dtype)
+    tracker = MinorTracker(5, stride=256).partial_fit(X[:2048])
+    for block in np.split(X[2048:], 16):
+        values, vectors = tracker.partial_fit(block).exact_decomposition()
+        leak = np.linalg.norm(tracker.components_ @ vectors[-3:].conj().T, 2)
+        assert np.degrees(leak) < 0.5
+        assert (tracker.alignment().angles_deg[:n_laws] < 0.5).all()
+        assert tracker.eigenvalues_ == pytest.approx(values[:5], rel=0.13)

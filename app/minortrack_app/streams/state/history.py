@@ -116,7 +116,8 @@ class History:
         if self.bearings is not None:
             for look in output.looks:
                 self.bearings.add(look, times[look.sample - pipeline.n_samples])
-        if self._angles_are_due(end, arrival) and pipeline.tracker.is_ready_:
+        has_angles = pipeline.config.subspace == "minor"
+        if has_angles and self._angles_are_due(end, arrival) and pipeline.tracker.is_ready_:
             self.measured = (end, arrival)
             angles = pipeline.tracker.alignment().angles_deg
             self.angles.extend(np.r_[pipeline.n_samples - 1, times[-1], angles][:, np.newaxis])

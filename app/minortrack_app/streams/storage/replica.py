@@ -90,6 +90,7 @@ class Replica:
 
     async def open(self) -> None:
         """Claim memory, and load the state. `close` gives the memory back."""
+        await self.resources.wait_for_kernels(self.config)
         await self._memory.claim(self.budget.memory, self.budget.job_memory)
         try:
             await self._load_checkpoint()
@@ -324,6 +325,7 @@ async def first_state(
         state = StreamState(config, settings) if saved is None else snapshot.load(saved, settings)
         return wire.dumps(state.summary()), None if saved is None else snapshot.dump(state)
 
+    await resources.wait_for_kernels(config)
     budget = limits.budget_for(config, settings)
     await memory.claim(budget.memory, budget.job_memory)
     try:

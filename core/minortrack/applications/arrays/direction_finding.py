@@ -3,6 +3,7 @@
 from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
@@ -18,11 +19,20 @@ from minortrack.applications.arrays.geometry import (
 )
 from minortrack.applications.arrays.scanning import scan
 from minortrack.applications.arrays.sources import Sources, find_sources
-from minortrack.applications.moments import array_covariance, physical_covariance, smoothed
-from minortrack.applications.noise import Split, split
+from minortrack.applications.moments import (
+    array_covariance,
+    physical_covariance,
+    require_complex,
+    require_samples,
+    smoothed,
+)
+from minortrack.applications.noise import Split, split, split_signals
 from minortrack.covariance import BaseCovariance
 from minortrack.estimator import check_count, check_number
 from minortrack.samples import Array
+from minortrack.tracker import SignalTracker
+
+ArrayModel = BaseCovariance | SignalTracker
 
 MAX_COUNTED = 6
 
@@ -35,7 +45,7 @@ _ALIASING = (
 
 
 def music(
-    tracker: BaseCovariance,
+    tracker: ArrayModel,
     positions: ArrayLike,
     n_sources: int | None = None,
     *,
@@ -51,7 +61,8 @@ def music(
 
     Parameters
     ----------
-    tracker : MinorTracker or RunningCovariance
+    tracker : MinorTracker, SignalTracker or RunningCovariance
+        A SignalTracker needs a component for each source, and takes the noise to be white.
     positions : array-like of shape (n, 2) or (n, 3)
         In wavelengths: a source in unit direction u reaches the sensor at p as exp(+j 2π p·u).
     n_sources : int, optional
@@ -146,7 +157,7 @@ class DirectionFinder:
         self._layout = layout if is_small else _Layout(points, *self._options)
         self.geometry = self._layout.geometry
 
-    def directions(self, tracker: BaseCovariance) -> Directions:
+    def directions(self, tracker: ArrayModel) -> Directions:
         """The result of `music`."""
         layout, parts, (places, power, have_aliases) = self._find(tracker, len(self._points))
         geometry, n_signals = layout.geometry, self._n_sources or parts.rank
@@ -164,7 +175,7 @@ class DirectionFinder:
         return found
 
     def sources(
-        self, tracker: BaseCovariance, most: int = MAX_COUNTED
+        self, tracker: ArrayModel, most: int = MAX_COUNTED
     ) -> tuple[Array, Array | None, Array]:
         """Only the `azimuth_deg`, `elevation_deg` and `power` of `music`, which is quicker.
 
@@ -176,10 +187,30 @@ class DirectionFinder:
         measured = elevation[order] if self.geometry.has_elevation else None
         return azimuth[order], measured, found.power[order]
 
-    def _find(self, tracker: BaseCovariance, most: int) -> tuple["_Layout", Split, Sources]:
+    def _find(self, tracker: ArrayModel, most: int) -> tuple["_Layout", Split, Sources]:
+        if (n := getattr(tracker, "n_features_in_", len(self._points))) != len(self._points):
+            raise ValueError(f"there are {len(self._points)} positions for {n} channels")
+        if isinstance(tracker, SignalTracker):
+            layout, parts = self._layout, self._split_subspace(tracker)
+        else:
+            layout, parts = self._split_covariance(tracker)
+        n_samples = tracker.effective_samples_
+        return layout, parts, find_sources(layout.geometry, parts, n_samples, self._n_sources, most)
+
+    def _split_subspace(self, tracker: SignalTracker) -> Split:
+        signals, noise = _signals(tracker), tracker.noise_variance_
+        require_complex(tracker)
+        if self._gains is not None:
+            signals, noise = signals / self._gains, noise * np.mean(np.abs(self._gains) ** -2)
+        parts = split_signals(self._layout.views(signals), noise, tracker.effective_samples_)
+        if (self._n_sources or 0) > len(parts.vectors):
+            raise ValueError(
+                f"{self._n_sources} sources need as many components; the tracker has {len(signals)}"
+            )
+        return parts
+
+    def _split_covariance(self, tracker: BaseCovariance) -> tuple["_Layout", Split]:
         covariance, is_live = array_covariance(tracker, self._samples_needed)
-        if len(is_live) != len(self._points):
-            raise ValueError(f"there are {len(self._points)} positions for {len(is_live)} channels")
         if self._gains is not None:
             covariance = covariance / np.outer(self._gains[is_live], self._gains[is_live].conj())
         layout = self._layout
@@ -191,8 +222,7 @@ class DirectionFinder:
                 silent = np.flatnonzero(~is_live)
                 raise ValueError(f"without the silent channels {silent}, {error}") from None
         n_samples = tracker.effective_samples_
-        parts = split(layout.averaged(covariance), n_samples, self._n_sources or 0)
-        return layout, parts, find_sources(layout.geometry, parts, n_samples, self._n_sources, most)
+        return layout, split(layout.averaged(covariance), n_samples, self._n_sources or 0)
 
 
 def calibrate_array(
@@ -241,12 +271,12 @@ def calibrate_array(
     return gains
 
 
-def count_sources(tracker: BaseCovariance) -> int:
+def count_sources(tracker: ArrayModel) -> int:
     """Count the independent signals, in noise that may be unequal or correlated between channels.
 
     Parameters
     ----------
-    tracker : MinorTracker or RunningCovariance
+    tracker : MinorTracker, SignalTracker or RunningCovariance
 
     Returns
     -------
@@ -265,10 +295,22 @@ def count_sources(tracker: BaseCovariance) -> int:
     >>> count_sources(MinorTracker().fit(X))
     2
     """
+    if isinstance(tracker, SignalTracker):
+        signals = _signals(tracker)
+        return split_signals(signals, tracker.noise_variance_, tracker.effective_samples_).rank
     covariance = physical_covariance(tracker, getattr(tracker, "n_features_in_", 0))
     is_live = covariance.diagonal().real > 0
     live = covariance[np.ix_(is_live, is_live)]
     return split(live, tracker.effective_samples_).rank if is_live.any() else 0
+
+
+def _signals(tracker: SignalTracker) -> Array:
+    """The components, each as long as its deviation above the noise."""
+    require_samples(tracker, tracker.n_components or 1, SignalTracker)
+    eigenvalues, vectors = tracker.principal_axes()
+    deviations = np.sqrt(np.maximum(eigenvalues - tracker.noise_variance_, 0))
+    signals: Array = deviations[:, np.newaxis] * vectors
+    return signals
 
 
 class _Layout:
@@ -299,6 +341,16 @@ class _Layout:
         if (opposite := self._opposite) is not None:
             covariance = (covariance + covariance[np.ix_(opposite, opposite)].conj()) / 2
         return covariance
+
+    def views(self, signals: Array) -> Array:
+        """Rows whose outer products add up to those of `signals`, `averaged`."""
+        rows, size = signals, len(self.geometry.points)
+        if self._order is not None:
+            rows = sliding_window_view(rows[:, self._order], size, axis=1).reshape(-1, size)
+        if self._opposite is not None:
+            rows = np.vstack([rows, rows[:, self._opposite].conj()])
+        weighted: Array = rows * np.sqrt(len(signals) / len(rows))
+        return weighted
 
     @cached_property
     def grid(self) -> tuple[Array, Array | slice]:

@@ -219,7 +219,7 @@ class _Fit:
 
     def _shares(self, waves: Array) -> Array:
         """The part of each unit wave that lies in the signal subspace."""
-        inside = waves @ self._parts.vectors[self._n_noise :].conj().T
+        inside = waves @ self._parts.vectors[self._n_noise - len(self._points) :].conj().T
         shares: Array = np.vecdot(inside, inside).real
         return shares
 

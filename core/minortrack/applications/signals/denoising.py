@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minortrack.applications.moments import NotReadyError
-from minortrack.covariance import BaseCovariance
+from minortrack.covariance import BaseStatistics
 from minortrack.dictionary import KPCADictionary
 from minortrack.embedding import embed
 from minortrack.estimator import check_count
@@ -18,7 +18,7 @@ def denoise(
     signal: ArrayLike,
     *,
     hop: int = 1,
-    tracker: BaseCovariance | None = None,
+    tracker: BaseStatistics | None = None,
 ) -> Array:
     """Code each window of a signal sparsely, and average the reconstructions where they overlap.
 
@@ -29,7 +29,7 @@ def denoise(
     signal : array-like of shape (samples,) or (samples, channels)
     hop : int, default=1
         Samples between windows. A longer hop is faster, and averages less.
-    tracker : MinorTracker or RunningCovariance, optional
+    tracker : MinorTracker, SignalTracker or RunningCovariance, optional
         The one that centred or scaled the windows before the dictionary learned them.
 
     Returns
@@ -82,7 +82,7 @@ def denoise(
 
 
 def _reconstruct(
-    dictionary: KPCADictionary, tracker: BaseCovariance | None, windows: Array
+    dictionary: KPCADictionary, tracker: BaseStatistics | None, windows: Array
 ) -> Array:
     if tracker is None:
         return dictionary.reconstruct(windows)
