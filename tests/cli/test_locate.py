@@ -43,6 +43,7 @@ def write_raw(path, kind, samples=X):
 
 def assert_both_found(result):
     assert_allclose(result.json["azimuth_deg"], [70, 200], atol=0.5)
+    assert not result.json["moving"]
     assert_allclose(result.json["power"], [0.01, 0.01], rtol=0.1)
 
 
@@ -87,7 +88,9 @@ def test_a_moving_source_is_one_track_and_is_plotted(locate, tmp_path):
     path = np.linspace(330, 400, 6000)
     np.save(tmp_path / "a.npy", heard(path))
     options = *TUNED, "--elevation", 0, "--every", 0.01
-    (track,) = locate("a.npy", *options, "--json").json["tracks"]
+    result = locate("a.npy", *options, "--json").json
+    (track,) = result["tracks"]
+    assert (result["moving"], result["azimuth_deg"]) == (True, [pytest.approx(40, abs=2)])
     assert track["sample"] == [*range(50, 6000, 100)]
     assert turn(track["azimuth_deg"], path[track["sample"]]).max() < 2
     assert "1 track" in locate("a.npy", *options, "--plot", tmp_path / "a.svg").out

@@ -78,7 +78,9 @@ def test_every_call_needs_a_token_and_a_change_needs_the_write_token(guarded):
         path = template.format(stream_id="a", name="p", event=0)
         for method in methods:
             statuses = [call(guarded, method, path, t).status_code for t in (None, "wrong", READ)]
-            is_query = method == "get" or path.endswith((*queries, "denoise", "reconcile"))
+            is_query = method == "get" or path.endswith(
+                (*queries, "calibration", "denoise", "reconcile")
+            )
             if path.startswith(("/v1", "/metrics")):
                 assert statuses[:2] == [401, 401], path
             assert (statuses[2] != 403) == is_query, path

@@ -115,18 +115,21 @@ def locate(
         except ValueError as error:
             raise CommandError(str(error), Exit.REFUSED) from error
     result = {k: v for k, v in found._asdict().items() if not k.startswith(("grid", "spectrum"))}
+    moving = bool(tracks and recording.is_complex and locating.have_moved(locator, tracks))
+    if tracks and moving:  # Over the whole recording, such a source is only a smear.
+        result = dict.fromkeys(result) | locating.latest(tracks) | {"ambiguity": found.ambiguity}
     if plot:
         save_bearings(plot, file.name, tracks or [])
     if as_json:
-        shown = {"tracks": tracks, "positions": sensors, "input": summarize(recording)}
-        print_json(result | shown)
+        shown = {"moving": moving, "tracks": tracks, "positions": sensors}
+        print_json(result | shown | {"input": summarize(recording)})
         return
     print_summary(file, recording)
-    _print_sources(result)
+    _print_sources(result, moving)
     if tracks:
         _print_tracks(tracks)
     if plot:
-        say(f"\nWrote {plot}")
+        heading(f"Wrote {plot}")
 
 
 def _check_channels(recording: "Recording", file: Path, n_sensors: int) -> None:
@@ -171,8 +174,8 @@ def _blocks(recording: "Recording", doing: str) -> "Iterator[Array]":
             advance(recording.tally.rows / (recording.n_rows or 1))
 
 
-def _print_sources(found: dict[str, Any]) -> None:
-    count = counted(len(found["azimuth_deg"]), "source")
+def _print_sources(found: dict[str, Any], moving: bool) -> None:
+    count = counted(len(found["azimuth_deg"]), "source") + ", as last heard" * moving
     heading(f"{count}; azimuth runs counter-clockwise from +x")
     columns = {
         ">azimuth": (found["azimuth_deg"], "{:.1f}°"),

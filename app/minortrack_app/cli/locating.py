@@ -9,10 +9,13 @@ import numpy as np
 
 from minortrack import RunningCovariance
 from minortrack.applications import DirectionFinder, Directions, SourceTracks, locate
+from minortrack.applications.arrays.geometry import as_positions, steering, unit_vectors
 from minortrack.applications.wideband.localization import choose_band
 from minortrack.samples import Array
 
 Blocks = Iterable[Array]
+
+_LEAST_LIKENESS = 0.97  # of two waves that are about a seventh of a beam apart
 
 
 class Locator(NamedTuple):
@@ -78,6 +81,31 @@ def follow(locator: Locator, blocks: Blocks, look: int, rate: float | None) -> l
             values = (None if field is None else field[i] for field in found)
             records[track].append((number * look + sum(lengths) // 2, *values))
     return [_track(track, rows, rate) for track, rows in sorted(records.items())]
+
+
+def have_moved(locator: Locator, tracks: list[dict[str, Any]]) -> bool:
+    """Whether a source's wave over some quarter of its track is unlike that over the first."""
+    points = as_positions(locator.wavelengths)
+    for track in _lasting(tracks):
+        elevation = 0.0 if track["elevation_deg"] is None else track["elevation_deg"]
+        quarters = np.array_split(unit_vectors(track["azimuth_deg"], elevation), 4)
+        places = np.array([np.median(quarter, axis=0) for quarter in quarters])
+        if np.abs(steering(points, places - places[0]).mean(axis=1)).min() < _LEAST_LIKENESS:
+            return True
+    return False
+
+
+def latest(tracks: list[dict[str, Any]]) -> dict[str, Array | None]:
+    """The last bearing of each track that lasted, in order of azimuth."""
+    lasting = sorted(_lasting(tracks), key=lambda track: track["azimuth_deg"][-1])
+    return {
+        name: None if lasting[0][name] is None else np.array([t[name][-1] for t in lasting])
+        for name in ("azimuth_deg", "elevation_deg", "power")
+    }
+
+
+def _lasting(tracks: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [track for track in tracks if len(track["sample"]) >= 8]
 
 
 def _numbered(blocks: Blocks, look: int) -> Iterator[tuple[int, Array]]:

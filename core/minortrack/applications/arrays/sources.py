@@ -49,10 +49,12 @@ def find_sources(
     else:  # The array is not quite as described, and the exact weights would trust it too much.
         places, _, amplitudes = fit.refine(fit.tolerant, places)
         power = fit.powers / fit.tolerant_weights @ np.abs(amplitudes) ** 2
-    power = np.minimum(
-        power, fit.powers.sum()
-    )  # Sources that the fit has merged cancel each other.
     strongest = np.argsort(-power)[: n_sources or most]
+    # The fit of one smeared source may be two in one place, whose huge amplitudes cancel.
+    total = fit.powers.sum()
+    if n_sources is None:
+        strongest = np.delete(strongest, np.flatnonzero(power[strongest] > 100 * total)[1::2])
+    power = np.minimum(power, total)
     places, have_aliases = fit.nearest_aliases(places[strongest])
     return Sources(places, power[strongest], have_aliases)
 
