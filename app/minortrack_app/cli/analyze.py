@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from minortrack_app.cli import findings
-from minortrack_app.cli.command import CommandError, Exit
+from minortrack_app.cli.command import CommandError, Exit, check_target
 from minortrack_app.cli.file_options import File, Reading
 from minortrack_app.cli.file_summary import (
     may_be_a_row_per_sensor,
@@ -52,8 +52,8 @@ def analyze(
 ) -> None:
     """Find the laws and the alarms in a file."""
     for source in filter(None, [file, baseline]):
-        _check_target("--output", output, source, ".csv", ".parquet")
-        _check_target("--plot", plot, source, ".png", ".svg", ".pdf")
+        check_target("--output", output, source, ".csv", ".parquet")
+        check_target("--plot", plot, source, ".png", ".svg", ".pdf")
     if baseline:
         if model.warmup or model.monitor is False:
             raise CommandError(
@@ -115,17 +115,6 @@ def _compile(config: Config) -> None:
     if jobs := warmup.load_kernels([f"{config['dtype']} {part}" for part in parts]):
         with progress("Compiling kernels for this machine, once") as advance:
             warmup.compile_kernels(jobs, lambda done, total: advance(done / total))
-
-
-def _check_target(option: str, path: Path | None, source: Path, *suffixes: str) -> None:
-    if path is None:
-        return
-    if path.suffix.lower() not in suffixes:
-        raise CommandError(f"{option} takes a name that ends in {' or '.join(suffixes)}")
-    if not path.parent.is_dir():
-        raise CommandError(f"{option}: there is no folder {path.parent}")
-    if path.exists() and source.exists() and path.samefile(source):
-        raise CommandError(f"{option} would overwrite the file that is to be read")
 
 
 def _check_size(recording: "Recording", model: Model) -> None:
