@@ -52,6 +52,8 @@ def compare(n, r, stride, dtype=float, rank=0, **options):
     """
     work = n * n * (r + 4 if stride == 1 else 1) + 2000
     n_samples = STRIDE * max(16, 200_000_000 // work // STRIDE)
+    if rank:  # Rows that came round again within the memory would not be white.
+        n_samples = max(n_samples, STRIDE * (n // 2))
     X = (noisy_signals if rank else gaussian_stream)(n, rank or r, n_samples, dtype)
     tracker = MinorTracker(r, stride=stride, **options).fit(X)
     peer = lapack_tracker(X, r, stride)
