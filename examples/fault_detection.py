@@ -26,7 +26,7 @@ def report(title, out):
     print(f"\n{title}: alarm {out.alarm.mean():.0%}, off_baseline {out.off_baseline.mean():.0%}")
     if event := max(out.events, key=lambda event: event.peak, default=None):
         end = "still open" if event.end is None else f"until {event.end}"
-        print(f"  worst episode: {event.signal} from sample {event.start}, {end}")
+        print(f"  worst event: {event.signal} from sample {event.start}, {end}")
         print(
             f"  peak score {event.peak:.1f}; {CHANNELS[event.suspect]} read {event.reading:.2f}, "
             f"and the other sensors say {event.estimate:.2f}"
