@@ -12,7 +12,7 @@ from minortrack_app.api.responses import JsonResponse
 from minortrack_app.pipeline.event_log import EventLog, EventPage, Order
 from minortrack_app.pipeline.events import AlarmEvent, Signal
 from minortrack_app.pipeline.status import Description
-from minortrack_app.streams.state.recordings import Recording
+from minortrack_app.streams.state.recordings import EventRecording
 from minortrack_app.streams.storage.entry import Entry
 from minortrack_app.streams.storage.replica import Replica
 from minortrack_client.wire import ServiceError
@@ -23,7 +23,7 @@ EventId = Annotated[int, Path(ge=0, examples=[0])]
 
 
 class RecordedEvent(AlarmEvent):
-    recording: Recording | None
+    recording: EventRecording | None
 
 
 @router.get("/alarms", response_model=EventPage)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from minortrack_app.spreadsheet import as_text
-from minortrack_app.streams.state.recordings import Recording
+from minortrack_app.streams.state.recordings import EventRecording
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def to_csv(recording: Recording, suspects: list[str]) -> str:
+def to_csv(recording: EventRecording, suspects: list[str]) -> str:
     """Every channel's readings, then what was expected of each suspect. A gap is an empty cell."""
     names = recording["channels"]
     named = list(zip(names, recording["readings"].T, strict=True))

@@ -19,7 +19,7 @@ from minortrack_app.cli.file_summary import (
     print_summary,
     summarize,
 )
-from minortrack_app.cli.model_options import Config, Model
+from minortrack_app.cli.model_options import Config, ModelOptions
 from minortrack_app.cli.server_options import AsJson
 from minortrack_app.cli.terminal import counted, heading, print_json, progress, say
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 def analyze(
     file: File,
     reading: Reading,
-    model: Model,
+    model: ModelOptions,
     baseline: Annotated[
         Path | None,
         typer.Option(
@@ -117,7 +117,7 @@ def _compile(config: Config) -> None:
             warmup.compile_kernels(jobs, lambda done, total: advance(done / total))
 
 
-def _check_size(recording: "Recording", model: Model) -> None:
+def _check_size(recording: "Recording", model: ModelOptions) -> None:
     rows, channels = recording.n_rows or 0, len(recording.channels)
     window = model.window or 1
     if channels * window == 1:

@@ -18,7 +18,7 @@ from minortrack_app.settings import Settings, StartupError
 
 
 @dataclass(frozen=True)
-class Target(Server):
+class DemoServer(Server):
     """The server options without MINORTRACK_URL, which may name a server in production."""
 
     url: Annotated[
@@ -28,7 +28,7 @@ class Target(Server):
 
 
 def demo(
-    server: Target,
+    server: DemoServer,
     duration: Annotated[
         float | None,
         typer.Option(
@@ -57,7 +57,7 @@ def demo(
                     url = stack.enter_context(temporary_server(port, partial(say, stderr=True)))
             except StartupError as error:
                 raise CommandError(str(error), Exit.REFUSED) from None
-            server = Target(url)
+            server = DemoServer(url)
         _play(server, duration)
 
 

@@ -31,7 +31,7 @@ def _option(description: str, *names: str, default: str | bool = False, **more: 
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelOptions:
     """None stands for an option that was not given."""
 
     n_components: Annotated[

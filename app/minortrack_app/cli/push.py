@@ -18,7 +18,7 @@ from minortrack_app.cli.file_summary import (
     summarize,
 )
 from minortrack_app.cli.findings import describe_model
-from minortrack_app.cli.model_options import Model
+from minortrack_app.cli.model_options import ModelOptions
 from minortrack_app.cli.server_options import AsJson, Server
 from minortrack_app.cli.terminal import counted, print_json, progress, say, warn
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 def push(
     file: File,
     reading: Reading,
-    model: Model,
+    model: ModelOptions,
     server: Server,
     stream: Annotated[
         str | None,

@@ -27,7 +27,7 @@ class Schedule(NamedTuple):
     """How often these readings have set the clock back, up to and including this one."""
 
 
-class Clock:
+class PeriodClock:
     """Which period is open. A copy can tell what readings would do before they are taken."""
 
     def __init__(self, period: float) -> None:
@@ -87,7 +87,7 @@ class Aligner:
             raise ValueError(f"period must be a positive number of seconds, not {period}")
         if max_age is not None and not max_age >= 0:
             raise ValueError(f"max_age must be 0 or more seconds, not {max_age}")
-        self.clock = Clock(period)
+        self.clock = PeriodClock(period)
         self.max_age = max_age
         self._values: Array = np.full(n_channels, np.nan)
         # Each value's era and time as one complex number, so that the greatest is the latest.
@@ -132,7 +132,7 @@ class Aligner:
         if np.isnan(self.clock.open):
             return self._no_samples()
         periods = np.array([self.clock.open])
-        self.clock = Clock(self.clock.period)
+        self.clock = PeriodClock(self.clock.period)
         return self._samples(self._values[None], self._dates[None], periods)
 
     def add_channels(self, count: int) -> None:

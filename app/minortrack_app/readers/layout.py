@@ -14,7 +14,7 @@ from statistics import mode, multimode
 from minortrack_app.readers.cells.numbers import MISSING, decimal_marks, is_number, is_stamp
 from minortrack_app.readers.channels.names import is_time_name
 from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
-from minortrack_app.readers.source import Chunk
+from minortrack_app.readers.source import TextBlock
 
 Row = list[str]
 
@@ -69,7 +69,7 @@ def _hides_number(cell: str) -> bool:
 class Layout:
     """The delimiter, the names, the columns of numbers, and the lines that are no data."""
 
-    def __init__(self, head: Chunk, options: ReadOptions) -> None:
+    def __init__(self, head: TextBlock, options: ReadOptions) -> None:
         self._missing = MISSING.union(options.missing)
         numbered = enumerate(head.lines, head.first_line)
         count = min(2000, max(300, 50_000 * head.n_lines // max(1, len(head.data))))

@@ -41,7 +41,7 @@ Pieces = Iterable[tuple[bytes, float | None]]
 
 
 @dataclass(frozen=True)
-class Chunk:
+class TextBlock:
     """Whole lines in UTF-8, each ended by a line feed."""
 
     data: bytes
@@ -79,8 +79,8 @@ class TextSource:
 
     def __init__(self, read: Callable[[], Pieces], options: ReadOptions, live: bool) -> None:
         self._read, self._options, self.live = read, options, live
-        self.head, self._in_head = Chunk(b"", options.skip_lines + 1, 0), 0
-        self._arrivals: queue.Queue[Chunk | Exception | None] = queue.Queue(maxsize=4)
+        self.head, self._in_head = TextBlock(b"", options.skip_lines + 1, 0), 0
+        self._arrivals: queue.Queue[TextBlock | Exception | None] = queue.Queue(maxsize=4)
         if live:
             threading.Thread(target=self._receive, daemon=True).start()
         self.extend_head()
@@ -90,13 +90,13 @@ class TextSource:
         before = self.head
         for more in self._rest(SETTLE_SECONDS) if len(before.data) < LONGEST_HEAD else ():
             data, n_lines = self.head.data + more.data, self.head.n_lines + more.n_lines
-            self.head = Chunk(data, before.first_line, n_lines, more.progress)
+            self.head = TextBlock(data, before.first_line, n_lines, more.progress)
             self._in_head += 1
             if len(data) - len(before.data) >= CHUNK_BYTES // 2:
                 break
         return self.head is not before
 
-    def parse(self, function: Callable[[Chunk], Block]) -> Iterator[Block]:
+    def parse(self, function: Callable[[TextBlock], Block]) -> Iterator[Block]:
         """All of the text, in order. Arrow releases the GIL, so a file is parsed on many cores."""
         with ThreadPoolExecutor(THREADS) as pool:
             parsing: deque[Future[Block]] = deque()
@@ -106,10 +106,10 @@ class TextSource:
                     yield parsing.popleft().result()
             yield from (future.result() for future in parsing)
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[TextBlock]:
         return chain([self.head], self._rest())
 
-    def _rest(self, patience: float | None = None) -> Iterator[Chunk]:
+    def _rest(self, patience: float | None = None) -> Iterator[TextBlock]:
         """What follows the head. A live source is left `patience` seconds after its first chunk."""
         if not self.live:
             yield from islice(_cut_into_lines(self._read(), self._options), self._in_head, None)
@@ -131,7 +131,7 @@ class TextSource:
             self._arrivals.put(error)
 
 
-def _cut_into_lines(pieces: Pieces, options: ReadOptions) -> Iterator[Chunk]:
+def _cut_into_lines(pieces: Pieces, options: ReadOptions) -> Iterator[TextBlock]:
     rest, line, decoder = b"", 1, None
     for raw, progress in chain(filter(lambda piece: piece[0], pieces), [(b"", 1.0)]):
         if decoder is None:
@@ -148,7 +148,7 @@ def _cut_into_lines(pieces: Pieces, options: ReadOptions) -> Iterator[Chunk]:
         while data and line <= options.skip_lines:
             data, line = data[data.index(b"\n") + 1 :], line + 1
         if n_lines := int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))):
-            yield Chunk(data, line, n_lines, progress)
+            yield TextBlock(data, line, n_lines, progress)
             line += n_lines
 
 

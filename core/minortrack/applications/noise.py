@@ -35,7 +35,7 @@ class Split(NamedTuple):
     """How many independent signals stand above the noise."""
 
 
-class _Fit(NamedTuple):
+class _NoiseFit(NamedTuple):
     information: float  # Akaike's criterion, halved
     rank: int
     eigenvalues: Array  # of the whitened covariance
@@ -54,7 +54,7 @@ def split(covariance: Array, n_samples: float, n_signals: int = 0) -> Split:
     if rank <= n_signals or n > MAX_MODELLED or n_samples < 2 * n:
         return Split(eigenvalues, vectors, rank)
 
-    white = _Fit(_information(eigenvalues, n_samples, rank, 1), rank, eigenvalues, vectors)
+    white = _NoiseFit(_information(eigenvalues, n_samples, rank, 1), rank, eigenvalues, vectors)
     covariance = covariance / unit + ROUNDING * np.eye(n)
     # No sensor's own noise exceeds what the others fail to predict of it (Guttman).
     unpredicted = 1 / (np.abs(vectors.T) ** 2 @ (1 / eigenvalues)).min()
@@ -112,8 +112,8 @@ def _fit_noise(
     ranks: range,
     model: NoiseModel,
     n_parameters: int,
-    rival: _Fit,
-) -> _Fit:
+    rival: _NoiseFit,
+) -> _NoiseFit:
     """Factor analysis by Fisher scoring, with the fewest signals that suffice, or the rival."""
     n, rank = len(covariance), ranks.start
     parameters, before, n_left = np.zeros(n_parameters), np.inf, _ROUNDS_PER_RANK
@@ -129,7 +129,7 @@ def _fit_noise(
             step = score(duals[:, : n - rank], levels / levels.mean() - 1)
             parameters, before = parameters + step / max(1, np.abs(step).max()), information
         elif (count := description_length_count(eigenvalues, n_samples)) <= rank:
-            fit = _Fit(information, count, eigenvalues, (noise @ duals).T)
+            fit = _NoiseFit(information, count, eigenvalues, (noise @ duals).T)
             return fit if information < rival.information else rival
         else:
             rank += 1 + rank // 4

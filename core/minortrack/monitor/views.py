@@ -12,7 +12,6 @@ With z the standardised sample, R its correlation matrix and C = R⁻¹:
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import intp
 
 from minortrack.covariance.conditioning import condition, marginalize
 from minortrack.monitor.model import Model
@@ -90,8 +89,8 @@ def _mend(model: Model, X: Array, i: int, tile: Tile) -> None:
         tile.gaps[n_gaps] = j
         n_gaps += tile.is_missing[j]
     set_row(tile.factor, 0, 1.0, tile.standard, 0)
-    condition(model.precision, tile.gaps, n_gaps, tile.factor, intp(0))
-    marginalize(tile.marginal, model.precision, n_gaps, tile.factor, intp(0))
+    condition(model.precision, tile.gaps, n_gaps, tile.factor, 0)
+    marginalize(tile.marginal, model.precision, n_gaps, tile.factor, 0)
     set_row(tile.standard, 0, 1.0, tile.factor, 0)
     for j in range(X.shape[1]):
         tile.inverse_residual[j] = 1 / np.sqrt(max(tile.marginal[j, j].real, 1e-3))

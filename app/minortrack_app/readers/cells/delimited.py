@@ -17,7 +17,7 @@ import pyarrow.csv
 from minortrack_app.readers.cells.numbers import MISSING, find_notations, to_block
 from minortrack_app.readers.layout import DELIMITERS, WHITESPACE, Layout, Row, split
 from minortrack_app.readers.options import NoDataError, ReadOptions, quoted
-from minortrack_app.readers.source import Chunk, TextSource
+from minortrack_app.readers.source import TextBlock, TextSource
 from minortrack_app.readers.table import Block, Table, distinct, strings
 
 
@@ -51,11 +51,11 @@ class DelimitedTable(Table):
     def blocks(self) -> Iterator[Block]:
         return self._source.parse(self._parse)
 
-    def _parse(self, chunk: Chunk) -> Block:
+    def _parse(self, chunk: TextBlock) -> Block:
         above = max(0, self._layout.first_line - chunk.first_line)
         data = chunk.data.split(b"\n", above)[-1] if above else chunk.data
         data = _squeeze(data) if self._delimiter == WHITESPACE and data else data
-        rows = Chunk(data, chunk.first_line + above, chunk.n_lines - above)
+        rows = TextBlock(data, chunk.first_line + above, chunk.n_lines - above)
         block = self._parse_regular(rows) or self._parse_row_by_row(rows)
         block.skipped[:0] = [("title or header line", n) for n in self._layout.titles if above]
         block.progress = chunk.progress
@@ -77,7 +77,7 @@ class DelimitedTable(Table):
                 return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
         return None
 
-    def _parse_regular(self, chunk: Chunk) -> Block | None:
+    def _parse_regular(self, chunk: TextBlock) -> Block | None:
         if not (table := self._read_csv(chunk.data)):
             return None
         places = chunk.first_line + np.arange(chunk.n_lines)
@@ -103,7 +103,7 @@ class DelimitedTable(Table):
         has_words = any(block.words[j].any() for j in self._plain & block.words.keys())
         return None if has_words and b'"' in chunk.data else block
 
-    def _parse_row_by_row(self, chunk: Chunk) -> Block:
+    def _parse_row_by_row(self, chunk: TextBlock) -> Block:
         rows: list[Row] = []
         places, faults, skipped = [], {}, []
         width, needed = len(self.names), max(self._layout.numeric, default=0) + 1
@@ -122,7 +122,7 @@ class DelimitedTable(Table):
         block.faults, block.skipped = faults, skipped
         return block
 
-    def _records(self, chunk: Chunk) -> Iterator[tuple[int, Row]]:
+    def _records(self, chunk: TextBlock) -> Iterator[tuple[int, Row]]:
         """Rows with their line numbers. A quoted cell may span lines, but not swallow rows."""
         lines, i = chunk.lines, 0
         while i < len(lines):
@@ -139,7 +139,7 @@ class DelimitedTable(Table):
             i += span
 
 
-def _split_line(chunk: Chunk, delimiter: str, number: int) -> Row:
+def _split_line(chunk: TextBlock, delimiter: str, number: int) -> Row:
     return split(chunk.lines[number - chunk.first_line], delimiter)
 
 

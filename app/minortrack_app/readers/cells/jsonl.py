@@ -15,7 +15,7 @@ from pydantic_core import from_json
 from minortrack_app.readers.cells.numbers import is_number, to_block
 from minortrack_app.readers.cells.parquet import flat_columns
 from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
-from minortrack_app.readers.source import Chunk, TextSource
+from minortrack_app.readers.source import TextBlock, TextSource
 from minortrack_app.readers.table import Block, Table, from_numpy, strings
 
 Record = dict[str, Any]
@@ -75,12 +75,12 @@ class JsonLinesTable(Table):
     def blocks(self) -> Iterator[Block]:
         return self._source.parse(self._parse)
 
-    def _parse(self, chunk: Chunk) -> Block:
+    def _parse(self, chunk: TextBlock) -> Block:
         block = self._parse_regular(chunk) or self._parse_line_by_line(chunk)
         block.progress = chunk.progress
         return block
 
-    def _parse_regular(self, chunk: Chunk) -> Block | None:
+    def _parse_regular(self, chunk: TextBlock) -> Block | None:
         """Arrow reads records that are like the first ones in one call."""
         data = chunk.data
         if not data.startswith(b"{"):  # Arrow reads only objects
@@ -98,7 +98,7 @@ class JsonLinesTable(Table):
         places = chunk.first_line + np.arange(chunk.n_lines)
         return to_block([found[key] for key in self._keys], places, self._options)
 
-    def _parse_line_by_line(self, chunk: Chunk) -> Block:
+    def _parse_line_by_line(self, chunk: TextBlock) -> Block:
         records, faults = _records(chunk)
         columns = [_column(records, key) for key in self._keys]
         block = to_block(columns, np.array([*records], int), self._options)
@@ -115,7 +115,7 @@ class JsonLinesTable(Table):
         return block
 
 
-def _records(chunk: Chunk) -> tuple[dict[int, Record], dict[int, str]]:
+def _records(chunk: TextBlock) -> tuple[dict[int, Record], dict[int, str]]:
     """Each line's record, and what is wrong with those that are no JSON, by the line's number."""
     records, faults = {}, {}
     for number, line in enumerate(map(str.strip, chunk.lines), chunk.first_line):

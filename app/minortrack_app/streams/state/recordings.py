@@ -25,7 +25,7 @@ _NAME_BYTES = 100
 _Rows = Annotated[Array, sent_as(list[list[float | list[float | None] | None]])]
 
 
-class Recording(Result):
+class EventRecording(Result):
     channels: Annotated[list[str], example(["flow_in", "flow_out"])]
     sample: Annotated[Integers, example([5209, 5210])]
     time: Annotated[Values, example([1798868400.1, 1798868400.2])]
@@ -94,7 +94,7 @@ class Recorder:
         self._recent.keep_batch()
         return output
 
-    def recording(self, event: AlarmEvent) -> Recording | None:
+    def recording(self, event: AlarmEvent) -> EventRecording | None:
         take, config = self._takes.get((event["signal"], event["start"])), self._pipeline.config
         if take is None or not any(map(len, take.clips)):
             return None
