@@ -73,3 +73,14 @@ def test_a_streams_laws_ignore_a_fault_and_a_channel_that_never_reported():
     book = laws.law_book(reports.normal_moments(pipeline), NAMES)
     assert [law["equation"] for law in book["laws"]] == ["sum = a + b + 5 ± 0.02"]
     assert book["unchecked"] == ["free"]
+
+
+def test_an_event_leaves_out_the_laws_that_a_learned_change_broke():
+    rng = np.random.default_rng(0)
+    rows = np.repeat(rng.normal(size=(2500, 2)), 2, axis=1) + 0.01 * rng.normal(size=(2500, 4))
+    rows[800:, 0] += 1
+    rows[2000:2050, 2] += 1
+    events = Pipeline(StreamConfig(dim=4, monitor={})).update(rows).events
+    assert [event["outcome"] for event in events] == ["persisted", "recovered"]
+    equations = [[law["equation"][:7] for law in event["laws"]] for event in events]
+    assert equations == [["x0 = x1"], ["x2 = x3"]]

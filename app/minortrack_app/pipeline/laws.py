@@ -51,7 +51,9 @@ class BaselineLaws:
             self._find(event.baseline, names)
         sample = event.sample[-len(names) :]
         residuals = self._coefficients @ np.nan_to_num(sample) - self._constants
-        is_broken = np.abs(residuals) > _BROKEN * self._deviations
+        # An earlier change that the monitor has learned may have broken some for good.
+        news = self._coefficients @ np.nan_to_num(sample - event.mean[-len(names) :])
+        is_broken = np.minimum(np.abs(residuals), np.abs(news)) > _BROKEN * self._deviations
         is_broken &= ~self._coefficients[:, np.isnan(sample)].any(axis=1)
         broken = np.flatnonzero(is_broken)
         order = np.argsort(self._deviations[broken] / np.abs(residuals[broken]), kind="stable")

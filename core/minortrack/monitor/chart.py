@@ -73,6 +73,7 @@ class Chart(NamedTuple):
     contributions: Array  # (n,) the same, at its peak
     estimates: Array  # (2,) the suspect's reading and its estimate, at the peak
     sample: Array  # (d,) the vector at the peak
+    mean: Array  # (d,) the model's, at the peak
     gain: float  # the newest sample's weight in an average
     smoothing: int  # samples over which one disturbance shows
     enough: float  # the evidence that makes an event
@@ -124,6 +125,7 @@ class Chart(NamedTuple):
             outcome=outcome,
             suspects=suspects,
             sample=self.sample.copy(),
+            mean=self.mean.copy(),
         )
         return [event]
 
@@ -133,7 +135,7 @@ class Chart(NamedTuple):
         self.averages[...] = self.evidence[...] = 0
 
     def state_arrays(self) -> dict[str, Array]:
-        stored = ("averages", "evidence", "pooled", "contributions", "estimates")
+        stored = ("averages", "evidence", "pooled", "contributions", "estimates", "mean")
         arrays = {name: getattr(self, name) for name in stored} | {"sample": as_bits(self.sample)}
         return arrays | {name: self.tally[name] for name in self.tally.dtype.names}
 
@@ -152,6 +154,7 @@ def new_chart(signal: Signal, n: int, lags: int, smoothing: int, dtype: np.dtype
         contributions=np.zeros(n),
         estimates=np.zeros(2, dtype),
         sample=np.zeros(n_columns, dtype),
+        mean=np.zeros(n_columns, dtype),
         gain=1 / max(1, smoothing - lags),  # lags already spread a sample over several
         smoothing=spread,
         enough=EVIDENCE[signal] * spread,
@@ -249,7 +252,7 @@ def pool_blame(chart: Chart, blame: Blame, X: Array, i: int, score: float, sampl
         for j in range(len(chart.pooled)):
             chart.contributions[j] = chart.pooled[j]
         for j in range(X.shape[1]):
-            chart.sample[j] = X[i, j]
+            chart.sample[j], chart.mean[j] = X[i, j], chart.model.mean[j]
 
 
 @step

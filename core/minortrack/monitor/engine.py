@@ -303,6 +303,7 @@ class Engine:
             outcome="persisted" if upset.end is None else "recovered",
             suspects=suspects,
             sample=rows[-1].copy(),
+            mean=upset.before.mean,
             baseline=self.baseline.moments,
         )
         return [event]

@@ -38,8 +38,9 @@ class Event(NamedTuple):
         Whether the change went away, or stayed and was learned. None while it is open.
     suspects : tuple of int
         Every channel that the data cannot tell from `suspect`, that one first.
-    sample : ndarray of shape (n * (lags + 1),)
-        The values at the peak, oldest first. They are NaN for a sensor event.
+    sample, mean : ndarray of shape (n * (lags + 1),)
+        The values at the peak, oldest first, and their mean in the model that judged them. They
+        are NaN for a sensor event.
     baseline : CentredMoments
         The baseline's mean and covariance when the event was reported, with a column for each
         value of `sample`.
@@ -58,6 +59,7 @@ class Event(NamedTuple):
     outcome: Outcome | None
     suspects: tuple[int, ...]
     sample: Array
+    mean: Array
     baseline: CentredMoments | None = None
 
     @property

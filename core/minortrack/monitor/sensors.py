@@ -76,6 +76,7 @@ class Runs(NamedTuple):
                 outcome=None if end is None else "recovered",
                 suspects=suspects,
                 sample=np.full_like(vector, np.nan),
+                mean=np.full_like(vector, np.nan),
             )
             events.append(event)
             if end is not None:

@@ -34,7 +34,7 @@ export function verdict({ signal, suspects, reading, estimate }) {
   return `${subject}read ${read}, expected ${expected}`;
 }
 
-export const strength = ({ signal, peak }) => signal !== "sensor" && `${number(peak)}× limit`;
+export const strength = ({ signal, peak }) => signal !== "sensor" && `peak score ${number(peak)}`;
 
 export function outcome({ outcome, signal }) {
   const [name, tone] = {
