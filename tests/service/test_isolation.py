@@ -167,7 +167,7 @@ def test_a_long_search_holds_up_neither_its_stream_nor_a_stop(tmp_path):
         response = array.call("POST", "/directions", json=cube | {"n_sources": 255})
         assert failure(response) == (413, "too_large")
         with pytest.raises(httpx.ReadTimeout):
-            array.call("POST", "/directions", json=cube | {"n_sources": 100}, timeout=1)
+            array.call("POST", "/directions", json=cube | {"n_sources": 15}, timeout=1)
         assert array.push(noise(1, 256, True), dtype="complex128")["n_samples"] == 601
         assert connections(server) == 1, "the search should still be running"
         server.process.terminate()
