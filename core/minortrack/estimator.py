@@ -150,7 +150,7 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
                 raise ValueError(f"state array {name} holds NaN or infinity")
         models = self._models()
         for prefix, model in models:
-            model._check_state(_under(prefix, state))
+            model._check_state(state_under(prefix, state))
         for name, array in arrays.items():
             array[...] = state[name]
         if names is not None:
@@ -179,7 +179,7 @@ class StreamingEstimator(BaseEstimator, ABC):  # type: ignore[misc]
             raise ValueError(f"the state has format {version}; this release reads 1 to {FORMAT}")
         for prefix, model in self._models():
             try:
-                upgraded = model._upgrade_state(_under(prefix, state))
+                upgraded = model._upgrade_state(state_under(prefix, state))
             except KeyError as error:
                 raise ValueError(f"the state has no array {prefix}{error.args[0]}") from None
             state = {name: array for name, array in state.items() if not name.startswith(prefix)}
@@ -264,7 +264,8 @@ def _as_frame(X: Any) -> Any:
     return None
 
 
-def _under(prefix: str, state: Mapping[str, Array]) -> dict[str, Array]:
+def state_under(prefix: str, state: Mapping[str, Array]) -> dict[str, Array]:
+    """The arrays whose names begin with `prefix`, under their names without it."""
     return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from minortrack.dictionary import KPCADictionary
 from minortrack.embedding import DelayEmbedding, embed
+from minortrack.estimator import state_under
 from minortrack.monitor import Event, Monitor
 from minortrack.samples import Array, SampleError
 from minortrack.tracker import MinorTracker, SignalTracker
@@ -195,5 +196,4 @@ def gather_states(parts: Mapping[str, Any]) -> dict[str, Array]:
 def scatter_states(parts: Mapping[str, Any], state: Mapping[str, Array]) -> None:
     """The inverse of `gather_states`."""
     for prefix, part in parts.items():
-        own = (name for name in state if name.startswith(f"{prefix}/"))
-        part.set_state({name.removeprefix(f"{prefix}/"): state[name] for name in own})
+        part.set_state(state_under(f"{prefix}/", state))

@@ -7,6 +7,7 @@ and the next `warmup` samples set new limits for all three. The baseline stays.
 
 import numpy as np
 
+from minortrack.estimator import state_under
 from minortrack.monitor.calibration import AVERAGED, SINGLE
 from minortrack.monitor.chart import OPEN, SHARES
 from minortrack.monitor.engine import Engine
@@ -23,7 +24,7 @@ def upgrade(old: dict[str, Array], blank: Engine) -> dict[str, Array]:
     """Fill a new engine from the state, and return its arrays with those of the parts."""
     n_seen = old["n_seen"].item()
     blank.watch.counts[["n_seen", "n_imputed"]] = n_seen, old["n_imputed"].item()
-    tracker = _part(old, "tracker.")
+    tracker = state_under("tracker.", old)
     if old["warmup_end"].item() > n_seen:
         rows, baseline = _rows(old, "warmup"), tracker
         blank.kept[: len(rows)] = rows
@@ -31,7 +32,11 @@ def upgrade(old: dict[str, Array], blank: Engine) -> dict[str, Array]:
     else:
         baseline = _baseline(old, tracker, blank.params["warmup"] - blank.params["lags"])
         _resume(old, blank, n_seen)
-    parts = {"covariance.": tracker, "baseline.": baseline, "embedding.": _part(old, "embedding.")}
+    parts = {
+        "covariance.": tracker,
+        "baseline.": baseline,
+        "embedding.": state_under("embedding.", old),
+    }
     return blank.state_arrays() | {
         prefix + name: part[name] for prefix, part in parts.items() for name in part
     }
@@ -61,7 +66,7 @@ def _resume(old: dict[str, Array], engine: Engine, n_seen: int) -> None:
         curves[scale, RELATIONS] = centre + max(old[name].item() - centre, 1e-3) * depth
 
     for signal, chart in engine.charts.items():
-        own = _part(old, f"{signal}.")
+        own = state_under(f"{signal}.", old)
         if own["start"].item() >= 0:
             times = own["start"].item(), n_seen - 1, n_seen + engine.params["patience"]
             chart.tally[["phase", "start", "last_raised", "review"]] = OPEN, *times
@@ -76,7 +81,7 @@ def _resume(old: dict[str, Array], engine: Engine, n_seen: int) -> None:
 
 def _baseline(old: dict[str, Array], like: dict[str, Array], n_samples: int) -> dict[str, Array]:
     """The frozen model, which was stored inverted, as a covariance's state of format 1."""
-    frozen = _part(old, "off_baseline.")
+    frozen = state_under("off_baseline.", old)
     R = np.linalg.inv(frozen["precision"])
     is_varying = frozen["inverse_scale"] * (1e-11 * np.abs(frozen["mean"]) + 1e-149) < 1
     is_varying &= frozen["inverse_scale"] > 0
@@ -92,7 +97,3 @@ def _baseline(old: dict[str, Array], like: dict[str, Array], n_samples: int) -> 
 def _rows(state: dict[str, Array], name: str) -> Array:
     count = max(state[f"{name}.n_kept"].item(), 0)
     return np.where(state[f"{name}.is_missing"], np.nan, state[f"{name}.rows"])[:count]
-
-
-def _part(state: dict[str, Array], prefix: str) -> dict[str, Array]:
-    return {name.removeprefix(prefix): state[name] for name in state if name.startswith(prefix)}
