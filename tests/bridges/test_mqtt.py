@@ -41,7 +41,8 @@ def broker(tmp_path, monkeypatch):
 def bridge(start, broker, client):
     def bridge(*options, address=broker.url):
         process = start("mqtt", address, *options)
-        assert "Subscribed" in process.stderr.readline()
+        # A kept session's messages may arrive, and be logged, before the subscription is granted.
+        assert any("Subscribed" in line for line in process.stderr)
         return process
 
     return bridge
