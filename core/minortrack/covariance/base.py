@@ -311,7 +311,7 @@ class BaseCovariance(BaseStatistics):
 
     def _upgrade_state(self, state: dict[str, Array]) -> dict[str, Array]:
         """Format 1 was a whole tracker's state, with its solver's scratch."""
-        state["needs_rebuild"] = state["is_shaken"]
+        state["needs_rebuild"], state["wary_until"] = state["is_shaken"], 0 * state["n_seen"]
         state["sum"], state["unsummed_weight"] = 0 * state["origin"], state["total_weight"]
         return {name: state[name] for name in self._state_arrays()}
 

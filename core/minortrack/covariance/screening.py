@@ -17,12 +17,19 @@ from minortrack.samples import Array
 
 LONGEST_REPEAT = 100  # equal samples in a row; more mean a frozen logger or an idle plant
 
-# A few channels may step far, as valves and coarse sensors do. An impulse throws most of them.
-SPIKE_DEVIATIONS = 300.0
-IMPULSE_DEVIATIONS = 10.0  # the gate if most of several channels are thrown
+# An impulse throws most channels, and meets the narrow gate. A valve or a coarse sensor may step
+# far alone, so if half of the channels are calm, each of those triples the gate.
 THROWN_DEVIATIONS = 4.0
+IMPULSE_DEVIATIONS = 10.0
+SPIKE_DEVIATIONS = 300.0  # the widest gate
 GATE_OPENS_AFTER = 8  # learned samples; fewer say too little of a channel's spread
-GATE_SETTLES_AFTER = 100  # until then a lone channel may go farther: it may not yet have stepped
+SETTLES_AFTER = 100  # until then a lone channel may go farther: it may not yet have stepped
+
+# Some impulses are small by chance. So after one that heavy tails would hardly give, the narrow
+# gate holds for any channel for a while, and the Mahalanobis distance per channel is gated too.
+GROSS_DEVIATIONS = 30.0
+WARY_DEVIATIONS = 5.0
+WARY_SAMPLES = 1000
 
 # Each spike doubles the gate, and 10 ordinary samples halve it again. So large values are
 # learned once they last, or once they make up more than one sample in 10.
@@ -31,7 +38,6 @@ NARROWING = WIDENING ** (-1 / 10)
 
 OPENING_ROWS = 16
 OPENING_SPIKE = 1e4  # times the typical deviation, which so few samples give only roughly
-OPENING_OUTLIER = 5.0  # what `robust` takes in place of IMPULSE_DEVIATIONS there
 
 
 @step
@@ -43,14 +49,18 @@ def is_learnable(state: State, settings: KernelSettings, sample: Array) -> bool:
         tally.n_stuck += 1
         return False
 
-    gate, is_beyond = IMPULSE_DEVIATIONS**2 / tally.total_weight, False
+    gate, is_suspect = (
+        IMPULSE_DEVIATIONS**2 / tally.total_weight,
+        tally.n_learned < tally.wary_until,
+    )
     for j in vector_columns(sample):
         deviation = load(sample, DEVIATION, j)
         squares = add_product(zeros(sample), deviation, deviation)
-        is_beyond |= any_above(squares, add_scaled(zeros(sample), gate, load(channels, POWER, j)))
-    if not is_beyond or tally.n_learned < GATE_OPENS_AFTER or not _is_spike(state, sample, 1.0):
+        is_suspect |= any_above(squares, add_scaled(zeros(sample), gate, load(channels, POWER, j)))
+    excess = _excess(state, sample) if is_suspect and tally.n_learned >= GATE_OPENS_AFTER else 0.0
+    if excess <= 1:
         tally.allowance = max(1.0, tally.allowance * NARROWING)
-    elif _is_spike(state, sample, tally.allowance):
+    elif excess > tally.allowance:
         tally.n_spikes += 1
         if tally.n_repeats == 1:  # a frozen reading is no evidence of a new level
             tally.allowance = min(tally.allowance * WIDENING, 1e300)
@@ -67,55 +77,67 @@ def _is_repeat(channels: Array, sample: Array, n: int) -> bool:
 
 
 @large_step
-def _is_spike(state: State, sample: Array, allowance: float) -> bool:
-    """Whether the sample is beyond the widened gate. A dead channel gets the widest gate of all."""
+def _excess(state: State, sample: Array) -> float:
+    """The square of the sample's deviation over its gate. A gross impulse makes the gate wary."""
     tally, channels, n = state.tally[0], state.channels, len(state.moments)
-    early = max(1.0, GATE_SETTLES_AFTER / tally.n_learned)
-    strongest, farthest, n_thrown = 0.0, 0.0, 0
+    strongest, farthest, before, n_calm = 0.0, 0.0, 0.0, 0
     for j in range(n):
         strongest = max(strongest, channels[POWER, j].real)
-    if strongest:
-        for j in range(n):
-            power = channels[POWER, j].real if channels[POWER, j].real else strongest
-            square = min(energy(sample[DEVIATION, j]) / power * tally.total_weight, 1e300)
-            farthest = max(farthest, square)
-            n_thrown += square > THROWN_DEVIATIONS**2
-    gate = IMPULSE_DEVIATIONS if n_thrown > max(1, n / 2) else early * SPIKE_DEVIATIONS
-    return bool(farthest / allowance > gate * gate)
+    if not strongest:
+        return 0.0
+    for j in range(n):
+        precision = tally.total_weight / (channels[POWER, j].real or strongest)  # even if dead
+        square = min(energy(sample[DEVIATION, j]) * precision, 1e300)
+        n_calm += square <= THROWN_DEVIATIONS**2
+        if square > farthest:
+            mean = sample[RAW, j] - sample[DEVIATION, j]
+            farthest, before = square, energy(channels[PREVIOUS, j] - mean) * precision
+    gate, widest = IMPULSE_DEVIATIONS, SPIKE_DEVIATIONS * max(1.0, SETTLES_AFTER / tally.n_learned)
+    excess = 0.0
+    if tally.n_learned < tally.wary_until:
+        excess = _distance(state, sample) / n / WARY_DEVIATIONS**2
+    elif 2 * n_calm >= n:
+        # A coarse sensor that steps by z deviations had been resting within 1/z of its mean.
+        gate = widest if before * farthest < 4 else min(gate * 3.0 ** float(n_calm), widest)
+    excess = max(farthest / gate**2, excess)
+    if farthest > GROSS_DEVIATIONS**2 and 2 * n_calm <= n:  # Once it is learned, it is a new level.
+        tally.wary_until = tally.n_learned + WARY_SAMPLES if excess > tally.allowance else 0
+    return float(excess)
 
 
 @large_step
+def _distance(state: State, sample: Array) -> float:
+    """The squared Mahalanobis distance. Without an inverse, the channels are taken as unrelated."""
+    tally, distance = state.tally[0], 0.0
+    is_unrelated = has_few_samples(state) or not tally.inverse_unit
+    for j in range(len(state.moments)):
+        deviation, power = sample[DEVIATION, j], state.channels[POWER, j].real
+        if not is_unrelated:
+            distance += (deviation * dot(state.inverse, j, sample, DEVIATION)).real
+        elif power > 0:
+            distance += energy(deviation) / power
+    return float(distance * tally.total_weight if is_unrelated else distance / tally.inverse_unit)
+
+
+@step
 def bound_influence(state: State, sample: Array) -> None:
     """Huber's rule: pull a sample in until its squared Mahalanobis distance is at most 2n + 8."""
-    tally, n = state.tally[0], len(state.moments)
-    if tally.n_learned < GATE_OPENS_AFTER:
-        return
-    distance = 0.0
-    if has_few_samples(state) or not tally.inverse_unit:  # so take the channels as unrelated
-        for j in range(n):
-            variance = state.channels[POWER, j].real / tally.total_weight
-            if variance > 0:
-                distance += energy(sample[DEVIATION, j]) / variance
-    else:
-        for j in range(n):
-            distance += (sample[DEVIATION, j] * dot(state.inverse, j, sample, DEVIATION)).real
-        distance /= tally.inverse_unit
-    if distance > 2 * n + 8:
-        set_row(sample, DEVIATION, math.sqrt((2 * n + 8) / distance), sample, DEVIATION)
+    distance, most = _distance(state, sample), 2 * len(state.moments) + 8
+    if distance > most and state.tally[0].n_learned >= GATE_OPENS_AFTER:
+        set_row(sample, DEVIATION, math.sqrt(most / distance), sample, DEVIATION)
 
 
 def find_opening_spikes(rows: Array, center: bool, robust: bool) -> Array:
-    """Mark the spikes and impulses among a stream's first rows."""
-    impulse = OPENING_OUTLIER if robust else IMPULSE_DEVIATIONS
-    n_spiking, n_far, n_thrown = (
-        find_spikes(rows, reach, center=center).sum(axis=1)
-        for reach in (OPENING_SPIKE, impulse, THROWN_DEVIATIONS)
-    )
-    return np.asarray(np.where(n_thrown > max(1, rows.shape[1] / 2), n_far, n_spiking) > 0)
+    """Mark the spikes among a stream's first rows, by gates like those that later samples meet."""
+    n_calm = (~find_spikes(rows, THROWN_DEVIATIONS, center=center)).sum(axis=1, keepdims=True)
+    narrow = WARY_DEVIATIONS if robust else IMPULSE_DEVIATIONS
+    wide = np.where(n_calm > 2, OPENING_SPIKE, IMPULSE_DEVIATIONS * 3.0 ** n_calm.clip(max=2))
+    reach = np.where(2 * n_calm >= rows.shape[1], wide, narrow)
+    return np.asarray(find_spikes(rows, reach, center=center).any(axis=1))
 
 
 def find_spikes(
-    rows: Array, reach: float = OPENING_SPIKE, share: float = 0.75, center: bool = True
+    rows: Array, reach: float | Array, share: float = 0.75, center: bool = True
 ) -> Array:
     """Mark each value that is over `reach` times its column's spread from the column's median.
 

@@ -39,6 +39,7 @@ TALLY = np.dtype(
         ("n_unobserved", "i8"),  # channels that have not yet had a value
         ("n_pending", "i8"),
         ("n_repeats", "i8"),
+        ("wary_until", "i8"),  # the n_learned up to which a recent impulse narrows the gate
         ("since_rebuild", "i8"),
         ("next_rebuild", "i8"),  # as a value of n_learned
         ("needs_rebuild", "i8"),  # whether the inverse has lost precision

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import eigvalsh
 
 from minortrack import MinorTracker
 from tests.core.tracker import naive
@@ -160,6 +161,27 @@ def test_impulses_do_not_spoil_the_components(share, size, robust, stride, optio
         tracker.fit(with_impulses(clean, share, size, seed))
         expected = naive.minor_components(clean, 4, None, **options)[1]
         assert subspace_angle(tracker.exact_decomposition()[1][:4], expected) < 3
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 6, 24])
+def test_samples_100_times_too_large_spoil_no_number_of_channels(n, dtype):
+    for seed in range(30):
+        clean = gaussian(np.geomspace(1, 16, n), 4000, dtype, seed=seed)
+        is_hit = np.random.default_rng(seed).random(len(clean)) < 0.01
+        is_hit[seed] = True
+        found = MinorTracker(1).fit(clean * np.where(is_hit, 100, 1)[:, None]).covariance_
+        ratios = eigvalsh(found, naive.statistics(clean[~is_hit], None)[2])
+        assert_allclose(ratios, 1, atol=0.25)  # One whole impulse would add 2.5.
+
+
+@pytest.mark.parametrize("n", [2, 3, 8])
+def test_heavy_tails_and_a_flickering_sensor_keep_their_variance(n):
+    rng = np.random.default_rng(n)
+    samples = rng.standard_t(4, size=(50_000, n))
+    samples[:, 0] = rng.random(len(samples)) < 0.005
+    found = MinorTracker(1, center=True).fit(samples).covariance_
+    assert_allclose(found.diagonal(), samples.var(axis=0), rtol=0.02)
 
 
 @pytest.mark.parametrize("unit", [1e-60, 1, 1e60j])
