@@ -135,7 +135,8 @@ def _return_freed_memory() -> None:
     """Left to itself, glibc keeps an evicted stream's memory in the heap of each thread."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-        for option, value in ((trim_threshold, 16 * MB), (mmap_threshold, MB), (arena_max, 2)):
+        # A batch stays below the mmap threshold, or each copy of it would fault its pages in.
+        for option, value in ((trim_threshold, 16 * MB), (mmap_threshold, 3 * MB), (arena_max, 2)):
             ctypes.CDLL(None).mallopt(option, value)
 
 

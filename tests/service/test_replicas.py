@@ -132,6 +132,40 @@ async def test_idle_streams_leave_memory_and_come_back(journal, node):
     assert await node.models() == expected(X)
 
 
+async def test_a_frame_that_is_not_stored_leaves_no_trace(journal, node, monkeypatch):
+    await node.push(X[:200], producer="p")
+    writing, fail = asyncio.Event(), asyncio.Event()
+
+    async def append(*arguments):
+        writing.set()
+        await fail.wait()
+        raise ServiceError("storage_full", "")
+
+    async def count():
+        while True:
+            try:
+                return await node.stream.look(lambda replica: replica.state.pipeline.n_samples)
+            except ServiceError as error:
+                if not error.retryable:
+                    raise
+
+    with monkeypatch.context() as patch:
+        patch.setattr(journal, "append", append)
+        pushing = asyncio.create_task(node.push(plant(400, seed=1), producer="p", first=1))
+        await writing.wait()
+        counting = asyncio.create_task(count())
+        await asyncio.sleep(0.05)  # The models may run ahead of the write.
+        assert (await node.registry.statuses())[0]["n_samples"] == 200
+        fail.set()
+        assert (await refusal(pushing)).code == "storage_full"
+    assert await counting == 200
+    assert (await node.registry.statuses())[0]["n_samples"] == 200
+    assert "duplicate" not in await node.push(X[200:], producer="p", first=1)
+    assert await node.models() == await Node(journal).models() == expected(X)
+    await node.registry.close()
+    assert node.registry.memory.claimed == 0
+
+
 async def damage_checkpoint(journal, node):
     """Store a checkpoint of the present state, with one bit flipped."""
     replica = await node.stream.current()

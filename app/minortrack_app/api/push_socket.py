@@ -17,7 +17,7 @@ from minortrack_client.wire import ServiceError
 
 router = APIRouter()
 
-_INBOX_BYTES = 1 * MB
+_INBOX_BYTES = 4 * MB  # It holds the batch in hand, and the next one.
 _OUTBOX_BYTES = 32 * MB
 _SERVER_STOPPING = 1012
 _FRAMES_PER_TURN = 256

@@ -60,6 +60,11 @@ class Journal(ABC):
     listings: dict[str, Listing]
     """Every stream by id. Other servers' changes appear once `refresh_listings` has run."""
 
+    @property
+    def is_dependable(self) -> bool:
+        """Whether an append is all but sure to succeed, and soon, so that work may start on it."""
+        return False
+
     @abstractmethod
     async def create(
         self,

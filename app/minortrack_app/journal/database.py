@@ -22,7 +22,9 @@ Work = Callable[[sqlite3.Connection], Any]
 
 _PAGE_BYTES = 8192
 _WAL_BYTES = 32 * MB
+_CACHE_BYTES = 12 * MB  # It holds a busy stream's entries, which trimming them has to read.
 _GROUP_BYTES = 8 * MB
+_WARY_SECONDS = 60
 
 
 class _Job(NamedTuple):
@@ -60,6 +62,10 @@ class Database:
         log_path = path.with_name(f"{path.name}-wal")
         self._flusher = None if survive_power_loss else Flusher(log_path)
 
+    @property
+    def has_failed_lately(self) -> bool:
+        return time.monotonic() < self._complained + _WARY_SECONDS
+
     def run(self, work: Callable[[sqlite3.Connection], T], size: int = 0) -> asyncio.Future[T]:
         """The result of `work`, which writes about `size` bytes, once it is committed.
 
@@ -94,6 +100,7 @@ class Database:
         self._db.executescript(f"""
             PRAGMA locking_mode = EXCLUSIVE;
             PRAGMA page_size = {_PAGE_BYTES};
+            PRAGMA cache_size = {_CACHE_BYTES // _PAGE_BYTES};
             PRAGMA journal_mode = WAL;
             PRAGMA synchronous = {"FULL" if survive_power_loss else "NORMAL"};
             PRAGMA fullfsync = ON;

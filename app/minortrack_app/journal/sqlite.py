@@ -48,9 +48,12 @@ _PART_BYTES = 4 * MB
 _HEAD = """coalesce(
     (SELECT max(sequence) FROM entries WHERE incarnation = streams.incarnation), trimmed
 )"""
+# A conflict makes the sequence null, which skips the row. INSERT … SELECT would first copy the
+# entry into a temporary table.
 _APPEND = f"""
-INSERT INTO entries SELECT :incarnation, :expected + 1, :data FROM streams
-WHERE incarnation = :incarnation AND :expected = {_HEAD}
+INSERT OR IGNORE INTO entries VALUES (:incarnation, (
+    SELECT :expected + 1 FROM streams WHERE incarnation = :incarnation AND :expected = {_HEAD}
+), :data)
 """
 _DROP_UNUSED_PARTS = """
 DELETE FROM parts WHERE (?1 IS NULL OR incarnation = ?1) AND NOT EXISTS (
@@ -87,6 +90,10 @@ class SqliteJournal(Journal):
             await journal.close()
             raise StartupError(f"cannot open {path}: {error}") from None
         return journal
+
+    @property
+    def is_dependable(self) -> bool:
+        return not self._database.has_failed_lately
 
     async def create(
         self,

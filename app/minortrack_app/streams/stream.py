@@ -75,7 +75,7 @@ class Stream:
         return sender.expect_replies()
 
     async def current(self) -> Replica:
-        """The stream, to read. If it is up to date, this waits for no write in progress."""
+        """The stream, to read. If it is up to date, this does not wait for the stream's task."""
         replica = self.replica
         if replica is not None and await replica.is_current():
             return replica
@@ -275,7 +275,10 @@ class Stream:
             return
         self.replica.check_health()
         assert batch is not None
-        await batch.commit()
+        try:
+            await batch.commit()
+        finally:
+            await self._replace_if_void()
         for _ in range(len(batch)):
             self._senders.popleft()
 
@@ -338,6 +341,14 @@ class Stream:
             await replica.open()
             self.replica, self.obstacle = replica, None
         return self.replica
+
+    async def _replace_if_void(self) -> None:
+        if self.replica is not None and self.replica.is_void:
+            try:
+                await self.replica.save_summary()  # The list shows this in the meantime.
+            finally:
+                self._release()
+            await self._refresh()
 
     async def _existing(self) -> Replica:
         replica = await self._refresh()

@@ -29,6 +29,8 @@ from minortrack_client.wire import ServiceError
 T = TypeVar("T")
 
 _MOST_FRAMES = 128  # The event loop does nothing else while it decodes small frames.
+_MOST_BYTES = 2**21
+_TEXT_WEIGHT = 4  # Text takes longer to decode, so a batch holds less of it.
 _SMALL_FRAME_BYTES = 2**18
 
 
@@ -144,7 +146,7 @@ class FrameBatch:
 
     def _decode(self, sender: Sender, frame: Frame) -> tuple[Array, Array | None]:
         replica = self._replica
-        self._size += len(frame)
+        self._size += len(frame) * (_TEXT_WEIGHT if isinstance(frame, str) else 1)
         try:
             return decode_frame(sender, frame, replica.config, replica.budget)
         except ServiceError as error:
@@ -220,7 +222,7 @@ class FrameBatch:
                 reply[name] = values[own]
 
     def _is_full(self) -> bool:
-        is_long = self._seconds >= BATCH_SECONDS or self._size >= 2 * _SMALL_FRAME_BYTES
+        is_long = self._seconds >= BATCH_SECONDS or self._size >= _MOST_BYTES
         return is_long or self._wider_config is not None
 
 

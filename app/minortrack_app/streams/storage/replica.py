@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _INLINE_SECONDS = 3e-4  # Less work than this is not worth a trip to a thread.
-_BRIEF_SECONDS = 0.03  # Longer work shares the cores by time slices, and does not reserve one.
+_INLINE_LAW_SECONDS = 0.03  # A stream searches for its laws once, so that may take longer.
+_BRIEF_SECONDS = 2 * limits.BATCH_SECONDS  # Longer work does not reserve a core.
 
 
 class Replica:
@@ -74,11 +75,13 @@ class Replica:
         self._journal = resources.journal
         self._memory = resources.memory
         self._on_change = on_change
-        self._lock = asyncio.Lock()  # It guards the state, and is free while an entry is stored.
+        self._lock = asyncio.Lock()  # It guards the state.
         self._last_good = 0
         self._own_last = 0
         self.is_saving = False
         """Whether it is writing out a checkpoint, and not still waiting for a query to end."""
+        self.is_void = False
+        """Whether its state holds an entry that could not be stored. It must then be replaced."""
 
     @property
     def _replay_bytes(self) -> float:
@@ -120,13 +123,9 @@ class Replica:
             self._follow_config()
 
     async def commit(self, entry: Entry) -> Change:
-        """Store an entry, then apply it. After a ConflictError, catch up and decide again."""
+        """Store an entry and apply it. After a ConflictError, catch up and decide again."""
         entry.events = self.state.alarms.unsaved
-        data = entry.pack()
-        with metrics.APPEND_SECONDS.time():
-            stored = Stored(await self._journal.append(self.record, self.sequence, data), data)
-        self._own_last = stored.sequence
-        change = await self._apply_new(stored, entry)
+        change = await self._store_and_apply(entry)
         self.unlisted_since = self.unlisted_since or time.monotonic()
         self._follow_config()
         self.check_health()
@@ -150,13 +149,15 @@ class Replica:
         An entry that this replica has stored but not yet applied has not been answered.
         """
         try:
-            return await self._journal.head(self.record) <= max(self.sequence, self._own_last)
+            head = await self._journal.head(self.record)
         except GoneError:
             return False
+        return head <= max(self.sequence, self._own_last) and not self.is_void
 
     async def look(self, glance: Callable[[Self], T]) -> T:
         """A quick look, which a quarantined stream also allows."""
         async with self._lock:
+            self._check_not_void()
             return glance(self)
 
     async def query(
@@ -169,6 +170,7 @@ class Replica:
         """
 
         def ask() -> T:
+            self._check_not_void()
             self.check_health()
             return question(self)
 
@@ -247,6 +249,11 @@ class Replica:
             after = entries[-1].sequence
         return await good._in_thread(self.budget.job_memory, snapshot.dump, good.state, salvage)
 
+    def _check_not_void(self) -> None:
+        if self.is_void:
+            message = f"stream {self.record.id} is being loaded again after a failed write"
+            raise ServiceError("unavailable", message)
+
     def _follow_config(self) -> None:
         """The record has the configuration of the stream's creation, and the state today's."""
         if self.config is not self.state.config:
@@ -279,40 +286,75 @@ class Replica:
         return [change for stored in entries if (change := self._apply(stored)) and is_news]
 
     def _apply(self, stored: Stored, entry: Entry | None = None) -> Change | None:
-        self.sequence, started = stored.sequence, time.thread_time()
+        return self._count(stored, *self._attempt(entry or stored.data))
+
+    def _attempt(self, entry: Entry | bytes) -> tuple[Change | Exception, float]:
+        """Change the state. Returns what came of that, and the seconds that it took."""
+        started = time.thread_time()
         try:
-            entry = entry or Entry.unpack(stored.data)
+            entry = Entry.unpack(entry) if isinstance(entry, bytes) else entry
             self.clock.advance(entry.time)
-            change = self.state.apply(entry)
+            return self.state.apply(entry), time.thread_time() - started
         except Exception as error:
-            fault = f"journal entry {stored.sequence} cannot be applied: {error}"
-            log.exception("Stream %s is quarantined: %s", self.record.id, fault)
+            return error, 0
+
+    def _count(self, stored: Stored, outcome: Change | Exception, seconds: float) -> Change | None:
+        """Move past an entry that is both stored and applied."""
+        self.sequence = stored.sequence
+        if isinstance(outcome, Exception):
+            fault = f"journal entry {stored.sequence} cannot be applied: {outcome}"
+            log.error("Stream %s is quarantined: %s", self.record.id, fault, exc_info=outcome)
             self.state.fault = self.state.fault or fault
             self.summary = (self.sequence, self.summary[1] | {"fault": self.state.fault})
             return None
         self.summary = (self.sequence, self.state.summary())
-        seconds = time.thread_time() - started + self._journal.seconds_per_read
-        self.schedule.add(len(stored.data), seconds)
+        self.schedule.add(len(stored.data), seconds + self._journal.seconds_per_read)
         if not self.state.fault:
             self._last_good = stored.sequence
-        return change
+        return outcome
 
-    async def _apply_new(self, stored: Stored, entry: Entry) -> Change | None:
+    async def _store(self, entry: Entry) -> Stored:
+        data = entry.pack()
+        with metrics.APPEND_SECONDS.time():
+            self._own_last = await self._journal.append(self.record, self.sequence, data)
+        return Stored(self._own_last, data)
+
+    async def _store_and_apply(self, entry: Entry) -> Change | None:
         budget, rows = self.budget, entry.rows
-        is_warming_up = self.summary[1]["warmup"]["monitor_remaining"]
         if rows is None:
+            stored = await self._store(entry)
             return await self._in_thread(budget.job_memory, self._apply, stored, entry)
         seconds = budget.seconds_for(rows, entry.n_finished)
+        is_warming_up = self.summary[1]["warmup"]["monitor_remaining"]
         if not budget.is_small or is_warming_up or seconds > _BRIEF_SECONDS:
             count = len(rows) + (entry.n_finished or 0)
             memory = budget.warmup.memory + count * budget.sample.memory
-            return await self._in_thread(memory, self._apply, stored, entry)
+            return await self._in_thread(memory, self._apply, await self._store(entry), entry)
+        if seconds > _INLINE_SECONDS and self._journal.is_dependable:
+            return await self._apply_while_storing(entry)
+        stored = await self._store(entry)
         async with self._lock:
-            if seconds <= _INLINE_SECONDS and budget.law_seconds <= _BRIEF_SECONDS:
+            if seconds <= _INLINE_SECONDS and budget.law_seconds <= _INLINE_LAW_SECONDS:
                 return self._apply(stored, entry)
-            async with self.resources.cores:
-                loop = asyncio.get_running_loop()
-                return await loop.run_in_executor(None, self._apply, stored, entry)
+            return await self._on_a_core(self._apply, stored, entry)
+
+    async def _apply_while_storing(self, entry: Entry) -> Change | None:
+        """The models and the disk work at once. The lock hides the result until it is stored."""
+        async with self._lock:
+            applying = asyncio.create_task(self._on_a_core(self._attempt, entry))
+            try:
+                await asyncio.sleep(0)  # The models take longer, so they start first.
+                stored = await self._store(entry)
+            except BaseException:
+                self.is_void = True
+                raise
+            finally:
+                attempt = await applying
+            return self._count(stored, *attempt)
+
+    async def _on_a_core(self, work: Callable[..., T], *arguments: Any) -> T:
+        async with self.resources.cores:
+            return await asyncio.get_running_loop().run_in_executor(None, work, *arguments)
 
 
 async def first_state(
