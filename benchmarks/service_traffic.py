@@ -1,8 +1,10 @@
-"""Websocket traffic for the service's benchmarks, and what it costs the server (Linux only)."""
+"""Traffic for the service's benchmarks, and what it costs the server (Linux only)."""
 
 import asyncio
 import itertools
 import os
+import re
+import tempfile
 import time
 from pathlib import Path
 
@@ -56,6 +58,56 @@ async def round_trips(server, stream, frames, seconds):
             await socket.recv()
             waits.append(time.perf_counter() - started)
     return None
+
+
+async def post(server, stream, bodies, seconds, connections=1):
+    """Each connection posts one body at a time. Returns how many were answered each second.
+
+    It uses bare sockets, since httpx takes as long over a request as the server does.
+    """
+
+    def request(body):
+        kind = "json" if isinstance(body, str) else "octet-stream"
+        head = (
+            f"POST /v1/streams/{stream}/samples HTTP/1.1\r\nHost: 127.0.0.1\r\n"
+            f"Content-Type: application/{kind}\r\nContent-Length: {len(body)}\r\n\r\n"
+        )
+        return head.encode() + (body.encode() if isinstance(body, str) else body)
+
+    async def keep_posting():
+        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        count = 0
+        while time.perf_counter() < started + seconds:
+            writer.write(next(endless))
+            head = await reader.readuntil(b"\r\n\r\n")
+            reply = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
+            assert head.startswith(b"HTTP/1.1 200"), reply
+            count += 1
+        writer.close()
+        return count
+
+    endless, started = itertools.cycle([*map(request, bodies)]), time.perf_counter()
+    counts = await asyncio.gather(*(keep_posting() for _ in range(connections)))
+    return sum(counts) / (time.perf_counter() - started)
+
+
+def calls_a_second(action, seconds):
+    started, count = time.perf_counter(), 0
+    while time.perf_counter() < started + seconds:
+        action()
+        count += 1
+    return count / (time.perf_counter() - started)
+
+
+def syncs_a_second(seconds):
+    """The disk's own limit on durable writes that wait for each other."""
+    with tempfile.TemporaryFile() as file:
+
+        def write():
+            os.pwrite(file.fileno(), bytes(4096), 0)
+            os.fdatasync(file.fileno())
+
+        return calls_a_second(write, seconds)
 
 
 def percentiles_ms(seconds):

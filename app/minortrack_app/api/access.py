@@ -6,6 +6,7 @@ import logging
 import re
 import secrets
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlencode
@@ -71,6 +72,7 @@ class Access:
             raise ServiceError("unauthorized", f"{problem}; send Authorization: Bearer TOKEN")
 
 
+@lru_cache(8)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback

@@ -85,6 +85,8 @@ def create_app(registry: Registry, access: Access, settings: Settings) -> FastAP
     app.state.registry = registry
     app.state.pools = Pools(settings.max_buffer_mb * MB)
     app.state.producers = {}
+    # Routes are tried in order, so the most frequent comes first.
+    app.include_router(samples.push_router, prefix="/v1/streams", responses=_FAILURES)
     app.include_router(fleet.router, prefix="/v1", responses=_FAILURES)
     for module in (samples, push_socket, subscribe_socket, streams, models, events, applications):
         app.include_router(module.router, prefix="/v1/streams", responses=_FAILURES)

@@ -1,11 +1,10 @@
 """What routes take from a request."""
 
 from collections.abc import AsyncIterator
-from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Path, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 from starlette.requests import HTTPConnection, Request
 
 from minortrack_app.pipeline.config import MaxAge, Period
@@ -19,6 +18,8 @@ BINARY = "application/octet-stream"
 
 StreamId = Annotated[str, Path(pattern=NAME_PATTERN, examples=["pump"])]
 Heartbeat = Annotated[float | None, Field(ge=0.1, le=3600)]
+
+_STREAM_ID: TypeAdapter[str] = TypeAdapter(StreamId)
 
 
 class FrameFormat(BaseModel):
@@ -44,8 +45,10 @@ class PushOptions(FrameFormat):
     dedupe: bool = Field(False, description="Skip a row with the time and values of a recent one.")
 
     def sender(self) -> Sender:
-        return replace(
-            super().sender(),
+        return Sender(
+            self.dtype,
+            self.dim,
+            self.timed,
             wants_arrays=self.reply == "full",
             producer=self.producer,
             first=self.first,
@@ -78,6 +81,13 @@ async def _frame(request: Request) -> Frame:
     body: bytes = await request.scope["upload"].frame()
     is_binary = request.headers["content-type"] == BINARY
     return body if is_binary else body.decode("utf-8-sig", errors="replace")
+
+
+async def push_arguments(request: Request) -> tuple[Stream, Frame, PushOptions]:
+    """`TheStream`, `FrameBody` and `PushQuery`. A ValidationError leaves the body unread."""
+    stream_id = _STREAM_ID.validate_python(request.path_params["stream_id"])
+    options = PushOptions.model_validate(dict(request.query_params))
+    return await _stream(request, stream_id), await _frame(request), options
 
 
 Streams = Annotated[Registry, Depends(_registry)]

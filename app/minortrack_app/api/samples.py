@@ -1,14 +1,16 @@
 """Samples over HTTP: to learn, to score, or to encode."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
 import numpy as np
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Path, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import ValidationError
 
 from minortrack.samples import Array
 from minortrack_app.api import schemas
-from minortrack_app.api.access import read_only
+from minortrack_app.api.access import authorize, read_only
 from minortrack_app.api.errors import error_response
 from minortrack_app.api.parameters import (
     FRAME_BODY,
@@ -18,6 +20,7 @@ from minortrack_app.api.parameters import (
     FrameFormat,
     PushQuery,
     TheStream,
+    push_arguments,
 )
 from minortrack_app.api.responses import JsonResponse, encode_reply
 from minortrack_app.pipeline import cost, reports
@@ -31,10 +34,29 @@ from minortrack_app.streams.storage.replica import Replica
 from minortrack_app.streams.stream import Stream
 from minortrack_client.wire import ServiceError
 
+
+class _PushRoute(APIRoute):
+    """FastAPI takes longer to resolve a post's arguments than the stream does to learn it."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        explain = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            await authorize(request)
+            try:
+                arguments = await push_arguments(request)
+            except ValidationError:
+                return await explain(request)
+            return await push_samples(*arguments)
+
+        return handle
+
+
+push_router = APIRouter(prefix="/{stream_id}", tags=["Samples"], route_class=_PushRoute)
 router = APIRouter(prefix="/{stream_id}", tags=["Samples"])
 
 
-@router.post("/samples", response_model=schemas.FrameReply, openapi_extra=FRAME_BODY)
+@push_router.post("/samples", response_model=schemas.FrameReply, openapi_extra=FRAME_BODY)
 async def push_samples(stream: TheStream, frame: FrameBody, options: PushQuery) -> Response:
     """One frame, as on the websocket at `…/ws`. It creates an unknown stream with defaults."""
     sender = options.sender()
