@@ -166,6 +166,16 @@ async def test_a_frame_that_is_not_stored_leaves_no_trace(journal, node, monkeyp
     assert node.registry.memory.claimed == 0
 
 
+async def test_frames_that_come_during_checkpoints_are_in_the_last_one(journal, node):
+    node, rows = Node(journal, checkpoint_mb=0.02), plant(2800)
+    for frame in np.split(rows, 7):  # Every second one makes a checkpoint due.
+        await node.push(frame)
+    replica = await node.stream.current()
+    assert await Node(journal).models() == expected(rows)
+    await node.registry.close()
+    assert (await journal.checkpoints(replica.record))[0].sequence == replica.sequence
+
+
 async def damage_checkpoint(journal, node):
     """Store a checkpoint of the present state, with one bit flipped."""
     replica = await node.stream.current()

@@ -19,6 +19,7 @@ router = APIRouter()
 
 _INBOX_BYTES = 4 * MB  # It holds the batch in hand, and the next one.
 _OUTBOX_BYTES = 32 * MB
+_MOST_SAMPLES_BEHIND = 2**16  # Longer replies must count against the outbox first.
 _SERVER_STOPPING = 1012
 _FRAMES_PER_TURN = 256
 
@@ -98,12 +99,30 @@ class PushConnection:
         """Until the client is gone and its frames are applied, or an error ends the connection."""
         while await self._inbox.wait_for_message() and not self._is_stopping:
             try:
-                await self._answer(await streams[stream_id].push(self._sender))
+                await self._push(streams, stream_id)
             except ServiceError as error:
                 await self._answer([refusal(self._sender.next_frame, error)])
                 return error
             await self._outbox.wait_for_room()
         return ServiceError("displaced", "") if self._sender.displaced else None
+
+    async def _push(self, streams: Registry, stream_id: str) -> None:
+        """While more frames wait, the stream starts on them before the last ones are answered."""
+        replies = await streams[stream_id].push(self._sender)
+        while self._may_run_ahead_of(replies):
+            pushing = streams[stream_id].push(self._sender)
+            try:
+                await asyncio.sleep(0)
+                await self._answer(replies)
+                replies = await pushing
+            finally:
+                pushing.cancel()
+        await self._answer(replies)
+
+    def _may_run_ahead_of(self, replies: list[Reply]) -> bool:
+        if self._inbox.is_empty() or self._outbox.is_full() or self._is_stopping:
+            return False
+        return sum(reply.get("count", 0) for reply in replies) <= _MOST_SAMPLES_BEHIND
 
     async def _answer(self, replies: list[Reply]) -> None:
         for reply in replies:

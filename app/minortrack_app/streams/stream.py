@@ -211,7 +211,8 @@ class Stream:
                     await self._do(*self._jobs.popleft())
                 if self._senders:
                     await self._ingest()
-                await self._checkpoint_if_due()
+                if self.replica is not None and self.replica.checkpoint_is_due:
+                    await self._checkpoint_and_go_on(self.replica)
                 if not (self._jobs or self._senders):
                     return
         finally:
@@ -236,14 +237,19 @@ class Stream:
                 with contextlib.suppress(GoneError):
                     await self._refresh()
 
-    async def _checkpoint_if_due(self) -> None:
-        if self.replica is not None and self.replica.checkpoint_is_due:
-            try:
-                await self.replica.checkpoint()
-            except GoneError:
+    async def _checkpoint_and_go_on(self, replica: Replica) -> None:
+        """The models learn the next batch, if there is one, while the checkpoint is written."""
+        saving = asyncio.create_task(replica.checkpoint())
+        await asyncio.sleep(0)  # It takes the state's lock, and the senders come back.
+        if self._senders and self._resources.journal.is_dependable:
+            await self._ingest()
+        try:
+            await saving
+        except GoneError:
+            if self.replica is replica:
                 self._forget()
-            except Exception:
-                log.exception("Stream %s could not be checkpointed", self.id)
+        except Exception:
+            log.exception("Stream %s could not be checkpointed", self.id)
 
     # Frames
 

@@ -3,6 +3,8 @@
 import logging
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from minortrack_app.journal import Stored
 from minortrack_app.pipeline.config import StreamConfig
@@ -42,9 +44,18 @@ class CheckpointSchedule:
     def hasten(self) -> None:
         self._latest = -math.inf
 
-    def postpone(self, wasted_seconds: float) -> None:
-        """After a failure, wait long enough that trying again is a small part of the work."""
-        self._earliest = time.monotonic() + _RETRY_SECONDS + 10 * wasted_seconds
+    @contextmanager
+    def saving(self) -> Iterator[None]:
+        """Count afresh. After a failure, wait so that trying again is a small part of the work."""
+        started, unsaved = time.monotonic(), (self.unsaved_bytes, self._unsaved_seconds)
+        self.restart()
+        try:
+            yield
+        except BaseException:
+            self.add(*unsaved)
+            self.hasten()
+            self._earliest = time.monotonic() + _RETRY_SECONDS + 10 * (time.monotonic() - started)
+            raise
 
     def is_due(self) -> bool:
         now = time.monotonic()

@@ -35,7 +35,8 @@ class Replica:
     """A stream's state in memory: its newest readable checkpoint, plus the entries after that.
 
     `is_current`, `look`, `query` and `save_summary` may be called at any time. The other
-    coroutines are for the stream's own task. All raise GoneError if the stream was deleted.
+    coroutines are for the stream's own task, which may commit an entry during a `checkpoint`.
+    All raise GoneError if the stream was deleted.
 
     Parameters
     ----------
@@ -206,23 +207,20 @@ class Replica:
         if not self.schedule.unsaved_bytes or self.state.fault:
             return
 
-        def dump() -> bytes:
+        def dump() -> tuple[Stored, bytes]:
+            self._check_not_void()
             self.is_saving = True
-            return snapshot.dump(self.state)
+            return Stored(self.sequence, snapshot.dump(self.state)), wire.dumps(self.summary[1])
 
-        started = time.monotonic()
         try:
-            checkpoint = Stored(self.sequence, await self._in_thread(self.budget.job_memory, dump))
-            with self._memory.holding(len(checkpoint.data)):
-                summary = wire.dumps(self.summary[1])
-                await self._journal.save_checkpoint(self.record, checkpoint, summary)
-            self.schedule.restart()
+            with self.schedule.saving():
+                checkpoint, summary = await self._in_thread(self.budget.job_memory, dump)
+                with self._memory.holding(len(checkpoint.data)):
+                    await self._journal.save_checkpoint(self.record, checkpoint, summary)
         except ServiceError as error:
             log.debug("Stream %s has no new checkpoint: %s", self.record.id, error)
         finally:
             self.is_saving = False
-            if self.schedule.unsaved_bytes:
-                self.schedule.postpone(time.monotonic() - started)
 
     async def save_summary(self) -> None:
         """Make the stream's listing true, unless it is already, or another server's is newer."""
@@ -336,14 +334,14 @@ class Replica:
         async with self._lock:
             if seconds <= _INLINE_SECONDS and budget.law_seconds <= _INLINE_LAW_SECONDS:
                 return self._apply(stored, entry)
-            return await self._on_a_core(self._apply, stored, entry)
+            applying = await self._start_on_a_core(self._apply, stored, entry)
+            return await applying
 
     async def _apply_while_storing(self, entry: Entry) -> Change | None:
         """The models and the disk work at once. The lock hides the result until it is stored."""
         async with self._lock:
-            applying = asyncio.create_task(self._on_a_core(self._attempt, entry))
+            applying = await self._start_on_a_core(self._attempt, entry)
             try:
-                await asyncio.sleep(0)  # The models take longer, so they start first.
                 stored = await self._store(entry)
             except BaseException:
                 self.is_void = True
@@ -352,9 +350,11 @@ class Replica:
                 attempt = await applying
             return self._count(stored, *attempt)
 
-    async def _on_a_core(self, work: Callable[..., T], *arguments: Any) -> T:
-        async with self.resources.cores:
-            return await asyncio.get_running_loop().run_in_executor(None, work, *arguments)
+    async def _start_on_a_core(self, work: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+        await self.resources.cores.acquire()
+        working = asyncio.get_running_loop().run_in_executor(None, work, *arguments)
+        working.add_done_callback(lambda _: self.resources.cores.release())
+        return working
 
 
 async def first_state(
