@@ -10,12 +10,13 @@ from minortrack.numerics.eigen import decompose
 from minortrack.samples import Array
 
 MAX_MODELLED = 128
-"""With more channels than this, the noise is taken to be white."""
+"""With more channels than this, no model of the noise is fitted."""
 
 MAX_ROUNDS = 60
 """The most decompositions that are spent on one kind of noise."""
 
 _ROUNDS_PER_RANK = 12
+_FLOOR_STEP = 1.5  # The eigenvalues of coloured noise seldom rise so much from one to the next.
 
 ROUNDING = 1e-13  # relative to the largest eigenvalue
 
@@ -51,8 +52,10 @@ def split(covariance: Array, n_samples: float, n_signals: int = 0) -> Split:
     n, unit = len(eigenvalues), eigenvalues[-1] or 1.0
     eigenvalues = np.maximum(eigenvalues, ROUNDING * unit)
     rank = description_length_count(eigenvalues, n_samples)
-    if rank <= n_signals or n > MAX_MODELLED or n_samples < 2 * n:
+    if rank <= n_signals or n_samples < 2 * n:
         return Split(eigenvalues, vectors, rank)
+    if n > MAX_MODELLED:
+        return Split(eigenvalues, vectors, _clear_count(eigenvalues, rank, n_signals))
 
     white = _NoiseFit(_information(eigenvalues, n_samples, rank, 1), rank, eigenvalues, vectors)
     covariance = covariance / unit + ROUNDING * np.eye(n)
@@ -64,16 +67,17 @@ def split(covariance: Array, n_samples: float, n_signals: int = 0) -> Split:
     # of equal eigenvalues, which that noise does not, and it must explain away two at least.
     if 2 * rank > n:
         best = _fit_noise(covariance, n_samples, range(n_signals, rank - 1), _correlated, 3, best)
+    rank = _clear_count(best.eigenvalues, best.rank, n_signals)
     if best is white:
         return Split(eigenvalues, vectors, rank)
-    n_noise = n - max(best.rank, n_signals)
+    n_noise = n - max(rank, n_signals)
     level = best.eigenvalues[:n_noise].mean()
     signals = (
         np.sqrt(np.maximum(best.eigenvalues - level, 0))[n_noise:, None] * best.vectors[n_noise:]
     )
     noise = level * np.vdot(best.vectors, best.vectors).real / n
     eigenvalues, vectors = decompose(signals.T @ signals.conj())
-    return Split(unit * (eigenvalues + noise), vectors, best.rank)
+    return Split(unit * (eigenvalues + noise), vectors, rank)
 
 
 def split_signals(signals: Array, noise: float, n_samples: float) -> Split:
@@ -91,6 +95,19 @@ def description_length_count(eigenvalues: Array, n_samples: float) -> int:
     ranks = np.arange(n - 1, -1, -1)
     penalty = ranks * (2 * n - ranks) * (np.log(n_samples) / 2)
     return int(ranks[(n_samples * _unevenness(eigenvalues) + penalty).argmin()])
+
+
+def _clear_count(eigenvalues: Array, rank: int, n_signals: int) -> int:
+    """Take from a count what noise of an unknown colour may have added, down to `n_signals`.
+
+    Such noise leaves no wide floor of equal eigenvalues, and no step up from a narrow one. It is
+    taken to be as uneven as white noise looks in 2n samples.
+    """
+    n, n_floor = len(eigenvalues), len(eigenvalues) - rank
+    step = _FLOOR_STEP if n_floor > 1 else 2 * _FLOOR_STEP  # One alone shows no floor.
+    if rank <= n_floor or eigenvalues[n_floor] > step * eigenvalues[n_floor - 1]:
+        return rank
+    return min(rank, max(description_length_count(eigenvalues, 2 * n), n_signals))
 
 
 def _unevenness(eigenvalues: Array) -> Array:

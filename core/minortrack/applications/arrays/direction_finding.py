@@ -5,9 +5,9 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from minortrack.applications.arrays.geometry import (
+    TOLERANCE,
     ArrayGeometry,
     Directions,
     as_gains,
@@ -36,7 +36,6 @@ ArrayModel = BaseCovariance | SignalTracker
 
 MAX_COUNTED = 6
 
-_TOLERANCE = 0.01  # wavelengths by which a sensor may miss its place in a regular array
 _KEPT_DIRECTIONS = 20_000  # Larger grids are not kept between calls.
 _ALIASING = (
     "The sensors are too far apart: other directions fit just as well, and those nearest to "
@@ -156,6 +155,7 @@ class DirectionFinder:
         is_small = layout.geometry.n_directions <= _KEPT_DIRECTIONS
         self._layout = layout if is_small else _Layout(points, *self._options)
         self.geometry = self._layout.geometry
+        self.geometry.check_identifiable(self._n_sources or 0)
 
     def directions(self, tracker: ArrayModel) -> Directions:
         """The result of `music`."""
@@ -194,6 +194,7 @@ class DirectionFinder:
             layout, parts = self._layout, self._split_subspace(tracker)
         else:
             layout, parts = self._split_covariance(tracker)
+        layout.geometry.check_identifiable(self._n_sources or parts.rank)
         n_samples = tracker.effective_samples_
         return layout, parts, find_sources(layout.geometry, parts, n_samples, self._n_sources, most)
 
@@ -319,21 +320,20 @@ class _Layout:
     def __init__(
         self, points: Array, azimuth_only: bool, forward_backward: bool, subarray: int | None
     ) -> None:
-        self._order = self._opposite = None
+        self._order = None
         if subarray is not None:
             self._order = np.argsort(points[:, np.ptp(points, axis=0).argmax()])
             uniform = np.linspace(points[self._order[0]], points[self._order[-1]], len(points))
-            if np.abs(points[self._order] - uniform).max() > _TOLERANCE:
+            if np.abs(points[self._order] - uniform).max() > TOLERANCE:
                 raise ValueError("smoothing needs sensors evenly spaced on a line; these are not")
             points = uniform[:subarray]
-        if forward_backward:
-            distance, self._opposite = KDTree(points).query(2 * points.mean(axis=0) - points)
-            if distance.max() > 2 * _TOLERANCE:
-                raise ValueError(
-                    "forward-backward averaging needs sensors that are symmetric about their "
-                    "centre, and these are not"
-                )
         self.geometry = ArrayGeometry(points, azimuth_only)
+        self._opposite = self.geometry.opposite if forward_backward else None
+        if forward_backward and self._opposite is None:
+            raise ValueError(
+                "forward-backward averaging needs sensors that are symmetric about their centre, "
+                "and these are not"
+            )
 
     def averaged(self, covariance: Array) -> Array:
         if (order := self._order) is not None:

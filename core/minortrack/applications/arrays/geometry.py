@@ -6,12 +6,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from minortrack.estimator import check_count, check_number
 from minortrack.samples import Array
 
 MAX_APERTURE = {1: 4096, 2: 64, 3: 64}
 """The widest line, plane and solid array that is searched, in wavelengths."""
+
+TOLERANCE = 0.01
+"""The wavelengths by which a sensor may miss its place in a regular array."""
 
 
 class Directions(NamedTuple):
@@ -119,7 +123,8 @@ class ArrayGeometry:
     def __init__(self, positions: Array, azimuth_only: bool = False) -> None:
         centred = positions - positions.mean(axis=0)
         self.aperture = 2 * float(np.linalg.norm(centred, axis=1).max())
-        self.rank, self.frame = _own_frame(centred, min(0.01, 0.02 * self.aperture))
+        self._tolerance = min(TOLERANCE, 0.02 * self.aperture)
+        self.rank, self.frame = _own_frame(centred, self._tolerance)
         if self.aperture > MAX_APERTURE[self.rank]:
             raise ValueError(
                 f"the array is {self.aperture:.4g} wavelengths wide, and the limit for its shape "
@@ -165,6 +170,21 @@ class ArrayGeometry:
         azimuths = 360 * steps / (count if self.rank == 2 else (1 + 5**0.5) / 2)
         elevations = np.degrees(np.arcsin((2 * steps + 1) / count - 1)) * (self.rank == 3)
         return np.ascontiguousarray(unit_vectors(azimuths, elevations).T[: self.rank])
+
+    @cached_property
+    def opposite(self) -> Array | None:
+        """The sensor across the centre from each one, if the array is symmetric."""
+        distance, opposite = KDTree(self.points).query(-self.points)
+        return opposite if distance.max() <= 2 * self._tolerance else None
+
+    def check_identifiable(self, n_sources: int) -> None:
+        """One noise vector gives a symmetric array one real equation: too few for two angles."""
+        n = len(self.points)
+        if n_sources == n - 1 and self.has_elevation and self.opposite is not None:
+            raise ValueError(
+                f"{n_sources} sources on a symmetric array of {n} sensors fit whole curves of "
+                f"directions alike: give their elevation, or seek at most {n - 2}"
+            )
 
     def scaled(self, factor: float) -> Self:
         """The same array and grid, at `factor` times the frequency."""

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import nnls
 from scipy.special import fdtri, gammainccinv
 
 from minortrack.applications.arrays.geometry import ArrayGeometry, steering
@@ -25,6 +26,7 @@ MAX_ECHOES = 2
 MAX_CANDIDATES = 4096
 FEW_SOURCES = 6  # With more, a refinement costs so much that it is made from only one start.
 MAX_RETRIES = 8
+FEW_SENSORS = 12
 
 
 class Sources(NamedTuple):
@@ -40,7 +42,7 @@ def find_sources(
     if not (n_sources or parts.rank):
         return Sources(np.empty((0, geometry.rank)), np.empty(0), False)
     fit = _Fit(geometry, parts, n_samples, n_sources or min(parts.rank, most))
-    places, misfit = fit.greedy(fit.tolerant, np.empty((0, geometry.rank)), len(fit.vectors))
+    places, misfit = fit.first_guess()
     if parts.rank < len(places) or misfit > fit.by_chance(places):
         places = fit.without_ghosts(fit.with_echoes(places))
     exact, misfit, amplitudes = fit.refine(fit.exact, places)
@@ -84,6 +86,15 @@ class _Fit:
         if lattice.shape[1] > MAX_CANDIDATES:
             best = np.argsort(-scan(self._points, self.vectors, lattice))[:MAX_CANDIDATES]
             self._lattice = lattice.take(best, axis=1)
+
+    def first_guess(self) -> tuple[Array, float]:
+        """With few sensors to spare, false directions fit the subspace too, but not the powers."""
+        n, count = len(self._points), len(self.vectors)
+        if count > 2 and n <= min(count + 2, FEW_SENSORS):
+            places, misfit, _ = self.refine(self.tolerant, self._independent_sources())
+            if len(places) == count and misfit <= self.by_chance(places):
+                return places, misfit
+        return self.greedy(self.tolerant, self._lattice.T[:0].copy(), count)
 
     def greedy(self, signals: Array, places: Array, count: int) -> tuple[Array, float]:
         """Add sources one by one, each where it helps most, until there are `count`."""
@@ -151,6 +162,27 @@ class _Fit:
                     places[j] = alias if alias @ alias < places[j] @ places[j] - 1e-9 else places[j]
                     break
         return places, have_aliases
+
+    def _independent_sources(self) -> Array:
+        """Match the covariance by uncorrelated waves from the lattice, and pool the nearest."""
+        (i, j), places = np.triu_indices(len(self._points)), self._lattice.T
+        waves = steering(self._points, places)
+        products = np.ascontiguousarray(waves[:, i] * waves[:, j].conj()).view(float)
+        covariance = self.vectors.T * (self.powers / self.powers[0]) @ self.vectors.conj()
+        power = nnls(products.T, covariance[i, j].view(float))[0]
+        places, power = places[power > 0], power[power > 0]
+        while len(places) > len(self.vectors):  # Ward's rule
+            costs = ((places[:, np.newaxis] - places) ** 2).sum(axis=2) / np.add.outer(
+                1 / power, 1 / power
+            )
+            np.fill_diagonal(costs, np.inf)
+            a, b = divmod(costs.argmin(), len(places))
+            places[a], power[a] = (
+                power[[a, b]] @ places[[a, b]] / power[[a, b]].sum(),
+                power[a] + power[b],
+            )
+            places, power = np.delete(places, b, axis=0), np.delete(power, b)
+        return places / np.linalg.norm(places, axis=1, keepdims=True) if self._array[1] else places
 
     def _improved(self, signals: Array, places: Array) -> tuple[Array, float]:
         """Escape a local optimum: begin from other peaks, and then seek each source afresh."""
