@@ -1,12 +1,12 @@
 """Telling signals from noise that may be white, unequal between sensors, or coloured."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh, toeplitz
 
-from minortrack.numerics.eigen import decompose
 from minortrack.samples import Array
 
 MAX_MODELLED = 128
@@ -48,8 +48,8 @@ def split(covariance: Array, n_samples: float, n_signals: int = 0) -> Split:
 
     No more than `n_signals` in white noise is taken at face value.
     """
-    eigenvalues, vectors = decompose(covariance)
-    n, unit = len(eigenvalues), eigenvalues[-1] or 1.0
+    eigenvalues, columns = np.linalg.eigh(covariance)
+    n, unit, vectors = len(eigenvalues), eigenvalues[-1] or 1.0, columns.T
     eigenvalues = np.maximum(eigenvalues, ROUNDING * unit)
     rank = description_length_count(eigenvalues, n_samples)
     if rank <= n_signals or n_samples < 2 * n:
@@ -76,8 +76,8 @@ def split(covariance: Array, n_samples: float, n_signals: int = 0) -> Split:
         np.sqrt(np.maximum(best.eigenvalues - level, 0))[n_noise:, None] * best.vectors[n_noise:]
     )
     noise = level * np.vdot(best.vectors, best.vectors).real / n
-    eigenvalues, vectors = decompose(signals.T @ signals.conj())
-    return Split(unit * (eigenvalues + noise), vectors, rank)
+    eigenvalues, columns = np.linalg.eigh(signals.T @ signals.conj())
+    return Split(unit * (np.maximum(eigenvalues, 0) + noise), columns.T, rank)
 
 
 def split_signals(signals: Array, noise: float, n_samples: float) -> Split:
@@ -91,10 +91,12 @@ def split_signals(signals: Array, noise: float, n_samples: float) -> Split:
 
 def description_length_count(eigenvalues: Array, n_samples: float) -> int:
     """How many eigenvalues (smallest first) stand above white noise, by Wax and Kailath's MDL."""
-    n = len(eigenvalues)
-    ranks = np.arange(n - 1, -1, -1)
-    penalty = ranks * (2 * n - ranks) * (np.log(n_samples) / 2)
-    return int(ranks[(n_samples * _unevenness(eigenvalues) + penalty).argmin()])
+    n, price = len(eigenvalues), math.log(n_samples) / 2
+    lengths = [
+        n_samples * loss + price * (n * n - m * m)  # The signals have that many parameters.
+        for m, loss in enumerate(_unevenness(eigenvalues), 1)
+    ]
+    return n - 1 - lengths.index(min(lengths))
 
 
 def _clear_count(eigenvalues: Array, rank: int, n_signals: int) -> int:
@@ -110,11 +112,13 @@ def _clear_count(eigenvalues: Array, rank: int, n_signals: int) -> int:
     return min(rank, max(description_length_count(eigenvalues, 2 * n), n_signals))
 
 
-def _unevenness(eigenvalues: Array) -> Array:
+def _unevenness(eigenvalues: Array) -> list[float]:
     """The log-likelihood that a sample loses if the first 1, 2, … eigenvalues are held equal."""
-    values = np.maximum(eigenvalues / (eigenvalues[-1] or 1.0), ROUNDING)
-    counts = np.arange(1, len(values) + 1)
-    losses: Array = counts * np.log(values.cumsum() / counts) - np.log(values).cumsum()
+    values, losses, total, logarithms = eigenvalues.tolist(), [], 0.0, 0.0
+    for m, eigenvalue in enumerate(values, 1):  # For so few, Python is quicker than numpy.
+        value = max(eigenvalue / (values[-1] or 1.0), ROUNDING)
+        total, logarithms = total + value, logarithms + math.log(value)
+        losses.append(m * math.log(total / m) - logarithms)
     return losses
 
 

@@ -13,7 +13,7 @@ from minortrack.applications.arrays.geometry import (
     steering,
     unit_vectors,
 )
-from minortrack.applications.arrays.subspace_fitting import refine
+from minortrack.applications.arrays.subspace_fitting import MAX_STEPS, refine
 from minortrack.applications.moments import array_covariance
 from minortrack.applications.noise import ROUNDING, Split, split
 from minortrack.covariance import BaseCovariance
@@ -100,7 +100,7 @@ def _nearest_source(parts: Split, points: Array, direction: Array) -> tuple[Arra
     n, centred = len(points), points - points.mean(axis=0)
     signals = np.ascontiguousarray(parts.vectors[n - parts.rank :])
     beam = 1 / max(1.0, 2 * np.linalg.norm(centred, axis=1).max())
-    (peak,), misfit, _ = refine(centred, True, signals, direction[np.newaxis], beam / 4)
+    (peak,), misfit, *_ = refine(centred, True, signals, direction[np.newaxis], beam / 4, MAX_STEPS)
     likeness = np.abs(steering(centred, peak - direction).mean()) ** 2
     if likeness < 1 - _UNCERTAINTY:  # That is another source, and the wanted one is not heard.
         return direction, _UNCERTAINTY

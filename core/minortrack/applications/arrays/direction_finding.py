@@ -182,10 +182,8 @@ class DirectionFinder:
         If the sources are counted, only the `most` strongest are sought.
         """
         layout, _, found = self._find(tracker, most)
-        (azimuth, _), (elevation, _) = layout.geometry.angles(found.places)
-        order = azimuth.argsort()
-        measured = elevation[order] if self.geometry.has_elevation else None
-        return azimuth[order], measured, found.power[order]
+        order, angles = layout.geometry.angles(found.places)
+        return angles[0], angles[1] if self.geometry.has_elevation else None, found.power[order]
 
     def _find(self, tracker: ArrayModel, most: int) -> tuple["_Layout", Split, Sources]:
         if (n := getattr(tracker, "n_features_in_", len(self._points))) != len(self._points):

@@ -1,6 +1,7 @@
 """Where an array's sensors stand, and so which directions it can tell apart."""
 
 import copy
+import math
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -134,7 +135,7 @@ class ArrayGeometry:
         self.points[:, self.rank :] = 0
         self.coordinates = self.points[:, : self.rank].copy()
         mirror = np.where(np.arange(3) < self.rank, 1, -1)[:, np.newaxis]
-        self._frames = np.array([self.frame, mirror * self.frame])
+        self._frames = [self.frame.T.tolist(), (mirror * self.frame).T.tolist()]
         self.has_elevation = self.rank > 1 and not azimuth_only
         self.on_sphere = self.rank == (2 if azimuth_only else 3)
         """Whether the array's axes span every direction sought, so that none has a mirror image."""
@@ -205,23 +206,35 @@ class ArrayGeometry:
         return unit
 
     def angles(self, found: Array) -> tuple[Array, Array]:
-        """The azimuths and the elevations of directions, each as rows: reported, and mirrored."""
-        x, y, z = (self.lift(found) @ self._frames).transpose(2, 0, 1)
-        azimuth = np.degrees(np.arctan2(y, x)).round(10) % 360  # or -1e-17 would become 360
-        return azimuth, np.degrees(np.arctan2(z, np.hypot(x, y)))
+        """The order of some directions by azimuth, and their angles in that order.
+
+        The angles' rows are the azimuths and the elevations, and then their mirror images'.
+        """
+        rows = []
+        for place in found.tolist():  # For so few, Python is quicker than numpy.
+            seen, row = place[: self.rank], []
+            height = 0.0 if self.on_sphere else math.sqrt(max(1 - math.hypot(*seen) ** 2, 0))
+            u, v, w = [*seen, height, 0.0][:3]
+            for frame in self._frames:
+                x, y, z = (a * u + b * v + c * w for a, b, c in frame)
+                azimuth = round(math.degrees(math.atan2(y, x)), 10) % 360  # or -1e-17 would be 360
+                row += azimuth, math.degrees(math.atan2(z, math.hypot(x, y)))
+            rows.append(row)
+        angles = np.array(rows).reshape(-1, 4).T
+        order = angles[0].argsort()
+        return order, angles.take(order, axis=1)
 
     def report(
         self, found: Array, strength: Array, spectrum: Array, power: Array | None = None
     ) -> Directions:
         """Describe directions given in the array's frame, and a spectrum over `grid`."""
-        azimuth, elevation = self.angles(found)
-        order, has_elevation = azimuth[0].argsort(), self.has_elevation
+        (order, angles), has_elevation = self.angles(found), self.has_elevation
         return Directions(
-            azimuth_deg=azimuth[0, order],
-            elevation_deg=elevation[0, order] if has_elevation else None,
+            azimuth_deg=angles[0],
+            elevation_deg=angles[1] if has_elevation else None,
             strength=strength[order],
-            mirror_azimuth_deg=None if self.on_sphere else azimuth[1, order],
-            mirror_elevation_deg=elevation[1, order] if has_elevation and self.rank == 2 else None,
+            mirror_azimuth_deg=None if self.on_sphere else angles[2],
+            mirror_elevation_deg=angles[3] if has_elevation and self.rank == 2 else None,
             ambiguity=self.ambiguity,
             spectrum=spectrum if has_elevation else spectrum[0],
             grid_azimuth_deg=self.azimuths.copy(),

@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 
-from minortrack.numerics.jit import kernel, step
+from minortrack.numerics.jit import kernel, lean_kernel, step
 from minortrack.samples import Array
+
+MAX_PEAKS = 6
 
 _BLOCK = 128
 _SINE, _COSINE = (
@@ -20,13 +22,14 @@ def scan(points: Array, rows: Array, places: Array) -> Array:
     `points` is (sensors, axes), in wavelengths, and `places` is (axes, directions).
     """
     n, n_places = len(points), places.shape[1]
-    power = np.zeros(n_places)
-    waves, work = np.empty((2, n, _BLOCK)), np.empty((2, _BLOCK))
-    real, imaginary = work[0], work[1]
+    power = np.empty(n_places)
+    waves, real, imaginary = np.empty((2 * n, _BLOCK)), np.empty(_BLOCK), np.empty(_BLOCK)
     for first in range(0, n_places, _BLOCK):
-        size = min(_BLOCK, n_places - first)
+        size, total = min(_BLOCK, n_places - first), power[first:]
+        for g in range(size):
+            total[g] = 0
         for i in range(n):
-            cosines, sines = waves[0, i], waves[1, i]
+            cosines, sines = waves[i], waves[n + i]
             for g in range(size):
                 real[g] = 0
             for axis in range(points.shape[1]):
@@ -39,14 +42,41 @@ def scan(points: Array, rows: Array, places: Array) -> Array:
             for g in range(size):
                 real[g] = imaginary[g] = 0
             for i in range(n):
-                x, y, cosines, sines = rows[k, i].real, rows[k, i].imag, waves[0, i], waves[1, i]
+                x, y, cosines, sines = rows[k, i].real, rows[k, i].imag, waves[i], waves[n + i]
                 for g in range(size):
                     real[g] += x * cosines[g] + y * sines[g]
                     imaginary[g] += x * sines[g] - y * cosines[g]
-            total = power[first:]
             for g in range(size):
                 total[g] += (real[g] * real[g] + imaginary[g] * imaginary[g]) * (1 / n)
     return power
+
+
+@kernel
+def peaks(heights: Array, places: Array, beam: float, least_share: float) -> Array:
+    """The highest places, each in a beam of its own, down to a share of the first's height."""
+    found, highest = np.empty((MAX_PEAKS, len(places))), 0.0
+    for count in range(MAX_PEAKS):
+        peak = 0
+        for g in range(len(heights)):
+            peak = g if heights[g] > heights[peak] else peak
+        highest = max(highest, heights[peak])
+        if heights[peak] < least_share * highest:
+            return found[:count]
+        for axis in range(len(places)):
+            found[count, axis] = places[axis, peak]
+        clear_beams(heights, places, found[count : count + 1], beam)
+    return found
+
+
+@lean_kernel
+def clear_beams(heights: Array, places: Array, centres: Array, beam: float) -> None:
+    """Set the heights to -1 in the main beam around each centre (row)."""
+    for j in range(len(centres)):
+        for g in range(len(heights)):
+            distance = 0.0
+            for axis in range(len(places)):
+                distance += (places[axis, g] - centres[j, axis]) ** 2
+            heights[g] = -1 if distance < (0.7 * beam) ** 2 else heights[g]
 
 
 @step

@@ -1,5 +1,6 @@
 """From a decomposed covariance to its sources: fit them, add any echoes, and drop the ghosts."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,9 @@ from scipy.optimize import nnls
 from scipy.special import fdtri, gammainccinv
 
 from minortrack.applications.arrays.geometry import ArrayGeometry, steering
-from minortrack.applications.arrays.scanning import scan
+from minortrack.applications.arrays.scanning import clear_beams, scan
 from minortrack.applications.arrays.search import LEAST_FIT
-from minortrack.applications.arrays.subspace_fitting import promising, refine
+from minortrack.applications.arrays.subspace_fitting import MAX_STEPS, promising, refine
 from minortrack.applications.noise import Split
 from minortrack.samples import Array
 
@@ -47,18 +48,20 @@ def find_sources(
         places = fit.without_ghosts(fit.with_echoes(places))
     exact, misfit, amplitudes = fit.refine(fit.exact, places)
     if misfit <= fit.by_chance(places):
-        places, power = exact, fit.powers / fit.exact_weights @ np.abs(amplitudes) ** 2
+        places, weights = exact, fit.exact_weights
     else:  # The array is not quite as described, and the exact weights would trust it too much.
-        places, _, amplitudes = fit.refine(fit.tolerant, places)
-        power = fit.powers / fit.tolerant_weights @ np.abs(amplitudes) ** 2
-    strongest = np.argsort(-power)[: n_sources or most]
-    # The fit of one smeared source may be two in one place, whose huge amplitudes cancel.
-    total = fit.powers.sum()
-    if n_sources is None:
+        (places, _, amplitudes), weights = fit.refine(fit.tolerant, places), fit.tolerant_weights
+    power, total = fit.powers / weights @ np.abs(amplitudes) ** 2, sum(fit.powers.tolist())
+    strongest = (-power).argsort()[: n_sources or most]
+    if n_sources is None:  # One smeared source may be fitted by two whose huge amplitudes cancel.
         strongest = np.delete(strongest, np.flatnonzero(power[strongest] > 100 * total)[1::2])
-    power = np.minimum(power, total)
-    places, have_aliases = fit.nearest_aliases(places[strongest])
-    return Sources(places, power[strongest], have_aliases)
+    places, have_aliases = fit.nearest_aliases(places.take(strongest, axis=0))
+    return Sources(places, np.minimum(power[strongest], total), have_aliases)
+
+
+@cache
+def _misfit_by_chance(freedom: float) -> float:
+    return float(gammainccinv(freedom, FALSE_ALARMS))
 
 
 class _Fit:
@@ -74,14 +77,17 @@ class _Fit:
         self._parts, self._n_samples = parts, n_samples
         n, self._rank = len(self._points), min(parts.rank, count)
         self._n_noise = n - max(parts.rank, count)
-        self._noise = parts.eigenvalues[: self._n_noise].sum() / self._n_noise
-        self.vectors = np.ascontiguousarray(parts.vectors[: -count - 1 : -1])
-        excess = np.maximum(parts.eigenvalues[: -count - 1 : -1] / self._noise - 1, 1e-9)
-        self.powers = excess * (self._noise / n)
-        self.exact_weights = n_samples * excess**2 / (excess + 1)
-        self.tolerant_weights = 1 / (1 / self.exact_weights + RESPONSE_ERROR**2 / n)
-        self.exact = self.vectors * np.sqrt(self.exact_weights)[:, np.newaxis]
-        self.tolerant = self.vectors * np.sqrt(self.tolerant_weights)[:, np.newaxis]
+        eigenvalues = parts.eigenvalues.tolist()  # For so few, Python is quicker than numpy.
+        self._noise = sum(eigenvalues[: self._n_noise]) / self._n_noise
+        excess = [max(value / self._noise - 1, 1e-9) for value in eigenvalues[: -count - 1 : -1]]
+        exact = [n_samples * each**2 / (each + 1) for each in excess]
+        tolerant = [1 / (1 / weight + RESPONSE_ERROR**2 / n) for weight in exact]
+        self._unclear = sum(exact[self._rank :])  # Such an eigenvector may be all noise.
+        table = np.array([exact, tolerant, [each * self._noise / n for each in excess]])
+        self.exact_weights, self.tolerant_weights, self.powers = table[0], table[1], table[2]
+        self.vectors = parts.vectors[: -count - 1 : -1].copy()
+        weighted = self.vectors * np.sqrt(table[:2, :, np.newaxis])
+        self.exact, self.tolerant = weighted[0], weighted[1]
         self._lattice = lattice = geometry.lattice
         if lattice.shape[1] > MAX_CANDIDATES:
             best = np.argsort(-scan(self._points, self.vectors, lattice))[:MAX_CANDIDATES]
@@ -94,7 +100,7 @@ class _Fit:
             places, misfit, _ = self.refine(self.tolerant, self._independent_sources())
             if len(places) == count and misfit <= self.by_chance(places):
                 return places, misfit
-        return self.greedy(self.tolerant, self._lattice.T[:0].copy(), count)
+        return self.greedy(self.tolerant, np.empty((0, len(self._lattice))), count)
 
     def greedy(self, signals: Array, places: Array, count: int) -> tuple[Array, float]:
         """Add sources one by one, each where it helps most, until there are `count`."""
@@ -107,12 +113,12 @@ class _Fit:
         return places, misfit
 
     def refine(self, signals: Array, places: Array) -> tuple[Array, float, Array]:
-        return refine(*self._array, signals, places, self._beam)
+        return refine(*self._array, signals, places, self._beam, MAX_STEPS)[:3]
 
     def by_chance(self, places: Array) -> float:
-        """The most misfit that noise leaves. An eigenvector that is not clear may be all noise."""
+        """The most misfit that noise leaves."""
         freedom = max(self._freedom(len(places), self._rank), 1)
-        return float(gammainccinv(freedom, FALSE_ALARMS) + self.exact_weights[self._rank :].sum())
+        return _misfit_by_chance(freedom) + self._unclear
 
     def with_echoes(self, places: Array) -> Array:
         """Look harder for the best fit, and add sources while it is still poor."""
@@ -146,10 +152,10 @@ class _Fit:
 
     def nearest_aliases(self, places: Array) -> tuple[Array, bool]:
         """Of the directions that give one wave, to within its error, take the nearest broadside."""
-        waves, have_aliases = steering(self._points, places) / np.sqrt(len(self._points)), False
-        starts = self._lattice.T[scan(self._points, waves, self._lattice) > 0.7]
-        distances = ((starts[:, np.newaxis] - places) ** 2).sum(axis=2)
-        strays = starts[(distances > (0.7 * self._beam) ** 2).all(axis=1)]
+        waves = refine(*self._array, self.vectors, places, self._beam, 0)[3]
+        heights = scan(self._points, waves, self._lattice)
+        clear_beams(heights, self._lattice, places, self._beam)
+        strays, have_aliases = self._lattice.T.compress(heights > 0.7, axis=0), False
         for j, wave in enumerate(waves[:, np.newaxis] if len(strays) else ()):
             starts = strays[scan(self._points, wave, strays.T.copy()) > 0.7]
             if not len(starts):
@@ -209,7 +215,10 @@ class _Fit:
         self, signals: Array, places: Array, least_share: float
     ) -> list[tuple[Array, float]]:
         starts = self._starts(signals, places, least_share)
-        return [self.refine(signals, np.concatenate([places, [start]]))[:2] for start in starts]
+        return [
+            self.refine(signals, np.concatenate([places, starts[i : i + 1]]))[:2]
+            for i in range(len(starts))
+        ]
 
     @staticmethod
     def _best(fits: list[tuple[Array, float]]) -> tuple[Array, float]:

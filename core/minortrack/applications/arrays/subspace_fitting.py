@@ -12,16 +12,14 @@ import math
 
 import numpy as np
 
-from minortrack.applications.arrays.scanning import phasor, scan
+from minortrack.applications.arrays.scanning import peaks, phasor, scan
 from minortrack.numerics.jit import kernel, routine, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array
 
-MAX_STARTS = 6
 MAX_STEPS = 50
 
 
-@kernel
 def promising(
     points: Array, signals: Array, places: Array, lattice: Array, beam: float, least_share: float
 ) -> Array:
@@ -29,38 +27,25 @@ def promising(
 
     Each takes at least `least_share` of what the first does.
     """
-    basis, _, _, rest, _ = _project(points, signals, places)
-    gains, covered = scan(points, rest, lattice), scan(points, basis, lattice)
-    for g in range(len(gains)):
-        gains[g] /= max(1 - covered[g], 1e-9)
-    starts, highest = np.empty((MAX_STARTS, len(lattice))), 0.0
-    for count in range(MAX_STARTS):
-        peak = 0
-        for g in range(len(gains)):
-            peak = g if gains[g] > gains[peak] else peak
-        highest = max(highest, gains[peak])
-        if gains[peak] < least_share * highest:
-            return starts[:count]
-        for g in range(len(gains)):
-            distance = 0.0
-            for axis in range(len(lattice)):
-                starts[count, axis] = lattice[axis, peak]
-                distance += (lattice[axis, g] - lattice[axis, peak]) ** 2
-            gains[g] = -1 if distance < (0.7 * beam) ** 2 else gains[g]
-    return starts
+    if not len(places):
+        return peaks(scan(points, signals, lattice), lattice, beam, least_share)
+    *_, basis, rest = refine(points, False, signals, places, beam, 0)
+    gains = scan(points, rest, lattice) / (1 + 1e-9 - scan(points, basis, lattice))
+    return peaks(gains, lattice, beam, least_share)
 
 
 @kernel
 def refine(
-    points: Array, on_sphere: bool, signals: Array, places: Array, beam: float
-) -> tuple[Array, float, Array]:
+    points: Array, on_sphere: bool, signals: Array, places: Array, beam: float, n_steps: int
+) -> tuple[Array, float, Array, Array, Array, Array]:
     """Descend by Levenberg and Marquardt's method, on Kaufman's variable projection.
 
-    Returns the places, their misfit, and each signal's (row) amplitude from each source.
+    Returns the places, their misfit, and each signal's (row) amplitude from each source. Then come
+    the sources' unit waves, a basis of them, and the signals' part outside it.
     """
     basis, waves, amplitudes, rest, misfit = _project(points, signals, places)
     damping = 1e-9
-    for _ in range(MAX_STEPS):
+    for _ in range(n_steps):
         system = _normal_equations(points, on_sphere, places, basis, waves, amplitudes, rest)
         trial, length = _moved(places, _solve(system, damping), on_sphere, beam / 2)
         if length < 1e-9 * beam:
@@ -74,7 +59,7 @@ def refine(
             damping = max(10 * damping, 0.01)
         if abs(gain) < 1e-6 * misfit:
             break
-    return places, misfit, amplitudes
+    return places, misfit, amplitudes, waves, basis, rest
 
 
 @routine
@@ -96,8 +81,10 @@ def _project(
         triangle[j, j] = inverse = 1 / length if length > 1e-7 else 0.0  # a repeat adds nothing
         for i in range(n):
             basis[j, i] *= inverse
-    rest, misfit = signals.copy(), 0.0
+    rest, misfit = np.empty((d, n), np.complex128), 0.0
     for m in range(d):
+        for i in range(n):
+            rest[m, i] = signals[m, i]
         misfit += _remove(rest[m], basis, amplitudes[m], k)
         for j in range(k - 1, -1, -1):
             amplitudes[m, j] *= triangle[j, j]
@@ -172,13 +159,13 @@ def _solve(system: Array, damping: float) -> Array:
 @routine
 def _moved(places: Array, steps: Array, on_sphere: bool, reach: float) -> tuple[Array, float]:
     """Step each source, by at most `reach` along an axis. Also returns the longest step."""
-    (k, n_axes), moved, longest = places.shape, places.copy(), 0.0
+    (k, n_axes), moved, longest = places.shape, np.empty(places.shape), 0.0
     for j in range(k):
         square, length = 0.0, reach
         for axis in range(n_axes):
             length = max(length, abs(steps[j * n_axes + axis]))
         for axis in range(n_axes):
-            moved[j, axis] += steps[j * n_axes + axis] * reach / length
+            moved[j, axis] = places[j, axis] + steps[j * n_axes + axis] * reach / length
             square += moved[j, axis] ** 2
         for axis in range(n_axes):
             moved[j, axis] /= math.sqrt(square) if on_sphere or square > 1 else 1.0
