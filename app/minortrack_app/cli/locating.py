@@ -16,12 +16,13 @@ from minortrack.samples import Array
 Blocks = Iterable[Array]
 
 _LEAST_LIKENESS = 0.97  # of two waves that are about a seventh of a beam apart
+_LAG = 12**-0.5  # the deviation of the times of a look's samples, in looks
 
 
 class Locator(NamedTuple):
     whole: Callable[[Blocks], Directions]
-    look: Callable[[Blocks], tuple[Array, Array | None, Array | None]]
-    """The azimuths, elevations and powers in a short stretch."""
+    look: Callable[[Blocks, float], tuple[Array, Array | None, Array | None]]
+    """The azimuths, elevations and powers in a short stretch, given the tracks' smear."""
     wavelengths: Array
     """The sensors' positions."""
     shortest_look: int
@@ -43,7 +44,7 @@ def for_radio(
     finder = DirectionFinder(wavelengths, n_sources, elevation_deg=elevation, calibration=gains)
     return Locator(
         lambda blocks: finder.directions(covariance_of(blocks)),
-        lambda blocks: finder.sources(covariance_of(blocks)),
+        lambda blocks, smear: finder.sources(covariance_of(blocks), smear=smear),
         wavelengths * ([1, 1, 0][: wavelengths.shape[1]] if elevation is not None else 1),
         shortest_look=len(wavelengths) + 1,
         usual_look=20 * len(wavelengths),
@@ -56,7 +57,7 @@ def for_sound(
     def whole(blocks: Blocks) -> Directions:
         return locate(blocks, rate, metres, n_sources, band=band, speed=speed)
 
-    def look(blocks: Blocks) -> tuple[Array, Array | None, None]:
+    def look(blocks: Blocks, _: float) -> tuple[Array, Array | None, None]:
         return *whole(blocks)[:2], None
 
     period = 1 / choose_band(band, metres / speed, rate)[1]
@@ -74,10 +75,10 @@ def follow(locator: Locator, blocks: Blocks, look: int, rate: float | None) -> l
     for number, pieces in groupby(_numbered(blocks, look), key=lambda piece: piece[0]):
         lengths: list[int] = []
         try:
-            found = locator.look(_measured(pieces, lengths))
+            found = locator.look(_measured(pieces, lengths), tracks.smear(_LAG))
         except ValueError:  # Nothing was heard, or the last stretch is too short.
             found = np.empty(0), None, None
-        for i, track in enumerate(tracks.update(*found[:2]).tolist()):
+        for i, track in enumerate(tracks.update(*found).tolist()):
             values = (None if field is None else field[i] for field in found)
             records[track].append((number * look + sum(lengths) // 2, *values))
     return [_track(track, rows, rate) for track, rows in sorted(records.items())]

@@ -175,24 +175,31 @@ class DirectionFinder:
         return found
 
     def sources(
-        self, tracker: ArrayModel, most: int = MAX_COUNTED
+        self, tracker: ArrayModel, most: int = MAX_COUNTED, *, smear: float = 0.0
     ) -> tuple[Array, Array | None, Array]:
         """Only the `azimuth_deg`, `elevation_deg` and `power` of `music`, which is quicker.
 
-        If the sources are counted, only the `most` strongest are sought.
+        If the sources are counted, only the `most` strongest are sought, and none is taken from an
+        eigenvalue that is within `smear` of the noise: see `SourceTracks.smear`.
         """
-        layout, _, found = self._find(tracker, most)
+        layout, _, found = self._find(tracker, most, smear)
         order, angles = layout.geometry.angles(found.places)
         return angles[0], angles[1] if self.geometry.has_elevation else None, found.power[order]
 
-    def _find(self, tracker: ArrayModel, most: int) -> tuple["_Layout", Split, Sources]:
+    def _find(
+        self, tracker: ArrayModel, most: int, smear: float = 0.0
+    ) -> tuple["_Layout", Split, Sources]:
         if (n := getattr(tracker, "n_features_in_", len(self._points))) != len(self._points):
             raise ValueError(f"there are {len(self._points)} positions for {n} channels")
         if isinstance(tracker, SignalTracker):
             layout, parts = self._layout, self._split_subspace(tracker)
         else:
             layout, parts = self._split_covariance(tracker)
-        layout.geometry.check_identifiable(self._n_sources or parts.rank)
+        if smear and parts.rank:
+            noise = parts.eigenvalues[: -parts.rank].mean()
+            n_clear = max(1, int(np.count_nonzero(parts.eigenvalues > noise + smear)))
+            most = min(most, n_clear) if n_clear < parts.rank else most
+        layout.geometry.check_identifiable(self._n_sources or min(parts.rank, most))
         n_samples = tracker.effective_samples_
         return layout, parts, find_sources(layout.geometry, parts, n_samples, self._n_sources, most)
 

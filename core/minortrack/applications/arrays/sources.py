@@ -142,12 +142,16 @@ class _Fit:
             waves = steering(self._points, places) / np.sqrt(len(self._points))
             duals = np.linalg.pinv(waves, rcond=1e-7).T.conj()
             duals /= np.linalg.norm(duals, axis=1, keepdims=True)
-            support = np.maximum(self._independence(waves, duals), self._need(waves, duals))
+            # On a regular array a few waves may add up to another one, which then does as well.
+            is_spare = 0 < self._rank < len(places) <= FEW_SOURCES
+            fewer = [self.greedy(self.tolerant, places[:0], len(places) - 1)] if is_spare else []
+            need = self._need(waves, duals, [each for each, _ in fewer])
+            support = np.maximum(self._independence(waves, duals), need)
             if support.min() > 1:
                 break
             places = np.delete(places, support.argmin(), axis=0)
             if len(places) <= FEW_SOURCES:
-                places = self.refine(self.tolerant, places)[0]
+                places = self._best([self.refine(self.tolerant, places)[:2], *fewer])[0]
         return places
 
     def nearest_aliases(self, places: Array) -> tuple[Array, bool]:
@@ -239,7 +243,7 @@ class _Fit:
         # Where the eigenvalues are clear, so must be the wave's place in their subspace.
         return evidence * (self._shares(waves) > LEAST_FIT) if k <= rank else evidence
 
-    def _need(self, waves: Array, duals: Array) -> Array:
+    def _need(self, waves: Array, duals: Array, rivals: list[Array]) -> Array:
         """How much worse the clear signals fit without each source, over what errors may give."""
         signals, k = self.tolerant[: self._rank], len(waves)
         if self._freedom(k, self._rank) <= 0:
@@ -247,6 +251,8 @@ class _Fit:
         basis = np.linalg.qr(waves.T)[0]
         misfit = np.linalg.norm(signals - signals @ basis.conj() @ basis.T) ** 2
         gains: Array = np.linalg.norm(signals @ duals.conj().T, axis=0) ** 2
+        for places in rivals:
+            gains = np.minimum(gains, self.refine(signals, places)[1] - misfit)
         return gains / self._gain_by_error(float(misfit), k, 1)
 
     def _gain_by_error(self, misfit: float, n_sources: int, n_added: int) -> float:

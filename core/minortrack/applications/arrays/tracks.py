@@ -12,6 +12,7 @@ from minortrack.samples import Array
 
 _ALPHA = 0.4
 _BETA = _ALPHA**2 / (2 - _ALPHA)  # Benedict and Bordner's choice
+_MOST_SMEAR = 0.25  # of a source's own eigenvalue, so that it hides no other of its strength
 
 
 class SourceTracks:
@@ -45,20 +46,26 @@ class SourceTracks:
     def __init__(self, positions: ArrayLike, patience: int = 16) -> None:
         geometry = ArrayGeometry(as_positions(positions))
         # Along the array's own axes, an error is the same in every direction; in degrees it is not.
-        self._axes = geometry.frame[: geometry.rank]
+        self._axes, self._points = geometry.frame[: geometry.rank], geometry.coordinates
         self._gate = min(1 / geometry.aperture, 0.5)
         self._patience = check_count("patience", patience, low=0)
         self.n_begun = 0
         self.ids, self._missed = np.empty((2, 0), np.int64)
         self._places, self._velocities = np.empty((2, 0, geometry.rank))
+        self._power = np.empty(0)
 
-    def update(self, azimuth_deg: ArrayLike, elevation_deg: ArrayLike | None = None) -> Array:
+    def update(
+        self,
+        azimuth_deg: ArrayLike,
+        elevation_deg: ArrayLike | None = None,
+        power: ArrayLike | None = None,
+    ) -> Array:
         """Take the directions of the next look.
 
         Parameters
         ----------
         azimuth_deg : array-like of shape (k,)
-        elevation_deg : array-like of shape (k,), optional
+        elevation_deg, power : array-like of shape (k,), optional
 
         Returns
         -------
@@ -81,6 +88,9 @@ class SourceTracks:
         self._places[tracks] += _ALPHA * errors[sources, tracks]
         self._velocities[tracks] += _BETA * errors[sources, tracks] * is_alone
 
+        heard, self._power = np.zeros(len(seen)) + (0 if power is None else power), 0 * self._power
+        self._power[tracks] = heard[sources]
+
         ids = np.full(len(seen), -1)
         ids[sources] = self.ids[tracks]
         is_new, lasts = ids < 0, self._missed <= self._patience
@@ -90,7 +100,26 @@ class SourceTracks:
         self._missed = np.concatenate([self._missed[lasts], 0 * ids[is_new]])
         self._places = np.concatenate([self._places[lasts], seen[is_new]])
         self._velocities = np.concatenate([self._velocities[lasts], 0 * seen[is_new]])
+        self._power = np.concatenate([self._power[lasts], heard[is_new]])
         return ids
+
+    def smear(self, lag: float) -> float:
+        """The largest eigenvalue that the sources' motion may add to the next look's covariance.
+
+        Parameters
+        ----------
+        lag : float
+            The standard deviation of the ages of a look's samples, in looks.
+
+        Returns
+        -------
+        float
+            For `DirectionFinder.sources`. It allows for twice each track's speed, and needs the
+            `power` of the last update.
+        """
+        phases = 2 * np.pi * lag * (2 * self._velocities) @ self._points.T
+        shares = np.minimum((phases**2).mean(axis=1), _MOST_SMEAR)
+        return float(len(self._points) * (shares * self._power).max(initial=0))
 
     def get_state(self) -> dict[str, Array]:
         """Copy the tracks, as plain arrays."""
@@ -98,12 +127,16 @@ class SourceTracks:
             "n_begun": np.array(self.n_begun, np.int64),
             "counts": np.array([self.ids, self._missed]),
             "motion": np.array([self._places, self._velocities]),
+            "power": self._power.copy(),
         }
 
     def set_state(self, state: Mapping[str, Array]) -> None:
         """Continue from the `get_state` of tracks with the same positions."""
         counts, motion = state["counts"].astype(np.int64), state["motion"].astype(float)
-        if motion.shape != (*counts.shape, len(self._axes)) or not (np.abs(motion) < 1e9).all():
+        power = state["power"].astype(float)
+        fits = motion.shape == (*counts.shape, len(self._axes)) and power.shape == counts.shape[1:]
+        if not (fits and (np.abs(motion) < 1e9).all() and np.isfinite(power).all()):
             raise ValueError("the tracks do not fit the array")
         (self.ids, self._missed), (self._places, self._velocities) = counts, motion
+        self._power = power
         self.n_begun = check_count("n_begun", state["n_begun"].item(), low=0)
