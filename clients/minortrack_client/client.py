@@ -88,8 +88,9 @@ class AsyncClient:
             A fixed name goes on from the server's mark for it. One client may use it at a time.
         results : bool, default True
             False leaves the arrays out of replies, which is faster.
-        dtype : {"float32", "int16", "complex64"}, optional
-            A narrower type for a slow link.
+        dtype : {"float32", "int16", "complex64", "cu8", "ci8", "ci16", "cf32"}, optional
+            A narrower type for a slow link. The last four are a radio's: they take its array of
+            shape (samples, channels, 2), or complex rows that they can hold.
         batch_size : int, optional
             The most samples in a frame; 512 kB's worth by default.
         buffer_bytes : int, default 16 MB

@@ -17,8 +17,8 @@ import numpy as np
 
 from minortrack_client.chunks import Chunk
 from minortrack_client.documents import PER_SAMPLE, Document
-from minortrack_client.samples import Part, StreamShape
-from minortrack_client.wire import DTYPES, STATUS, ServiceError, decode_timed, parse_json
+from minortrack_client.samples import Part, StreamShape, row_type
+from minortrack_client.wire import STATUS, ServiceError, decode_binary, decode_timed, parse_json
 from minortrack_client.wire.arrays import Array
 
 log = logging.getLogger("minortrack_client")
@@ -267,16 +267,16 @@ class Outbox:
 
 def _decoded(chunks: list[Chunk], shape: StreamShape) -> tuple[Any, Array | None]:
     """The samples that chunks were made from, and their times."""
-    parts: list[Any] = [np.empty((0, shape.dim), DTYPES[shape.dtype])]
+    parts: list[Any] = [np.empty((0, shape.dim), row_type(shape.dtype))]
     times = [np.full(chunk.n_rows, np.nan) for chunk in chunks]
     for i, (data, _, is_timed) in enumerate(chunks):
         if isinstance(data, str):
             parts.append(parse_json(data.encode()))
         elif is_timed:
             rows, times[i] = decode_timed(bytes(data), shape.dim, shape.dtype)
-            parts.append(rows.astype(DTYPES[shape.dtype]))
+            parts.append(rows.astype(parts[0].dtype))
         else:
-            parts.append(np.frombuffer(data, DTYPES[shape.dtype]).reshape(-1, shape.dim))
+            parts.append(decode_binary(bytes(data), shape.dim, shape.dtype).astype(parts[0].dtype))
     has_objects = any(isinstance(part, list) for part in parts)
     samples = [row for part in parts for row in part] if has_objects else np.concatenate(parts)
     return samples, np.concatenate(times) if any(c.is_timed for c in chunks) else None

@@ -13,8 +13,16 @@ from minortrack_client.chunks import Chunk, Samples, as_objects, times_of, to_te
 from minortrack_client.connection import Backoff, Connection, Socket, checked_name, stream_path
 from minortrack_client.documents import Document
 from minortrack_client.outbox import Outbox, Receipt
-from minortrack_client.samples import FRAME_BYTES, StreamShape, as_numbers, labels_of
-from minortrack_client.wire import DTYPES, TIME, Objects, ServiceError, encode_binary, flatten
+from minortrack_client.samples import FRAME_BYTES, StreamShape, as_numbers, from_iq, labels_of
+from minortrack_client.wire import (
+    DTYPES,
+    IQ_PARTS,
+    TIME,
+    Objects,
+    ServiceError,
+    encode_binary,
+    flatten,
+)
 from minortrack_client.wire.arrays import Array
 
 _INTERRUPTED_FLUSH_SECONDS = 5
@@ -52,8 +60,8 @@ class AsyncProducer:
         max_age: float | None = None,
         dedupe: bool = False,
     ) -> None:
-        if dtype is not None and dtype not in DTYPES:
-            raise ValueError(f"dtype must be one of {', '.join(DTYPES)}; got {dtype!r}")
+        if dtype is not None and dtype not in DTYPES | IQ_PARTS:
+            raise ValueError(f"dtype must be one of {', '.join(DTYPES | IQ_PARTS)}; got {dtype!r}")
         if buffer_bytes < 1 or (batch_size is not None and batch_size < 1):
             raise ValueError("batch_size and buffer_bytes must be at least 1")
         self.stream = checked_name(stream)
@@ -189,13 +197,11 @@ class AsyncProducer:
         if objects := as_objects(X):
             return self._prepare_objects(objects, times)
         outbox, rows, seconds = self._checked_rows(X, times)
-        data = (
-            rows.tobytes() if seconds is None else encode_binary(rows, outbox.shape.dtype, seconds)
-        )
+        data = encode_binary(rows, outbox.shape.dtype, seconds)
         return outbox, [Chunk(memoryview(data), len(rows), seconds is not None)] if data else []
 
     def _checked_rows(self, X: Any, times: ArrayLike | None) -> tuple[Outbox, Array, Array | None]:
-        values = as_numbers(X, self._channels)
+        values = as_numbers(from_iq(X, self._dtype), self._channels)
         with self._starting:
             outbox = self._outbox or self._new_outbox(
                 dim=values.shape[-1] if values.ndim else 1,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minortrack_client.documents import PER_SAMPLE, Document
-from minortrack_client.wire import DTYPES, Objects, ServiceError
+from minortrack_client.wire import DTYPES, IQ_PARTS, Objects, ServiceError, decode_binary
 from minortrack_client.wire.arrays import Array
 
 MAX_MAGNITUDE = 1e100
@@ -51,6 +51,23 @@ def as_numbers(X: ArrayLike, channels: Sequence[str]) -> Array:
     return values[..., [*map(names.index, channels)]]
 
 
+def from_iq(X: Any, dtype: str | None) -> Any:
+    """Complex rows for a radio's (samples, channels, 2) array of I and Q. Others pass unchanged."""
+    if dtype not in IQ_PARTS or not isinstance(X, np.ndarray) or X.shape[2:] != (2,):
+        return X
+    if not np.can_cast(X.dtype, IQ_PARTS[dtype], "equiv"):
+        message = f"I and Q of {dtype} are {IQ_PARTS[dtype]}, not {X.dtype}"
+        raise ServiceError("wrong_dtype", message)
+    if not X.size:
+        return np.empty(X.shape[:2], complex)
+    return decode_binary(np.asarray(X, IQ_PARTS[dtype]).tobytes(), X.shape[1], dtype)
+
+
+def row_type(dtype: str) -> np.dtype[Any]:
+    """The numpy type of the rows that are sent as `dtype`."""
+    return DTYPES["complex64" if dtype in IQ_PARTS else dtype]
+
+
 @dataclass(frozen=True)
 class StreamShape:
     """The part of a stream's configuration that a producer needs."""
@@ -74,13 +91,13 @@ class StreamShape:
         dtype = dtype or str(config["dtype"])
         if not config["dim"]:
             raise ServiceError("empty_frame", "a sample needs at least one value")
-        fitting = limit or FRAME_BYTES // (config["dim"] * DTYPES[dtype].itemsize) or 1
+        fitting = limit or FRAME_BYTES // (config["dim"] * row_type(dtype).itemsize) or 1
         frame_samples = min(fitting, stream["max_frame_samples"] if stream else fitting)
         return cls(config["dim"], dtype, frame_samples, config)
 
     def check_objects(self, objects: Objects, channels: Sequence[str]) -> None:
         """Refuse what the stream would, if its channels are these."""
-        rows = objects.rows(channels, DTYPES[self.dtype].kind == "c")
+        rows = objects.rows(channels, row_type(self.dtype).kind == "c")
         self._check_each(
             rows, lambda row, column: f"{channels[column]!r} in row {objects.first + row}"
         )
@@ -93,7 +110,10 @@ class StreamShape:
         if values.shape[1] != self.dim:
             message = f"the rows have {values.shape[1]} values; this stream has {self.dim}"
             raise ServiceError("wrong_width", message)
-        wire = DTYPES[self.dtype]
+        if self.dtype in IQ_PARTS and values.size and values.dtype.kind != "c":
+            taken = "complex rows, or an array of shape (samples, channels, 2)"
+            raise ServiceError("wrong_dtype", f"{self.dtype} takes {taken}")
+        wire = row_type(self.dtype)
         if values.dtype != wire:
             if not np.can_cast(values.dtype, wire, "safe" if wire.kind == "i" else "same_kind"):
                 raise ServiceError("wrong_dtype", f"{values.dtype} cannot be sent as {self.dtype}")

@@ -5,7 +5,7 @@ import pytest
 
 from minortrack import MinorTracker
 from minortrack.applications import music
-from minortrack_client import Client
+from minortrack_client import Client, ServiceError
 from tests.core.applications.arrays import complex_noise, line, ring, snapshots, turn, waves
 from tests.server import Server
 from tests.service.helpers import Remote, cut, exchange, failure, receive
@@ -150,3 +150,34 @@ def test_a_bad_array_is_refused_when_the_stream_is_made(server, config, array, w
     response = Remote(server, "bad-array").call("PUT", json=body)
     assert response.status_code == 422
     assert words in response.json()["error"]["message"]
+
+
+def test_the_smear_of_loud_moving_sources_makes_no_track(new_stream):
+    rng, positions = np.random.default_rng(0), ring(6, 0.5)
+    paths = np.add.outer([40, 170], np.arange(3000) / 50)
+    rows = sum(complex_noise(rng, 3000, 1) * waves(positions, path, 20) for path in paths)
+    stream = new_stream(**CONFIG | {"dim": 6, "array": {"positions": positions.tolist()}})
+    push(stream, rows + 0.05 * complex_noise(rng, 3000, 6))
+    tracks = stream.get("/bearings", start=500)["tracks"]
+    assert [len(track["sample"]) for track in tracks] == [100, 100]
+
+
+@pytest.mark.parametrize("timed", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "part", "centre"),
+    [("cu8", "u1", 127.5), ("ci8", "i1", 0), ("ci16", "<i2", 0), ("cf32", "<f4", 0)],
+)
+def test_the_client_sends_a_radios_own_numbers(new_stream, server, dtype, part, centre, timed):
+    pairs = np.round(20 * X[:200].view(float).reshape(200, 8, 2) + centre).astype(part)
+    rows = (pairs.astype(float) - centre) @ [1, 1j]
+    times = 1e9 + np.arange(200) if timed else None
+    wide, paired, narrowed = (new_stream(**CONFIG).name for _ in range(3))
+    with Client(server.url) as client:
+        expected = client.push(wide, rows).residual
+        for name, samples in (paired, pairs), (narrowed, rows):
+            result = client.push(name, samples, times=times, dtype=dtype, batch_size=64)
+            assert (result.residual == expected).all()
+        unfit = [] if dtype == "cf32" else [rows + 0.25, rows + 1e5]
+        for wrong in pairs[..., 0], pairs.astype(float), *unfit:
+            with pytest.raises(ServiceError, match=dtype):
+                client.push(paired, wrong, dtype=dtype)

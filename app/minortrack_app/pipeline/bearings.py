@@ -45,11 +45,13 @@ class Lookout:
 
     def look(self, tracker: ArrayModel, sample: int) -> Look:
         try:
-            azimuth, elevation, power = self.finder.sources(tracker)
+            smear = self.tracks.smear(tracker.effective_samples_ / 2 / self.every)
+            azimuth, elevation, power = self.finder.sources(tracker, smear=smear)
         except ValueError:  # Too few samples or too few live sensors hear nothing.
             azimuth = power = np.empty(0)
             elevation = azimuth if self.finder.geometry.has_elevation else None
-        return Look(sample, self.tracks.update(azimuth, elevation), azimuth, elevation, power)
+        tracks = self.tracks.update(azimuth, elevation, power)
+        return Look(sample, tracks, azimuth, elevation, power)
 
 
 def resolve_array(config: StreamConfig, memory: float | None) -> ArrayConfig | None:

@@ -34,6 +34,7 @@ IQ_PARTS: dict[str, np.dtype[Any]] = {
 }
 """The others, which are radios' complex types, each with the type of its I and its Q."""
 
+_CENTRE = 127.5  # of cu8
 _WIRE_TYPES = DTYPES | {name: np.dtype((part, 2)) for name, part in IQ_PARTS.items()}
 
 _NUMBERS = {int, float, NoneType}
@@ -48,8 +49,10 @@ def encode_binary(rows: ArrayLike, dtype: str = "float64", times: ArrayLike | No
 
     >>> encode_binary(np.array([[1, 2]], np.int16), "int16").hex()
     '01000200'
+    >>> encode_binary([[0.5 - 127.5j]], "cu8").hex()
+    '8000'
     """
-    values = np.asarray(rows).astype(DTYPES[dtype], casting="same_kind", copy=False)
+    values = _narrowed(np.asarray(rows), dtype)
     if times is None:
         return values.tobytes()
     records = np.empty(len(values), _timed_row(values.shape[1], dtype))
@@ -232,11 +235,25 @@ def _timed_row(dim: int, dtype: str) -> np.dtype[Any]:
     return np.dtype([("time", "<f8"), ("values", _WIRE_TYPES[dtype], (dim,))])
 
 
+def _narrowed(rows: Array, dtype: str) -> Array:
+    if dtype not in IQ_PARTS:
+        return rows.astype(DTYPES[dtype], casting="same_kind", copy=False)
+    part = IQ_PARTS[dtype]
+    pairs = np.stack([rows.real, rows.imag], axis=-1) + _CENTRE * (part.kind == "u")
+    with np.errstate(invalid="ignore"):  # What does not fit is refused below.
+        narrow: Array = pairs.astype(part)
+    if part.kind != "f" and (narrow != pairs).any():
+        row, column, _ = np.argwhere(narrow != pairs)[0]
+        place = f"row {row}, column {column} is {rows[row, column]:g}"
+        raise ServiceError("wrong_dtype", f"{place}, which {dtype} cannot hold")
+    return narrow
+
+
 def _widened(rows: Array) -> Array:
     if rows.ndim == 3:  # I and Q
         parts = _widened(rows.reshape(len(rows), -1))
         if rows.dtype.kind == "u":
-            parts -= 127.5
+            parts -= _CENTRE
         return parts.view(np.complex128)
     if rows.dtype.char in "dD":
         return rows.copy()

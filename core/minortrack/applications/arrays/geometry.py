@@ -212,7 +212,8 @@ class ArrayGeometry:
         """
         rows = []
         for place in found.tolist():  # For so few, Python is quicker than numpy.
-            seen, row = place[: self.rank], []
+            row: list[float] = []
+            seen = place[: self.rank]
             height = 0.0 if self.on_sphere else math.sqrt(max(1 - math.hypot(*seen) ** 2, 0))
             u, v, w = [*seen, height, 0.0][:3]
             for frame in self._frames:

@@ -192,7 +192,9 @@ class _Fit:
                 power[a] + power[b],
             )
             places, power = np.delete(places, b, axis=0), np.delete(power, b)
-        return places / np.linalg.norm(places, axis=1, keepdims=True) if self._array[1] else places
+        if self._array[1]:
+            places /= np.linalg.norm(places, axis=1, keepdims=True)
+        return np.asarray(places)
 
     def _improved(self, signals: Array, places: Array) -> tuple[Array, float]:
         """Escape a local optimum: begin from other peaks, and then seek each source afresh."""

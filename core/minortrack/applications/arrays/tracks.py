@@ -88,7 +88,8 @@ class SourceTracks:
         self._places[tracks] += _ALPHA * errors[sources, tracks]
         self._velocities[tracks] += _BETA * errors[sources, tracks] * is_alone
 
-        heard, self._power = np.zeros(len(seen)) + (0 if power is None else power), 0 * self._power
+        heard = np.zeros(len(seen)) if power is None else np.asarray(power, float)
+        self._power[:] = 0
         self._power[tracks] = heard[sources]
 
         ids = np.full(len(seen), -1)
