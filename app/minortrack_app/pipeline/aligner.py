@@ -40,6 +40,9 @@ class PeriodClock:
         periods = np.floor((times + _rounding(times)) / self.period)
         if np.isnan(self.open):
             self.open = self.last = periods[0]
+        if self.last == self.open and (periods == self.open).all():  # The usual lone reading is so.
+            none = np.zeros(len(periods), np.intp)
+            return Schedule(none, none.astype(bool), periods, none)
         periods = np.append(self.last, periods)
         is_set_back = periods[1:] < periods[:-1] - MAX_GAP
         era = np.cumsum(is_set_back)
