@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minortrack.applications.laws.law import format_number, format_sum, round_to
+from minortrack.applications.laws.law import format_name, format_number, format_sum, round_to
 from minortrack.samples import Array
 from minortrack.tracker import MinorTracker
 
@@ -45,9 +45,8 @@ def _spell_out(
     is_constant = spread == 0
     if weights[~is_constant].max(initial=0) < _ARITHMETIC * weights.max():
         only = int(np.argmax(weights))
-        return f"{names[only]} = {format_number(mean[only])}", abs(
-            coefficients[only]
-        ) / coefficients[only]
+        sign = abs(coefficients[only]) / coefficients[only]
+        return f"{format_name(names[only])} = {format_number(mean[only])}", sign
 
     leeway = max(_LEEWAY * deviation, _ARITHMETIC * (weights * spread).max())
     order = np.argsort(weights * spread, kind="stable")

@@ -1,6 +1,7 @@
 """A law, its equation, and what a set of laws can tell about the sensors."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ class Law(NamedTuple):
         right += [(self.constant, "")] if self.constant or not right else []
         right.sort(key=lambda term: _is_negative(term[0]))
         bound = f" ± {format_number(round_up(self.deviation))}" if self.deviation else ""
-        return f"{target} = {format_sum(right)}{bound}"
+        return f"{format_name(target)} = {format_sum(right)}{bound}"
 
     def residuals(self, X: ArrayLike) -> Array:
         """How far each row's target lies above what the law says.
@@ -139,9 +140,18 @@ def format_sum(terms: Iterable[tuple[complex, str]]) -> str:
     parts = []
     for value, name in terms:
         sign, size = ("−", -value) if _is_negative(value) else ("+", value)
-        number = format_number(size)
+        number, name = format_number(size), format_name(name)
         parts += [sign, number if not name else name if size == 1 else f"{number}·{name}"]
     return parts[0].strip("+") + " ".join(parts[1:])
+
+
+def format_name(name: str) -> str:
+    """A channel's name, in brackets if it could be taken for a number.
+
+    >>> format_name("101"), format_name("101 (V)")
+    ('[101]', '101 (V)')
+    """
+    return f"[{name}]" if re.fullmatch(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?", name) else name
 
 
 def format_number(value: complex) -> str:
