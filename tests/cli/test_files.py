@@ -21,3 +21,12 @@ def test_a_file_that_is_newest_first_gives_the_same_events(run, plant):
     expected = events(plant.path)
     assert expected
     assert events(plant.save([plant.lines[0], *plant.lines[:0:-1]])) == expected
+
+
+def test_names_that_are_numbers_do_not_read_as_numbers_in_an_equation(run, plant):
+    lines = ["time,1,2,3,4.5,shift", *(line + ",7" for line in plant.lines[1:1500])]
+    report = run("analyze", plant.save([lines[0] + ",6", *lines[1:]]), "--json").json
+    equations = [law["equation"] for law in report["laws"]]
+    assert "[6] = 7" in equations
+    assert any(equation.startswith("[1] = [2] + [3] ±") for equation in equations)
+    assert all("[" in equation for equation in report["equations"])

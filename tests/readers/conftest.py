@@ -3,7 +3,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from minortrack_app.readers import ReadOptions, Recording
+from minortrack_app.readers import ReadOptions, Recording, source
+from minortrack_app.readers.channels import profile
+
+
+@pytest.fixture
+def small_head(monkeypatch):
+    """Read a small file as a large one is: in chunks, and judged by the first."""
+    monkeypatch.setattr(source, "CHUNK_BYTES", 900)
+    monkeypatch.setattr(profile, "HEAD_BYTES", 0)
 
 
 @pytest.fixture

@@ -18,9 +18,11 @@ from numpy.testing import assert_array_equal
 from scipy.io import savemat
 
 from minortrack_app.readers import ReadError, Recording, source, table
+from minortrack_app.readers.cells import jsonl
 from minortrack_app.readers.channels import profile
 
 ROWS = np.random.default_rng(2).normal(size=(50, 3))
+SECONDS = np.arange(50)
 
 
 @pytest.fixture(autouse=True)
@@ -50,12 +52,30 @@ ARRAYS = lines(lambda *row: row)
         ),
         (lines(lambda a, b, c: {"m": {"a": a}, "v": [b, c]}), ["m.a", "v[0]", "v[1]"]),
         (ARRAYS, ["column 1", "column 2", "column 3"]),
+        (lines(lambda *row: ["10:00, Monday", *row]), ["column 2", "column 3", "column 4"]),
+        (lines(lambda *row: ['[a] "b"', *row]), ["column 2", "column 3", "column 4"]),
+        (lines(lambda a, b, c: [a, [b, c]]), ["column 1", "[1][0]", "[1][1]"]),
+        (lines(lambda *row: {"s": [{"v": v} for v in row]}), ["s[0].v", "s[1].v", "s[2].v"]),
     ],
 )
 def test_json_lines(read, text, channels):
     result = read(text, "data.jsonl")
     assert result.channels == channels
     assert_array_equal(result.rows, ROWS)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda *row: row,
+        lambda a, b, c: ["2024-03-01T10:00:00Z", a, None if b > 1 else b, c],
+        lambda a, b, c: [[a, b], [c, c]],
+        lambda a, b, c: {"m": {"a": a}, "v": [b, c], "tags": ["hot", "wet"][: int(a + 2)]},
+    ],
+)
+def test_regular_json_is_not_read_line_by_line(read, monkeypatch, make):
+    monkeypatch.setattr(jsonl, "_column", None)
+    assert_array_equal(read(lines(make)).rows[:, 0], ROWS[:, 0])
 
 
 def test_json_keys_may_move_be_absent_or_come_late(read):
@@ -73,6 +93,8 @@ def test_json_keys_may_move_be_absent_or_come_late(read):
         (OBJECTS + '{"a": [1, 2], "b": 1, "c": 2}', "51"),
         (OBJECTS + "[1, 2, 3]", "51"),
         (ARRAYS + '{"a": 1}', "line 51 is not nested as"),
+        (ARRAYS + "[1, [2, 3]]", "line 51 has 2 values, not 3"),
+        (ARRAYS + "[1, 2, 3", "line 51 is not JSON"),
         (ARRAYS + "[1, 2]", "line 51 has 2 values, not 3"),
         (ARRAYS + "[1, 2, 3, 4]", "line 51 has 4 values, not 3"),
         (json.dumps(ROWS.tolist()), "jq -c"),
@@ -203,6 +225,21 @@ def test_parquet_durations_tensors_and_lists_that_start_null(read, tmp_path, mon
     assert_array_equal(result.rows[1400:], rows[1400:, [0, 1, 2, 0, 1]])
 
 
+@pytest.mark.parametrize("kind", [pa.list_(pa.string()), pa.large_list(pa.large_string())])
+def test_parquet_lists_of_numerals_of_labels_and_of_nothing(read, tmp_path, kind):
+    columns = {
+        "v": pa.array(ROWS.astype(str).tolist(), kind),
+        "labels": pa.array([["hot", "wet"][: i % 3] for i in range(50)], kind),
+        "empty": pa.array([[]] * 50, pa.list_(pa.float64())),
+        "absent": pa.array([None] * 50, kind),
+    }
+    pyarrow.parquet.write_table(pa.table(columns), tmp_path / "a.parquet")
+    text = "".join(json.dumps(record) + "\n" for record in pa.table(columns).to_pylist())
+    for result in (read(tmp_path / "a.parquet"), read(text)):
+        assert result.left_out == {"labels": "text", "empty": "empty", "absent": "empty"}
+        assert_array_equal(result.rows, ROWS)
+
+
 def test_workbook(read, tmp_path):
     rows = ROWS.round(3)
     rows[:, 2] = np.where(rows[:, 2] > 0, 998, 1.002)  # no thousands mark, in a sheet
@@ -251,6 +288,40 @@ def test_hdf5_times_may_lie_a_group_up(read, tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.update({"time": 1.7e9 + np.arange(50), "rig/a": ROWS[:, 0], "rig/v": ROWS[:, 1:]})
     assert_array_equal(read(tmp_path / "a.h5").times, 1.7e9 + np.arange(50))
+
+
+def sensor_groups(path, times, group="plant/FT{}"):
+    with h5py.File(path, "w") as file:
+        for j, own in enumerate(times):
+            values = ROWS[:, j] if own is None else np.resize(ROWS[:, j], len(own))
+            file[f"{group.format(j)}/value"] = values
+            if own is not None:
+                file[f"{group.format(j)}/time"] = 1.7e9 + own
+        file["settings/gains"] = [1, 2, 4]
+        file["settings/offsets"] = [0, 0, 1]
+    return path
+
+
+@pytest.mark.parametrize(
+    "times", [[None] * 3, [SECONDS] * 3, [SECONDS + 0.2 * j for j in range(3)]]
+)
+def test_hdf5_with_a_group_for_each_sensor(read, tmp_path, times):
+    result = read(sensor_groups(tmp_path / "a.h5", times))
+    assert result.channels == ["FT0", "FT1", "FT2"]
+    assert_array_equal(result.rows, ROWS)
+    assert_array_equal(result.times, None if times[0] is None else 1.7e9 + SECONDS)
+    assert result.notes["not read"].startswith("'settings/gains', 'settings/offsets' (")
+
+
+def test_hdf5_sensors_keep_their_own_pace(read, tmp_path):
+    result = read(sensor_groups(tmp_path / "a.h5", [SECONDS, SECONDS, SECONDS[::5]]))
+    assert_array_equal(result.rows, np.column_stack([ROWS[:, :2], ROWS[:10, 2].repeat(5)]))
+
+
+@pytest.mark.parametrize(("group", "lag"), [("run {}", 0), ("day{}", 86400)])
+def test_hdf5_runs_are_no_sensors(read, tmp_path, group, lag):
+    with pytest.raises(ReadError, match="--dataset"):
+        read(sensor_groups(tmp_path / "a.h5", [SECONDS, SECONDS + lag], group))
 
 
 def test_tdms_waveforms_have_times_and_may_be_cut_short(read, tmp_path):
@@ -317,10 +388,23 @@ def test_a_live_column_that_starts_late_is_reported(tmp_path, monkeypatch):
     assert opened.left_out["c"].startswith("empty at first")
 
 
-def test_a_file_that_grows_after_its_check_gives_only_checked_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(profile, "HEAD_BYTES", 0)
+def test_a_checked_file_is_not_parsed_again(tmp_path, monkeypatch, small_head):
+    monkeypatch.setattr(table, "MEMORY_BYTES", 1000)
     (tmp_path / "a.jsonl").write_text(ARRAYS)
     opened = Recording(tmp_path / "a.jsonl")
+    opened.check()
+    (tmp_path / "a.jsonl").unlink()
+    assert_array_equal(np.vstack([batch.rows for batch in opened.batches()]), ROWS)
+
+
+@pytest.mark.parametrize("room", [0, 2000, 1 << 30])
+def test_a_file_that_grows_after_its_check_gives_only_checked_rows(
+    tmp_path, monkeypatch, small_head, room
+):
+    monkeypatch.setattr(profile, "MOST_KEPT", room)
+    (tmp_path / "a.jsonl").write_text(ARRAYS)
+    opened = Recording(tmp_path / "a.jsonl")
+    opened.check()
     (tmp_path / "a.jsonl").write_text(ARRAYS + "[1, 2")
     assert_array_equal(np.vstack([batch.rows for batch in opened.batches()]), ROWS)
 

@@ -124,8 +124,49 @@ def test_newest_first_is_read_oldest_first(read, monkeypatch, layout):
     assert (result.stamps, result.places.tolist()) == (spelled(layout), [*range(N + 1, 1, -1)])
 
 
-def test_a_log_that_wraps_around_is_counted_as_out_of_order(read):
-    assert read(wide(np.roll(spelled("%F %T"), 9))).tally.steps_back == 1
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize("shift", [1, 9, N - 1])
+@pytest.mark.parametrize("stamps", [spelled("%F %T"), spelled("03/04/%Y %T"), TIMES], ids=len)
+def test_a_ring_buffer_is_read_oldest_first(read, small_head, stamps, shift, direction):
+    header, *lines = wide(stamps).splitlines(keepends=True)
+    result = read(header + "".join(np.roll(lines[::direction], shift)) + "//END\n")
+    assert_array_equal(result.rows, ROWS)
+    assert f"line {shift + 2};" in result.notes["ring buffer"]
+    assert (result.tally.steps_back, result.tally.skipped) == (0, {"comment line": 1})
+
+
+@pytest.mark.parametrize(
+    "stamps",
+    [
+        spelled("%F %T")[:20] + spelled("2000-01-01 %T")[20:],  # the clock was reset
+        spelled("%F %T")[:20] + spelled("%F %T", -3600)[20:],  # summer time ended
+        spelled("%T", 12 * 3600),  # midnight passed
+        np.roll(np.arange(N), 9),  # the board restarted
+    ],
+)
+def test_a_clock_that_steps_back_is_no_ring_buffer(read, stamps):
+    result = read(wide(stamps))
+    assert_array_equal(result.rows, ROWS)
+    assert result.tally.steps_back == (result.times is not None)
+
+
+@pytest.mark.parametrize(
+    ("name", "dated", "undated"),
+    [
+        ("Date;Time", "%F;%T", ";%T"),
+        ("Time;Date", "%H:%M;%d.%m.%Y", "%H:%M;"),
+        ("time", "%F %T", "%T"),
+        ("Date;Hour;Minute", "%F;%H;%M", ";%H;%M"),
+        ("year;month;day;hour;minute", "%Y;%m;%d;%H;%M", ";;;%H;%M"),
+    ],
+)
+@pytest.mark.parametrize("dated_rows", [(0, 20), (0,)], ids=["each day", "once"])
+def test_a_date_holds_for_the_rows_below_it(read, small_head, name, dated, undated, dated_rows):
+    layouts = (dated if i in dated_rows else undated for i in range(N))
+    stamps = [spelled(layout, 12 * 3600)[i] for i, layout in enumerate(layouts)]
+    result = read(wide(stamps, name), timezone="Europe/Berlin")
+    assert_array_equal(result.times, TIMES + 11 * 3600)
+    assert_array_equal(result.rows, ROWS)
 
 
 def test_labview_dates_its_rows_from_the_start_of_the_segment(read):

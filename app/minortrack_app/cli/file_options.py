@@ -117,7 +117,7 @@ class Reading:
             raise CommandError(f"{path} is a folder; name one file", Exit.BAD_FILE)
         options = self.options()
         with progress(f"Reading {path.name}") as advance:
-            recording = Recording(path, options, advance)
+            recording = Recording(path, options)
             if to_end:
                 recording.read_to_end(advance)
         return recording

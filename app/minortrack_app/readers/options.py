@@ -1,8 +1,10 @@
 """What a user can say about a file, and the error that asks for it."""
 
-from collections.abc import Iterator
+import importlib
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 
 class ReadError(ValueError):
@@ -50,6 +52,17 @@ def reporting_damage() -> Iterator[None]:
         raise ReadError(
             f"the file is damaged, or of a kind that cannot be read: {error}"
         ) from error
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ReadError(f"this format needs {module}: pip install 'minortrack[{extra}]'") from error
+
+
+def listed(names: Sequence[str]) -> str:
+    return ", ".join(map(quoted, names[:30])) + ", …" * (len(names) > 30)
 
 
 def quoted(text: str, limit: int = 60) -> str:

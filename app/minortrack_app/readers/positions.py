@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from minortrack_app.readers.cells.formats import open_table
+from minortrack_app.readers.cells.formats import find_reader
 from minortrack_app.readers.options import ReadError, ReadOptions
 from minortrack_app.readers.table import Array
 
@@ -16,8 +16,8 @@ _METRES = {"m": 1, "cm": 1e-2, "mm": 1e-3}
 def read_positions(path: Path) -> Array:
     """A row for each sensor, in metres: the columns x, y and z, or else two or three numbers."""
     try:
-        table = open_table(path, ReadOptions())
-        values = np.concatenate([block.values.real for block in table.blocks()])
+        table = find_reader(path, ReadOptions())()
+        values = np.concatenate([block.values.real for block in table.blocks])
     except ReadError as error:
         raise ReadError(f"{path.name}: {error}") from error
     axes = {

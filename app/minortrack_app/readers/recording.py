@@ -1,25 +1,25 @@
 """A file's channels and samples, and a count of all that was left out."""
 
-import pickle
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from operator import attrgetter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from minortrack_app.readers.cells.formats import open_table
-from minortrack_app.readers.channels.bad_rows import MAX_MAGNITUDE, bad_cells, why_bad
-from minortrack_app.readers.channels.clock import Clock, find_clock, runs_backwards
-from minortrack_app.readers.channels.long import find_long_table
+from minortrack_app.readers.cells.formats import find_reader
+from minortrack_app.readers.channels.clock import Clock, find_clock, hold
+from minortrack_app.readers.channels.long import LongTable
 from minortrack_app.readers.channels.names import find_columns, same_name, unique_names
+from minortrack_app.readers.channels.order import find_seam, oldest_first, runs_backwards
 from minortrack_app.readers.channels.pairs import look_like_pairs, pair_up
-from minortrack_app.readers.channels.profile import Profile
+from minortrack_app.readers.channels.profile import OnProgress, Profile
 from minortrack_app.readers.channels.roles import EMPTY, TIME, reasons_to_leave_out
+from minortrack_app.readers.channels.tags import find_readings
+from minortrack_app.readers.channels.values import bad_rows, why_bad
 from minortrack_app.readers.options import ReadError, ReadOptions, quoted
 from minortrack_app.readers.table import Array, Block
 
@@ -38,14 +38,14 @@ class Batch:
     _clock: Clock | None
 
     def cell(self, sample: int, channel: int) -> str:
-        """What the file says for a value, such as one that was taken as missing."""
+        """What the file says for a value that was taken as missing."""
         return self._block.cell(sample, self._columns[channel])
 
     def stamps(self, samples: Any = slice(None)) -> list[str]:
         """The time of some of the samples, as the file spells it if it does. Empty if unknown."""
-        block, clock = self._block.take(np.arange(len(self.rows))[samples]), self._clock
-        if clock and clock.columns:
-            return [(cell or "").strip() for cell in block.joined(clock.columns).to_pylist()]
+        if (clock := self._clock) and clock.columns:
+            cells = self._block.take(samples).joined(clock.columns).to_pylist()
+            return [(cell or "").strip() for cell in cells]
         times = () if self.times is None else self.times[samples]
         return [str(datetime.fromtimestamp(t, (clock and clock.zone) or UTC)) for t in times]
 
@@ -68,54 +68,49 @@ class Tally:
 class Recording:
     """The samples in a file, in standard input if `path` is "-", or in a `feed` of text.
 
-    The columns are judged by the first rows, and the rest is read as it is used. Until a
-    large file has been read to its end, `n_rows` is an estimate.
+    The columns are judged by the first rows, and the rest is read as it is used. Until a large
+    file has been read to its end, `n_rows` is an estimate, and `seam` is 0.
     """
 
     def __init__(
         self,
         path: Path,
         options: ReadOptions = ReadOptions(),  # noqa: B008 - it is frozen
-        on_progress: Callable[[float | None], None] = lambda share: None,
         feed: Iterable[bytes] | None = None,
     ) -> None:
         self._options, self.tally = options, Tally()
-        profile = Profile(open_table(path, options, feed), options)
-        empty = np.flatnonzero(profile.numbers + profile.words == 0)
-        if any(profile.table.names[j] for j in empty):
-            profile.read_to_end(on_progress)  # it may be a sensor that starts late
+        profile = Profile(find_reader(path, options, feed), options)
         self._reasons = reasons_to_leave_out(profile)
         clock = find_clock(profile, self._reasons, options)
-        long = options.period != 0 and find_long_table(profile, self._reasons, clock, options)
-        self.period, self.is_newest_first = long.period if long else None, False
-        if long and clock:
-            clock = replace(clock, seconds=attrgetter("times"), columns=())
-            profile = Profile(long, options)
-            profile.read_to_end(on_progress)
+        readings = options.period != 0 and find_readings(profile, self._reasons, clock, options)
+        if readings:
+            clock = clock and replace(clock, columns=())
+            profile = Profile(partial(LongTable, profile, clock, readings, options), options)
             self._reasons = reasons_to_leave_out(profile, by_name=False)
-        elif clock:
-            self.is_newest_first = runs_backwards(clock, profile)
-        self._clock = clock
-        self._profile, table = profile, profile.table
+        self._profile, self._clock, table = profile, clock, profile.table
         self.format, self.place, self.live = table.format, table.place, table.live
-        self.sample_rate, self.carrier = table.sample_rate, table.carrier
-        self.is_complex, self.named = profile.sample.values.dtype.kind == "c", any(table.names)
-        self._is_paired = options.iq and not self.is_complex
-        self.is_complex |= self._is_paired
-        self._names = unique_names(table.names)
-        self.notes = dict(table.notes)
-        if clock or TIME in self._reasons.values():
-            self.notes["time"] = clock.describe() if clock else "not used: it cannot be read"
+        self.sample_rate, self.carrier, self.period = table.sample_rate, table.carrier, table.period
+        self._is_paired = options.iq and profile.sample.values.dtype.kind != "c"
+        self.is_complex = options.iq or profile.sample.values.dtype.kind == "c"
+        self._names, self.named = unique_names(table.names), any(table.names)
+        self._choose(find_columns(options.columns, self._names, "--columns"))
+        self.is_newest_first = bool(clock and not readings and runs_backwards(profile, clock))
+        self.notes, self.seam = table.notes | dict(self._notes()), 0
+        if profile.is_whole:
+            self.read_to_end()
+
+    def _notes(self) -> Iterator[tuple[str, str]]:
+        if self._clock or TIME in self._reasons.values():
+            yield "time", self._clock.describe() if self._clock else "not used: it cannot be read"
         if self.is_newest_first:
             outcome = "and taken so" if self.live else "so read from the end"
-            self.notes["order"] = f"newest first, {outcome}"
+            yield "order", f"newest first, {outcome}"
         if "\ufffd" in "".join(self._names):
-            self.notes["names"] = "are garbled; name the file's encoding, as in --encoding cp1252"
-        self._choose(find_columns(options.columns, self._names, "--columns"))
-        is_audio = table.signals_only and table.sample_rate
-        start = profile.sample.values[: None if is_audio else 0, self._columns]
+            yield "names", "are garbled; name the file's encoding, as in --encoding cp1252"
+        is_audio = self._profile.table.signals_only and self.sample_rate
+        start = self._profile.sample.values[: None if is_audio else 0, self._columns]
         if not self.is_complex and look_like_pairs(self.channels, start):
-            self.notes["pairs"] = "may be a radio's I and Q; --iq reads them as complex channels"
+            yield "pairs", "may be a radio's I and Q; --iq reads them as complex channels"
 
     def _choose(self, listed: list[int]) -> None:
         excluded = find_columns(self._options.exclude, self._names, "--exclude")
@@ -136,16 +131,15 @@ class Recording:
 
     @property
     def n_rows(self) -> int | None:
-        share = 1 if self._profile.is_whole else self._profile.progress or 1
-        return None if self.live else round(self._profile.rows / share)
+        estimate = 0 if self._profile.is_whole else round(self._profile.table.length)
+        return None if self.live else max(self._profile.rows, estimate)
 
     @property
     def has_gaps(self) -> bool:
-        """Whether a value is missing, or may yet be in what has not been read."""
-        profile = self._profile
-        is_full = (profile.numbers[self._columns] == profile.rows).all()
-        is_known = profile.is_whole or self.live
-        return bool(profile.missing_codes(self._columns)) or not (is_full and is_known)
+        """Whether a value is missing, or may yet be in what has not been read of a file."""
+        is_full = (self._profile.numbers[self._columns] == self._profile.rows).all()
+        is_known = self._profile.is_whole or self.live
+        return not (is_full and is_known) or bool(self._profile.codes.find(self._columns))
 
     @property
     def constant(self) -> list[str]:
@@ -164,31 +158,33 @@ class Recording:
         self._choose(found)
         return True
 
-    def read_to_end(self, on_progress: Callable[[float | None], None] = lambda share: None) -> None:
-        """Make what is known of a file hold for all of it. A large one is then parsed twice."""
+    def read_to_end(self, on_progress: OnProgress = lambda share: None) -> None:
+        """Make what is known of a file hold for all of it."""
         self._profile.read_to_end(on_progress)
+        if self._clock and not (self.period or self.live):
+            self.seam = self.seam or find_seam(self._profile, self._clock, self.is_newest_first)
+        if self.seam:
+            self.notes["ring buffer"] = f"wraps at {self.place} {self.seam:,}; read oldest first"
 
     def check(self) -> None:
-        """Raise the ReadError that reading a file to its end would."""
+        """Raise the ReadError that taking all of a file's samples would."""
         self.read_to_end()
-        if self._may_have_bad_rows() and not self.live and not self._options.skip_bad_rows:
-            for _ in self.batches():
-                pass
-
-    def _may_have_bad_rows(self) -> bool:
-        profile, columns = self._profile, self._columns
-        is_huge = np.fmax(-profile.low[columns], profile.high[columns]) > MAX_MAGNITUDE
-        return bool(profile.has_faults or profile.words[columns].any() or is_huge.any())
+        for _ in () if self.live or self._options.skip_bad_rows else self.batches():
+            pass
 
     def batches(self) -> Iterator[Batch]:
         """The samples, oldest first. The good rows before a bad one come before its error."""
-        self.tally, blocks, last_time = Tally(), self._profile.blocks(), np.nan
-        for block in _reversed(blocks) if self.is_newest_first and not self.live else blocks:
-            bad = self._bad_rows(block)
+        self.tally, last_time = Tally(), np.nan
+        if self._clock and not self.period:
+            backwards = self.is_newest_first and not self.live
+            blocks = oldest_first(self._profile, self._clock, self.seam, backwards)
+        else:
+            blocks = self._profile.blocks()
+        for block in blocks:
+            bad = bad_rows(block, self._columns)
             stop = int(bad.argmax()) if bad.any() and not self._options.skip_bad_rows else len(bad)
             self._count(block, block.places[:stop][bad[:stop]])
-            good = block.take(np.flatnonzero(~bad[:stop])) if bad.any() else block
-            if len(good.places):
+            if len(good := block.take(np.flatnonzero(~bad[:stop])) if bad.any() else block):
                 times = self._times(good, last_time)
                 last_time = np.nan if times is None else times[-1]
                 columns = self._columns[:: 1 + self._is_paired]
@@ -197,54 +193,37 @@ class Recording:
                 place = f"{'up to ' * bool(self.period)}{self.place} {block.places[stop]}"
                 raise ReadError(place + why_bad(block, stop, self._columns, self._names))
 
-    def _bad_rows(self, block: Block) -> Array:
-        if not self._may_have_bad_rows():
-            return np.zeros(len(block.places), bool)
-        is_faulty = np.isin(block.places, [*block.faults])
-        return np.asarray(is_faulty | bad_cells(block, self._columns).any(axis=1))
-
     def _rows(self, block: Block) -> Array:
-        columns, codes = self._columns, self._profile.missing_codes(self._columns)
+        columns, codes = self._columns, self._profile.codes.find(self._columns)
         is_view = not codes and columns == [*range(columns[0], columns[-1] + 1)]
         rows = block.values[:, slice(columns[0], columns[-1] + 1) if is_view else columns]
         for code, coded in codes.items():
             rows[(rows == code) & np.isin(columns, coded)] = np.nan
-        self.tally.missing_codes |= {float(f"{code:.7g}") for code in codes}
+            self.tally.missing_codes.add(float(f"{code:.7g}"))
         self.tally.rows += len(rows)
         if codes or (self._profile.numbers[columns] < self._profile.rows).any():
             self.tally.missing_values += int(np.count_nonzero(np.isnan(rows)))
         return np.ascontiguousarray(rows).view(complex) if self._is_paired else rows
 
     def _times(self, block: Block, last: float) -> Array | None:
-        if not self._clock or self._clock.flaw:
+        if (times := block.times) is None or (self._clock and self._clock.flaw):
             return None
-        times = self._clock.seconds(block)
         if (unknown := ~(abs(times) < 1e10)).any():  # such as the year 9999, which stands for none
             self.tally.undated += int(unknown.sum())
-            before = np.append(times[unknown.argmin()] if np.isnan(last) else last, times)
-            times = before[np.maximum.accumulate(~unknown * np.arange(1, len(before)))]
+            before = times[unknown.argmin()] if np.isnan(last) else last
+            times = hold(np.where(unknown, np.nan, times), before)
         self.tally.steps_back += int(np.count_nonzero(np.diff(times, prepend=last) < 0))
         return times if abs(times[0]) < 1e10 else None
 
     def _count(self, block: Block, bad_places: Array) -> None:
+        """Note the lines and the columns that a block leaves out."""
+        firsts = self.tally.first_skipped
         for kind, place in block.skipped + [("bad row", place) for place in bad_places.tolist()]:
             self.tally.skipped[kind] += 1
-            self.tally.first_skipped.setdefault(kind, place)
-        has_numbers = 4 * self._profile.numbers > self._profile.words
+            firsts[kind] = min(place, firsts.get(kind, place))
+        has_numbers = 4 * self._profile.numbers > self._profile.words  # by now
         for j, reason in self._reasons.items():
             if (reason == EMPTY or "text" in reason) and has_numbers[j] and j not in self._columns:
                 self.left_out[self._names[j]] = f"{reason} at first; --columns would keep it"
         for key, place in block.late.items():
             self.left_out.setdefault(key, f"first appears on {self.place} {place}")
-
-
-def _reversed(blocks: Iterable[Block]) -> Iterator[Block]:
-    """The last row first. The blocks wait in a temporary file, which has no name."""
-    with tempfile.TemporaryFile() as spool:
-        starts = []
-        for block in blocks:
-            starts.append(spool.tell())
-            pickle.dump(block.take(np.arange(len(block.places))[::-1]), spool)
-        for start in reversed(starts):
-            spool.seek(start)
-            yield pickle.load(spool)

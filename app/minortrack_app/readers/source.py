@@ -18,7 +18,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -36,62 +36,62 @@ SETTLE_SECONDS = 0.5
 THREADS = min(4, os.cpu_count() or 1)
 DECOMPRESS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
-Pieces = Iterable[tuple[bytes, float | None]]
-"""Bytes, each with the share of the file that has been read."""
-
 
 @dataclass(frozen=True)
 class TextBlock:
-    """Whole lines in UTF-8, each ended by a line feed."""
+    """Whole lines in UTF-8, each ended by a line feed, with or without a carriage return."""
 
     data: bytes
     first_line: int
     n_lines: int
-    progress: float | None = None
 
     @cached_property
     def lines(self) -> list[str]:
-        return self.data.decode().split("\n")[:-1]
+        return self.data.decode().replace("\r", "").split("\n")[:-1]
 
 
-def read_bytes(path: Path, size: int | None) -> Pieces:
+class FileBytes:
     """The first `size` bytes of a file, which may have grown since, or all that a pipe gives."""
-    # Unbuffered, so that a read returns what has arrived and holds no lock at exit.
-    with io.FileIO(0, closefd=False) if path == STDIN else io.FileIO(path) as file:
-        stream = DECOMPRESS.get(path.suffix.lower(), lambda plain: plain)(file)
-        try:
-            while raw := stream.read(_span(file, size) if size and stream is file else CHUNK_BYTES):
-                yield raw, file.tell() / size if size else None
-        except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile) as error:
-            raise ReadError(f"the compressed file is damaged: {error}") from error
 
+    def __init__(self, path: Path, size: int = 0) -> None:
+        self._path, self._size, self.share_read = path, size, 1.0
 
-def _span(file: io.FileIO, size: int) -> int:
-    """How much to read next. Ending at a line's end saves copying the chunk twice."""
-    start = file.tell()
-    file.seek(start + CHUNK_BYTES)
-    rest_of_line = file.read(4096).find(b"\n") + 1
-    return min(CHUNK_BYTES + rest_of_line, size - file.seek(start))
+    def __iter__(self) -> Iterator[bytes]:
+        # Unbuffered, so that a read returns what has arrived and holds no lock at exit.
+        with io.FileIO(0, closefd=False) if self._path == STDIN else io.FileIO(self._path) as file:
+            stream = DECOMPRESS.get(self._path.suffix.lower(), lambda plain: plain)(file)
+            is_plain = self._size and stream is file
+            try:
+                while raw := stream.read(self._span(file) if is_plain else CHUNK_BYTES):
+                    self.share_read = file.tell() / self._size if self._size else 1
+                    yield raw
+            except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile) as error:
+                raise ReadError(f"the compressed file is damaged: {error}") from error
+
+    def _span(self, file: io.FileIO) -> int:
+        """How much to read next. Ending at a line's end saves copying the chunk twice."""
+        start = file.seek(CHUNK_BYTES, os.SEEK_CUR) - CHUNK_BYTES
+        rest_of_line = file.read(4096).find(b"\n") + 1
+        return min(CHUNK_BYTES + rest_of_line, self._size - file.seek(start))
 
 
 class TextSource:
     """The lines of a file. `head` is its start, from which a reader learns the layout."""
 
-    def __init__(self, read: Callable[[], Pieces], options: ReadOptions, live: bool) -> None:
-        self._read, self._options, self.live = read, options, live
-        self.head, self._in_head = TextBlock(b"", options.skip_lines + 1, 0), 0
+    def __init__(self, pieces: Iterable[bytes], options: ReadOptions, live: bool) -> None:
+        self._chunks, self.live = _cut_into_lines(pieces, options), live
         self._arrivals: queue.Queue[TextBlock | Exception | None] = queue.Queue(maxsize=4)
         if live:
             threading.Thread(target=self._receive, daemon=True).start()
+        self.head = TextBlock(b"", options.skip_lines + 1, 0)
         self.extend_head()
 
     def extend_head(self) -> bool:
         """Add more lines to the head. False if there is no more room or no more text."""
         before = self.head
-        for more in self._rest(SETTLE_SECONDS) if len(before.data) < LONGEST_HEAD else ():
+        for more in self.rest(SETTLE_SECONDS) if len(before.data) < LONGEST_HEAD else ():
             data, n_lines = self.head.data + more.data, self.head.n_lines + more.n_lines
-            self.head = TextBlock(data, before.first_line, n_lines, more.progress)
-            self._in_head += 1
+            self.head = TextBlock(data, before.first_line, n_lines)
             if len(data) - len(before.data) >= CHUNK_BYTES // 2:
                 break
         return self.head is not before
@@ -100,20 +100,17 @@ class TextSource:
         """All of the text, in order. Arrow releases the GIL, so a file is parsed on many cores."""
         with ThreadPoolExecutor(THREADS) as pool:
             parsing: deque[Future[Block]] = deque()
-            for chunk in self.chunks():
+            for chunk in chain([self.head], self.rest()):
                 parsing.append(pool.submit(function, chunk))
                 if self.live or len(parsing) > THREADS + 1:
                     yield parsing.popleft().result()
             yield from (future.result() for future in parsing)
 
-    def chunks(self) -> Iterator[TextBlock]:
-        return chain([self.head], self._rest())
-
-    def _rest(self, patience: float | None = None) -> Iterator[TextBlock]:
+    def rest(self, patience: float | None = None) -> Iterator[TextBlock]:
         """What follows the head. A live source is left `patience` seconds after its first chunk."""
-        if not self.live:
-            yield from islice(_cut_into_lines(self._read(), self._options), self._in_head, None)
-            return
+        return self._wait(patience) if self.live else self._chunks
+
+    def _wait(self, patience: float | None) -> Iterator[TextBlock]:
         end = None
         with suppress(queue.Empty):
             while arrival := self._arrivals.get(timeout=end and max(0, end - time.monotonic())):
@@ -125,15 +122,15 @@ class TextSource:
 
     def _receive(self) -> None:
         try:
-            for chunk in chain(_cut_into_lines(self._read(), self._options), [None]):
+            for chunk in chain(self._chunks, [None]):
                 self._arrivals.put(chunk)
         except Exception as error:
             self._arrivals.put(error)
 
 
-def _cut_into_lines(pieces: Pieces, options: ReadOptions) -> Iterator[TextBlock]:
+def _cut_into_lines(pieces: Iterable[bytes], options: ReadOptions) -> Iterator[TextBlock]:
     rest, line, decoder = b"", 1, None
-    for raw, progress in chain(filter(lambda piece: piece[0], pieces), [(b"", 1.0)]):
+    for raw in chain(filter(None, pieces), [b""]):
         if decoder is None:
             encoding = codecs.lookup(options.encoding or json.detect_encoding(raw))
             decoder = encoding.incrementaldecoder("replace")
@@ -148,18 +145,16 @@ def _cut_into_lines(pieces: Pieces, options: ReadOptions) -> Iterator[TextBlock]
         while data and line <= options.skip_lines:
             data, line = data[data.index(b"\n") + 1 :], line + 1
         if n_lines := int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))):
-            yield TextBlock(data, line, n_lines, progress)
+            yield TextBlock(data, line, n_lines)
             line += n_lines
 
 
 def _with_line_feeds(data: bytes) -> bytes:
-    """Every line end as a line feed. A last carriage return stays, since a line feed may follow."""
-    if b"\r" not in data:
-        return data
+    """A line feed for each lone carriage return. A last one stays, since a line feed may follow."""
     codes = np.frombuffer(data, np.uint8)
-    if (codes[1:][codes[:-1] == ord("\r")] == ord("\n")).all():
-        return data.replace(b"\r", b"", data.count(b"\r") - 1 if data[-1:] == b"\r" else -1)
-    return re.sub(rb"\r\n|\r(?!\Z)", b"\n", data)
+    if b"\r" in data and (codes[np.flatnonzero(codes[:-1] == ord("\r")) + 1] != ord("\n")).any():
+        return re.sub(rb"\r(?!\n|\Z)", b"\n", data)
+    return data
 
 
 def _end_of_records(data: bytes) -> int:

@@ -2,16 +2,17 @@
 
 import functools
 import re
-from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from minortrack_app.readers.table import Array, distinct, floats, from_numpy
+from minortrack_app.readers.table import Array, distinct, each, floats, from_numpy
 
 _PLAIN = ("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%d %b %y", "%b %d %Y")
 """Formats that cannot be mistaken, with a space for each separator."""
@@ -26,11 +27,33 @@ _STAMP = (
 )
 
 
+class Moments(NamedTuple):
+    """What some rows say of their time, in seconds. Each field is an array, or one for all."""
+
+    seconds: Any
+    """Since the midnight; NaN where the time cannot be read."""
+    midnight: Any = 0.0
+    """Since 1970 on the wall clock; NaN where a row leaves the date to one above it."""
+    offset: Any = np.nan
+    """From UTC; NaN where a row names no zone."""
+
+
+def unix_scale(values: Array) -> float | None:
+    """How many of these make a second, if they can be times since 1970."""
+    low, high = values.min(), values.max()
+    return next((k for k in (1, 1e3, 1e6, 1e9) if 9e8 <= low / k <= high / k < 2.2e9), None)
+
+
+def are_digit_dates(values: Array) -> bool:
+    """Whether numbers read as 20240301, perhaps with a time of day."""
+    date = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{4}|\d{6})?"
+    return all(re.fullmatch(date, f"{value:.15g}") for value in (values.min(), values.max()))
+
+
 def dates_in(stamps: Any) -> set[str]:
-    """The dates in some hundreds of stamps, which are spread over an Arrow array up to its last."""
-    some = stamps.take(
-        from_numpy(np.linspace(0, len(stamps) - 1, min(len(stamps), 200), dtype=int))
-    )
+    """The dates in an Arrow array of stamps. Of those that begin alike, the first is looked at."""
+    _, firsts = np.unique(distinct(pc.utf8_slice_codeunits(stamps, 0, 12))[1], return_index=True)
+    some = stamps.take(from_numpy(np.append(firsts, len(stamps) - 1)))
     return set(distinct(pc.extract_regex(some, _STAMP).flatten()[0])[0]) - {""}
 
 
@@ -51,37 +74,31 @@ def fitting_formats(dates: set[str], order: str | None) -> dict[str, tuple[float
 @functools.lru_cache(maxsize=1 << 12)
 def _midnight(date: str, date_format: str) -> float:
     """The Unix time at which a date begins in UTC; NaN if it does not have the format."""
-    parts = " ".join(re.findall(r"\d+|(?<![A-Za-z])[A-Za-z]{3}", date))
+    parts = " ".join(re.findall(r"\d+|(?<![A-Za-z])[A-Za-z]{3}", date)) or "none"
     try:
         return datetime.strptime(parts, date_format).replace(tzinfo=UTC).timestamp()
     except ValueError:
         return np.nan
 
 
-def to_seconds(stamps: Any, date_format: str | None, zone: tzinfo) -> Array:
-    """Unix seconds, or seconds since midnight if there is no date. NaN where a stamp is neither."""
-    if not len(stamps):
-        return np.zeros(0)
+def read_stamps(stamps: Any, date_format: str | None) -> Moments:
+    """An Arrow array's timestamps, or its strings. Without a format, they are times of day."""
     if (parsed := _by_arrow(stamps, date_format)) is not None:
         per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[parsed.type.unit]
         seconds = np.round(floats(parsed.view(pa.int64())) / per_second, 6)
-        return seconds if parsed.type.tz else in_zone(seconds, zone)
-
-    def each(part: Any, function: Any) -> Array:
-        cells, index = distinct(part)
-        return np.array([*map(function, cells)], float)[index]
-
+        return Moments(seconds, offset=0 if parsed.type.tz else np.nan)
     date, *clock, part, half, utc, offset = pc.extract_regex(stamps, _STAMP).flatten()
     hour, minute, second = (each(digits, lambda cell: int(cell or 0)) for digits in clock)
     afternoon = each(half, lambda cell: cell[0] in "Pp" if cell else np.nan)
     hour = np.where(np.isnan(afternoon), hour, hour % 12 + 12 * afternoon)
     seconds = 3600 * hour + 60 * minute + second + each(part, lambda cell: float(f"0.{cell}"))
-    seconds[(hour > 24) | (minute > 59) | (second > 60)] = np.nan
+    midnight = each(date, lambda cell: _midnight(cell, date_format or ""))
+    is_whole = np.where(each(date, len), ~np.isnan(midnight), each(clock[0], len) > 0)
+    seconds[~is_whole | (hour > 24) | (minute > 59) | (second > 60)] = np.nan
     if date_format is None:
-        return np.where(each(clock[0], len) > each(date, len), seconds, np.nan)
-    seconds += each(date, lambda cell: _midnight(cell, date_format))
+        return Moments(seconds, offset=0)
     has_zone = each(utc, len) + each(offset, len) > 0
-    return np.where(has_zone, seconds - each(offset, _offset), in_zone(seconds, zone))
+    return Moments(seconds, midnight, np.where(has_zone, each(offset, _offset), np.nan))
 
 
 def _by_arrow(stamps: Any, date_format: str | None) -> Any:
@@ -90,18 +107,11 @@ def _by_arrow(stamps: Any, date_format: str | None) -> Any:
         return stamps
     separator = re.sub(r"\w", "", str(stamps[0]))[:1]
     layout = f"{str(date_format).replace(' ', separator)} %H:%M"
-    ways: list[Callable[[Any], Any]] = [
-        lambda cells: cells.cast(pa.timestamp("ns")),
-        lambda cells: cells.cast(pa.timestamp("ns", "UTC")),
-        lambda cells: pc.strptime(cells, layout + ":%S", "s"),
-        lambda cells: pc.strptime(cells, layout, "s"),
-    ]
-    for parse in ways:
-        try:
-            parse(stamps[:1])  # a failure costs more than a success does, for each cell
-            return parse(stamps)
-        except pa.ArrowInvalid:
-            continue
+    for form in (pa.timestamp("ns"), pa.timestamp("ns", "UTC"), f"{layout}:%S", layout):
+        with suppress(pa.ArrowInvalid):
+            for cells in (stamps[:1], stamps):  # a failure costs more for each cell than a success
+                parsed = pc.strptime(cells, form, "s") if type(form) is str else cells.cast(form)
+            return parsed
     return None
 
 
@@ -112,13 +122,16 @@ def _offset(cell: str) -> int:
     return (3600 * hours + 60 * minutes) * (-1 if cell[:1] == "-" else 1)
 
 
-def fixed_zone(offset: str) -> tzinfo:
-    return timezone(timedelta(seconds=_offset(offset)))
+def find_zone(name: str, default: str | None) -> tzinfo:
+    """The zone that a column's name states, as "Time, GMT+02:00" does, or else the default."""
+    if stated := re.search(r"(?:UTC|GMT) ?([+-][01]?\d(?::?[0-5]\d)?)?", name.upper()):
+        return timezone(timedelta(seconds=_offset(stated[1] or "")))
+    return ZoneInfo(default) if default else UTC
 
 
 def in_zone(local: Array, zone: tzinfo) -> Array:
     """Unix seconds from a wall clock's. In autumn's double hour, a step back starts the second."""
-    if zone is UTC:
+    if zone == UTC:
         return local
     quarters, index = np.unique(np.nan_to_num(local) // 900 * 900, return_inverse=True)
     walls = [datetime.fromtimestamp(quarter, UTC) for quarter in quarters]

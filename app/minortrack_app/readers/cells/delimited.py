@@ -12,113 +12,92 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.csv as arrow
 
 from minortrack_app.readers.cells.numbers import MISSING, find_notations, to_block
+from minortrack_app.readers.header import find_header
 from minortrack_app.readers.layout import DELIMITERS, WHITESPACE, Layout, Row, split
 from minortrack_app.readers.options import NoDataError, ReadOptions, quoted
 from minortrack_app.readers.source import TextBlock, TextSource
-from minortrack_app.readers.table import Block, Table, distinct, strings
+from minortrack_app.readers.table import Block, Table, each, strings
 
 
-class DelimitedTable(Table):
-    place = "line"
+def open_text(source: TextSource, options: ReadOptions) -> Table:
+    try:
+        layout = Layout(source.head, options)
+    except NoDataError:
+        if source.extend_head():
+            return open_text(source, options)
+        raise
+    parser = _Parser(layout, options)
+    kind = f"text with {DELIMITERS.get(layout.delimiter, quoted(layout.delimiter))}"
+    kind += " and decimal commas" * (parser.decimal == ",")
+    blocks = source.parse(parser.parse)
+    return Table(kind, parser.names, blocks, "line", source.live, start=layout.start)
 
-    def __init__(self, source: TextSource, options: ReadOptions) -> None:
-        self._source, self._options, self.live = source, options, source.live
-        while True:
-            try:
-                self._layout = layout = Layout(source.head, options)
-                break
-            except NoDataError:
-                if not source.extend_head():
-                    raise
-        self._delimiter, self._width, self.names = layout.delimiter, layout.width, layout.names
-        some = layout.sample[:: 1 + len(layout.sample) * self._width // 4000]
-        sample = [[cell for row in some for cell in row[j : j + 1]] for j in range(len(self.names))]
-        self._notations = find_notations(sample, self.names, options.decimal)
-        if not any(self.names):  # "ax:" before each number names its column
-            self.names = [notation.label[:-1].strip() for notation in self._notations]
-        marks = {j: self._notations[j].decimal for j in layout.numeric}
-        self._decimal = max(".,", key=[*marks.values()].count)
-        self._plain = {  # the columns whose numbers Arrow reads as they are
-            j for j, mark in marks.items() if mark == self._decimal and not self._notations[j].units
-        }
-        self.format = f"text with {DELIMITERS.get(self._delimiter, quoted(self._delimiter))}"
-        self.format += " and decimal commas" * (self._decimal == ",")
-        self.start = layout.start
 
-    def blocks(self) -> Iterator[Block]:
-        return self._source.parse(self._parse)
+class _Parser:
+    def __init__(self, layout: Layout, options: ReadOptions) -> None:
+        self._layout, self._options, self._delimiter = layout, options, layout.delimiter
+        header, names = find_header(layout, options.header)
+        self._titles = [("title or header line", n) for n in layout.above if n != header]
+        some = layout.sample[:: 1 + len(layout.sample) * layout.width // 4000]
+        sample = [[cell for row in some for cell in row[j : j + 1]] for j in range(len(names))]
+        self._notations = notations = find_notations(sample, names, options.decimal)
+        # Without a header, "ax:" before each number names its column.
+        self.names = names if any(names) else [each.label[:-1].strip() for each in notations]
+        marks = {j: notations[j].decimal for j in layout.numeric if not notations[j].units}
+        self.decimal = max(".,", key=[notations[j].decimal for j in layout.numeric].count)
+        self._is_plain = [marks.get(j) == self.decimal for j in range(layout.width)]
 
-    def _parse(self, chunk: TextBlock) -> Block:
+    def parse(self, chunk: TextBlock) -> Block:
         above = max(0, self._layout.first_line - chunk.first_line)
-        data = chunk.data.split(b"\n", above)[-1] if above else chunk.data
+        data = chunk.data.split(b"\n", above)[-1]
         data = _squeeze(data) if self._delimiter == WHITESPACE and data else data
         rows = TextBlock(data, chunk.first_line + above, chunk.n_lines - above)
         block = self._parse_regular(rows) or self._parse_row_by_row(rows)
-        block.skipped[:0] = [("title or header line", n) for n in self._layout.titles if above]
-        block.progress = chunk.progress
+        block.skipped[:0] = self._titles if above else []
         return block
 
-    def _read_csv(self, data: bytes) -> Any:
-        """Arrow is quickest when it is told that numbers come. If not, it finds where words are."""
-        types = {str(j): "float64" if j in self._plain else "string" for j in range(self._width)}
-        reading = pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=len(data) + 1, column_names=[*types]
-        )
-        parsing = pyarrow.csv.ParseOptions(delimiter=self._delimiter)
-        texts = {name: kind for name, kind in types.items() if kind == "string"}
-        for told, nulls in ((types, [""]), (texts, [*MISSING])):
-            converting = pyarrow.csv.ConvertOptions(
-                check_utf8=False, column_types=told, null_values=nulls, decimal_point=self._decimal
-            )
-            with suppress(pa.ArrowInvalid):
-                return pyarrow.csv.read_csv(pa.BufferReader(data), reading, parsing, converting)
-        return None
-
     def _parse_regular(self, chunk: TextBlock) -> Block | None:
-        if not (table := self._read_csv(chunk.data)):
-            return None
+        columns = read_csv(chunk.data, self._is_plain, self._delimiter, self.decimal)
         places = chunk.first_line + np.arange(chunk.n_lines)
-        if table.num_rows < chunk.n_lines:  # Arrow passes over empty lines
+        if columns and len(columns[0]) < len(places):  # Arrow passes over empty lines
             places = places[[*map(bool, chunk.lines)]]
-        if len(places) != table.num_rows:
+        if not columns or len(columns[0]) != len(places):
             return None
-        columns = [column.chunk(0) for column in table.combine_chunks().columns]
-        columns += [pa.nulls(len(places))] * (len(self.names) - self._width)
+        columns += [pa.nulls(len(places))] * (len(self.names) - len(columns))
         block = to_block(columns, places, self._options, self._notations)
         block.split_line = partial(_split_line, chunk, self._delimiter)
+        # A word among numbers may be one that Arrow cut wrongly, as with a space before a quote.
+        has_words = any(self._is_plain[j] and is_word.any() for j, is_word in block.words.items())
+        if has_words and b'"' in chunk.data:
+            return None
+        # Only a row without numbers, or one that begins with no digit, can be a remark.
         is_odd = np.isnan(block.values[:, min(self._layout.numeric, default=0)])
         is_odd[is_odd] = np.isnan(block.values[is_odd][:, [*self._layout.numeric]]).all(axis=1)
         if 0 in block.text and not _start_with_digits(labels := block.text[0].cast(pa.string())):
-            cells, index = distinct(labels)
-            is_odd |= np.array([*map(self._layout.may_lead_remark, cells)])[index]
+            is_odd |= each(labels, self._layout.may_lead_remark) > 0
         for row in np.flatnonzero(is_odd):
-            if kind := self._layout.remark(block.split_line(places[row]), places[row]):
-                block.skipped.append((kind, int(places[row])))
+            place = int(places[row])
+            if kind := self._layout.remark(block.split_line(place), place, self.names):
+                block.skipped.append((kind, place))
             is_odd[row] = bool(kind)
-        block = block.take(np.flatnonzero(~is_odd)) if block.skipped else block
-        # A word among numbers may be one that Arrow cut wrongly, as with a space before a quote.
-        has_words = any(block.words[j].any() for j in self._plain & block.words.keys())
-        return None if has_words and b'"' in chunk.data else block
+        return block.take(~is_odd) if block.skipped else block
 
     def _parse_row_by_row(self, chunk: TextBlock) -> Block:
-        rows: list[Row] = []
-        places, faults, skipped = [], {}, []
+        rows, faults, skipped = {}, {}, []
         width, needed = len(self.names), max(self._layout.numeric, default=0) + 1
         for number, row in self._records(chunk):
-            if kind := self._layout.remark(row, number):
+            if kind := self._layout.remark(row, number, self.names):
                 skipped.append((kind, number))
-                continue
-            if len(row) < needed or any(row[width:]):
-                shown = quoted(self._delimiter.join(row))
-                faults[number] = f"has {len(row)} cells, not {self._width}: {shown}"
-                row = []
-            rows.append(row[:width] + [""] * (width - len(row)))
-            places.append(number)
-        columns = [strings([row[j] for row in rows]) for j in range(width)]
-        block = to_block(columns, np.array(places, int), self._options, self._notations)
+            elif len(row) < needed or any(row[width:]):
+                shown, rows[number] = quoted(self._delimiter.join(row)), [""] * width
+                faults[number] = f"has {len(row)} cells, not {self._layout.width}: {shown}"
+            else:
+                rows[number] = row + [""] * (width - len(row))
+        columns = [strings([row[j] for row in rows.values()]) for j in range(width)]
+        block = to_block(columns, np.array([*rows], int), self._options, self._notations)
         block.faults, block.skipped = faults, skipped
         return block
 
@@ -128,15 +107,32 @@ class DelimitedTable(Table):
         while i < len(lines):
             line, span = lines[i], 1
             if line.count('"') % 2:
-                reader = csv.reader(lines[i : i + 50], delimiter=self._delimiter)
-                next(reader)
+                next(reader := csv.reader(lines[i : i + 50], delimiter=self._delimiter))
                 inside = lines[i + 1 : i + reader.line_num]
                 widths = [len(split(other, self._delimiter)) for other in inside[:-1]]
-                if "".join(inside).count('"') % 2 and self._width not in widths:
+                if "".join(inside).count('"') % 2 and self._layout.width not in widths:
                     line, span = " ".join([line, *inside]), reader.line_num
             if line.strip(" \t\0\x1a"):
                 yield chunk.first_line + i, split(line, self._delimiter)
             i += span
+
+
+def read_csv(data: bytes, is_plain: list[bool], delimiter: str, decimal: str) -> list[Any]:
+    """Arrow's columns, or none if a row has another width.
+
+    Arrow is quickest when it is told where plain numbers come. If not, it finds where words are.
+    """
+    types = {str(j): "float64" if plain else "string" for j, plain in enumerate(is_plain)}
+    reading = arrow.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=[*types])
+    parsing = arrow.ParseOptions(delimiter=delimiter)
+    converting = arrow.ConvertOptions(check_utf8=False, decimal_point=decimal)
+    texts = {name: kind for name, kind in types.items() if kind == "string"}
+    for told, nulls in ((types, [""]), (texts, MISSING)):
+        converting.column_types, converting.null_values = told, nulls
+        with suppress(pa.ArrowInvalid):
+            table = arrow.read_csv(pa.BufferReader(data), reading, parsing, converting)
+            return [column.chunk(0) for column in table.combine_chunks().columns] if table else []
+    return []
 
 
 def _split_line(chunk: TextBlock, delimiter: str, number: int) -> Row:
@@ -147,13 +143,12 @@ def _start_with_digits(cells: Any) -> bool:
     """Whether all of an Arrow array's strings do. Their first bytes tell, at almost no cost."""
     _, offsets, text = cells.buffers()
     starts = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells)]
-    firsts = np.frombuffer(text or b" ", np.uint8).take(starts, mode="clip")
-    return firsts.tobytes().isdigit()
+    return np.frombuffer(text or b" ", np.uint8).take(starts, mode="clip").tobytes().isdigit()
 
 
 def _squeeze(data: bytes) -> bytes:
     """Lines of a whitespace table with one space between cells and none around them."""
-    text = np.frombuffer(data.replace(b"\t", b" "), np.uint8)
+    text = np.frombuffer(data.replace(b"\t", b" ").replace(b"\r", b" "), np.uint8)
     space = text == ord(" ")
     after_gap = np.concatenate([[True], (space | (text == ord("\n")))[:-1]])
     text = text.compress(~(space & after_gap))

@@ -1,9 +1,12 @@
-"""JSON Lines: on each line an object, or an array of numbers."""
+"""JSON Lines: on each line an object or an array. The first records show how all are nested.
+
+Arrow parses a chunk of records like those in one call. Any other is taken line by line.
+"""
 
 import re
-from collections import ChainMap
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from statistics import mode
 from typing import Any
 
@@ -12,14 +15,15 @@ import pyarrow as pa
 import pyarrow.json
 from pydantic_core import from_json
 
-from minortrack_app.readers.cells.numbers import is_number, to_block
-from minortrack_app.readers.cells.parquet import flat_columns
+from minortrack_app.readers.cells.delimited import read_csv
+from minortrack_app.readers.cells.numbers import to_block
+from minortrack_app.readers.cells.parquet import are_labels, flat_columns
 from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
 from minortrack_app.readers.source import TextBlock, TextSource
 from minortrack_app.readers.table import Block, Table, from_numpy, strings
 
-Record = dict[str, Any]
-"""A field of a field is `pump.speed`, an item of a list `accel[0]`, and its length `accel[]`."""
+Shape = Any
+"""A dict of shapes, a list of shapes, or the Arrow type of a single column."""
 
 _COMMENT = ("//", "#", "```")
 _JQ = "`jq -c '.[]' FILE` makes JSON Lines of one big array"
@@ -34,132 +38,121 @@ def is_json(start: str) -> bool:
     return bool(re.match(r'{\s*(["}]|$)', first))
 
 
-class JsonLinesTable(Table):
-    """The first records fix the columns, into which later ones must fit."""
+def open_json(source: TextSource, options: ReadOptions) -> Table:
+    head = _Records(source.head)
+    first, faults, shape = head.places[0], head.faults, _shape_of(head.values)
+    if first in faults and not (options.skip_bad_rows and 2 * len(faults) < len(head.places)):
+        raise ReadError(f"line {first} {faults[first]}; each needs a whole record, and {_JQ}")
+    if not any(keys := [key for key, _ in head.columns("", shape, [])]):
+        raise NoDataError("there is no data")
+    if len(head.places) == 1 and any(key.startswith(("[1][", "[1].")) for key in keys):
+        raise ReadError(f"this is one JSON array; {_JQ}")
 
-    format = "JSON Lines"
-    place = "line"
-
-    def __init__(self, source: TextSource, options: ReadOptions) -> None:
-        self._source, self._options, self.live = source, options, source.live
-        records, faults = _records(source.head)
-        first = min(records)
-        if first in faults and not (options.skip_bad_rows and len(faults) < len(records) / 2):
-            raise ReadError(f"line {first} {faults[first]}; each needs a whole record, and {_JQ}")
-        keys = dict.fromkeys(chain(*records.values()))
-        if len(records) == 1 and any(key.startswith(("[1][", "[1].")) for key in keys):
-            raise ReadError(f"this is one JSON array; {_JQ}")
-        self._lengths = {
-            key: mode(record[key] for record in records.values() if key in record)
-            for key in keys
-            if key.endswith("[]")
-        }
-        keys = dict.fromkeys(chain(*(r for r in records.values() if not self._misfit(r))))
-        self._parents = {parent for key in keys for parent in _parents(key)}
-        self._keys = [key for key in keys if key not in self._lengths and key not in self._parents]
-        self.names = ["" if re.fullmatch(r"\[\d+\]", key) else key for key in self._keys]
-        if not self.names:
-            raise NoDataError("there is no data")
-        lines = (source.head.lines[n - source.head.first_line] for n in records if n not in faults)
-        firsts = [from_json(line.strip().removesuffix(",")) for line in islice(lines, 200)]
-        fields = ChainMap(*(value if isinstance(value, dict) else {"": value} for value in firsts))
-        self._schema = pa.schema(_arrow_type(dict(fields)))
-
-    def _misfit(self, record: Record) -> str | None:
-        for key, length in self._lengths.items():
-            if record.get(key, length) != length:
-                field = f" in {quoted(key[:-2])}" * (key != "[]")
-                return f"has {record[key]} values{field}, not {length}"
-        return None
-
-    def blocks(self) -> Iterator[Block]:
-        return self._source.parse(self._parse)
-
-    def _parse(self, chunk: TextBlock) -> Block:
-        block = self._parse_regular(chunk) or self._parse_line_by_line(chunk)
-        block.progress = chunk.progress
+    def parse(chunk: TextBlock) -> Block:
+        columns = _as_csv(chunk, shape) or _by_schema(chunk.data, shape, keys)
+        if columns and len(columns[0]) == chunk.n_lines:
+            return to_block(columns, chunk.first_line + np.arange(chunk.n_lines), options)
+        records = _Records(chunk)
+        columns = [_column(cells) for _, cells in records.columns("", shape, records.values)]
+        block = to_block(columns, np.array(records.places, int), options)
+        block.faults, block.late = records.faults, records.late
         return block
 
-    def _parse_regular(self, chunk: TextBlock) -> Block | None:
-        """Arrow reads records that are like the first ones in one call."""
-        data = chunk.data
-        if not data.startswith(b"{"):  # Arrow reads only objects
-            data = b'{"":' + data[:-1].replace(b"\n", b'}\n{"":') + b"}"
-        reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-        parsing = pyarrow.json.ParseOptions(self._schema, unexpected_field_behavior="error")
-        try:
-            table = pyarrow.json.read_json(pa.BufferReader(data), reading, parsing)
-        except pa.ArrowInvalid:
-            return None
-        faults: dict[int, str] = {}
-        found = dict(flat_columns("", table.to_struct_array().combine_chunks(), {}, faults))
-        if faults or table.num_rows != chunk.n_lines or found.keys() != {*self._keys}:
-            return None
-        places = chunk.first_line + np.arange(chunk.n_lines)
-        return to_block([found[key] for key in self._keys], places, self._options)
-
-    def _parse_line_by_line(self, chunk: TextBlock) -> Block:
-        records, faults = _records(chunk)
-        columns = [_column(records, key) for key in self._keys]
-        block = to_block(columns, np.array([*records], int), self._options)
-        block.faults = faults | {n: why for n in records if (why := self._misfit(records[n]))}
-        for key in sorted(set().union(*records.values()) - {*self._keys, *self._lengths}):
-            lines = [
-                n for n in records if records[n].get(key) is not None and n not in block.faults
-            ]
-            is_other_kind = key.startswith("[") != self._keys[0].startswith("[")
-            if is_other_kind or key in self._parents or _parents(key) & {*self._keys}:
-                block.faults |= dict.fromkeys(lines, "is not nested as the first records are")
-            elif lines and not key.endswith("[]"):
-                block.late[key] = lines[0]
-        return block
+    names = ["" if re.fullmatch(r"\[\d+\]", key) else key for key in keys]
+    return Table("JSON Lines", names, source.parse(parse), "line", source.live)
 
 
-def _records(chunk: TextBlock) -> tuple[dict[int, Record], dict[int, str]]:
-    """Each line's record, and what is wrong with those that are no JSON, by the line's number."""
-    records, faults = {}, {}
-    for number, line in enumerate(map(str.strip, chunk.lines), chunk.first_line):
-        if line and not line.startswith(_COMMENT):
-            try:
-                value = from_json(line.removesuffix(","))
-            except ValueError as error:
-                value, reason = {}, str(error).partition(" at line")[0]
-                faults[number] = f"is not JSON ({reason}): {quoted(line)}"
-            is_flat = line.rfind("{") == 0 and "[" not in line
-            records[number] = value if is_flat else dict(_flatten("", value))
-    return records, faults
+def _shape_of(values: Sequence[Any]) -> Shape:
+    """Objects have every field that any has, and lists their commonest length."""
+    kinds: list[Any] = [type(value) for value in values if value not in (None, [], {})]
+    kind = mode(kinds or [float])
+    values = [value for value in values if type(value) is kind and value]
+    if kind is dict:
+        fields = defaultdict(list)
+        for key, child in (field for item in values for field in item.items()):
+            fields[key].append(child)
+        return {key: _shape_of(children) for key, children in fields.items()}
+    if kind is list and not all(map(are_labels, values)):
+        length = mode(map(len, values))
+        return [*map(_shape_of, zip(*(v for v in values if len(v) == length), strict=True))]
+    return {str: pa.string(), bool: pa.bool_(), list: pa.list_(pa.string())}.get(kind, pa.float64())
 
 
-def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for key, child in value.items():
-            yield from _flatten(f"{name}.{key}" if name else key, child)
-    elif not isinstance(value, list):
-        yield name, value
-    elif all(isinstance(item, str) and not is_number(item) for item in value):  # tags, or nothing
-        yield name, " ".join(value) or None
-    else:
-        yield f"{name}[]", len(value)
-        for k, item in enumerate(value):
-            yield from _flatten(f"{name}[{k}]", item)
+def _as_csv(chunk: TextBlock, shape: Shape) -> list[Any]:
+    """Without its brackets, a flat array is a row of CSV, which is twice as quick to read."""
+    if not isinstance(shape, list) or b"{" in chunk.data or b"\\" in chunk.data:
+        return []
+    rows = chunk.data.translate(None, b"[]")
+    if len(chunk.data) - len(rows) != 2 * chunk.n_lines:
+        return []
+    rows = rows.replace(b', "', b',"') if b'"' in rows else rows
+    return read_csv(rows, [kind == pa.float64() for kind in shape], ",", ".")
 
 
-def _arrow_type(value: Any) -> Any:
+def _by_schema(data: bytes, shape: Shape, keys: list[str]) -> list[Any]:
     """Left to itself, Arrow forgets whether a date had a zone, and drops a list's leading nulls."""
-    if isinstance(value, dict):
-        return pa.struct({key: _arrow_type(child) for key, child in value.items()})
-    if isinstance(value, list):
-        return pa.list_(_arrow_type(value[0]) if value else pa.string())
-    return {str: pa.string(), bool: pa.bool_()}.get(type(value), pa.float64())
+
+    def typed(shape: Shape) -> Any:
+        if isinstance(shape, dict):
+            return pa.struct({key: typed(child) for key, child in shape.items()})
+        return pa.list_(typed(shape[0])) if isinstance(shape, list) else shape
+
+    if not isinstance(shape, dict):  # Arrow reads only objects
+        shape, data = {"": shape}, b'{"":' + data[:-1].replace(b"\n", b'}\n{"":') + b"}"
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    parsing = pyarrow.json.ParseOptions(pa.schema(typed(shape)), unexpected_field_behavior="error")
+    found, faults = {}, dict[int, str]()
+    with suppress(pa.ArrowInvalid):
+        table = pyarrow.json.read_json(pa.BufferReader(data), reading, parsing)
+        found = dict(flat_columns("", table.to_struct_array().combine_chunks(), {}, faults))
+    return [*found.values()] if [*found] == keys and not faults else []
 
 
-def _parents(key: str) -> set[str]:
-    return {key[: found.start()] for found in re.finditer(r"^|[.[]", key)}
+class _Records:
+    """The values on some lines. `faults` and `late` are a block's, and grow with `columns`."""
+
+    def __init__(self, chunk: TextBlock) -> None:
+        self.values, self.places = list[Any](), list[int]()
+        self.faults, self.late = dict[int, str](), dict[str, int]()
+        for number, line in enumerate(map(str.strip, chunk.lines), chunk.first_line):
+            if line and not line.startswith(_COMMENT):
+                try:
+                    value = from_json(line.removesuffix(","))
+                except ValueError as error:
+                    value, reason = None, str(error).partition(" at line")[0]
+                    self.faults[number] = f"is not JSON ({reason}): {quoted(line)}"
+                self.values.append(value)
+                self.places.append(number)
+
+    def columns(self, name: str, shape: Shape, values: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+        """The columns in some values, named as those in Parquet are."""
+        if isinstance(shape, dict):
+            objects, prefix = [*self._fitting(name, values, {})], f"{name}." if name else ""
+            for key, child in shape.items():
+                yield from self.columns(prefix + key, child, [item.get(key) for item in objects])
+            for key in sorted(set().union(*objects) - shape.keys()):
+                self.late[prefix + key] = self.places[[key in item for item in objects].index(True)]
+        elif isinstance(shape, list):
+            lists = [*self._fitting(name, values, [None] * len(shape))]
+            for k, child in enumerate(shape):
+                yield from self.columns(f"{name}[{k}]", child, [items[k] for items in lists])
+        else:
+            yield name, values
+
+    def _fitting(self, name: str, values: Sequence[Any], blank: Any) -> Iterator[Any]:
+        """The objects, or the lists, with `blank` for each that is absent or does not fit."""
+        field = f" in {quoted(name)}" if name else ""
+        for place, value in zip(self.places, values, strict=False):
+            fits = type(value) is type(blank)
+            if not fits and value not in (None, [], {}):
+                self.faults[place] = "is not nested as the first records are"
+            elif value and blank and not (fits := len(value) == len(blank)):
+                self.faults[place] = f"has {len(value)} values{field}, not {len(blank)}"
+            yield value if fits and value else blank
 
 
-def _column(records: dict[int, Record], key: str) -> Any:
+def _column(values: Sequence[Any]) -> Any:
     """A field may hold 1.5 on one line and "n/a" on the next, and is then read as text."""
-    values = [record.get(key) for record in records.values()]
     if {*map(type, values)} <= {float, int, type(None)}:
         return from_numpy(np.array(values, float))
-    return strings(["" if value is None else str(value) for value in values])
+    return strings(["" if value in (None, []) else str(value) for value in values])

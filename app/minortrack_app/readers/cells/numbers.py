@@ -13,15 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from minortrack_app.readers.options import ReadError, ReadOptions, quoted
-from minortrack_app.readers.table import (
-    Array,
-    Block,
-    as_matrix,
-    distinct,
-    floats,
-    from_numpy,
-    strings,
-)
+from minortrack_app.readers.table import Array, Block, as_matrix, distinct, floats, strings
 
 _NO_VALUE = "|-|--|---|?|.|NaN|-NaN|NA|N/A|Null|None|<NA>|#N/A|#DIV/0!|#VALUE!|#NUM!|#REF!|#NULL!"
 _NO_VALUE += "|#NV|#WERT!|-nan(ind)|1.#QNAN|-1.#QNAN|-1.#IND"
@@ -91,17 +83,17 @@ class Notation:
     def parse(self, column: Any, missing: Collection[str]) -> tuple[Array, Array]:
         """Numbers from an Arrow array of text, and a mask of the cells that are words."""
         values, is_word = np.full(len(column), np.nan), np.ones(len(column), bool)
-        some = (str(column[i]) for i in range(0, len(column), 1 + len(column) // 20))
+        some = (str(column[i]) for i in range(0, len(column), 1 + len(column) // 4))
         if column.type != pa.string() or all(is_stamp(c) and self._number(c) is None for c in some):
             return values, is_word  # dates, which only the clock reads
         # Arrow reads the bare numbers, and each different cell among the rest is looked at once.
         bare = pc.match_substring_regex(column, rf"^-?\d+([{self.decimal}]\d+)?([eE][-+]?\d+)?$")
         is_word = floats(bare) != 1
         values[~is_word] = floats(pc.replace_substring(column.filter(bare), ",", "."))
-        cells, index = distinct(column.take(from_numpy(rest := np.flatnonzero(is_word))))
+        cells, index = distinct(pc.filter(column, pc.invert(bare), "emit_null"))
         numbers = [math.nan if c in MISSING or c in missing else self._number(c) for c in cells]
-        values[rest] = np.array(numbers, float)[index]
-        is_word[rest] = np.array([number is None for number in numbers], bool)[index]
+        values[is_word] = np.array(numbers, float)[index]
+        is_word[is_word] = np.array([number is None for number in numbers], bool)[index]
         return values, is_word
 
     def _number(self, cell: str) -> float | None:
@@ -123,10 +115,9 @@ def to_block(
     blank = pa.nulls(len(places), pa.float64())
     values = as_matrix([blank if j in text else column for j, column in enumerate(columns)])
     block = Block(values, places, text)
+    plain = Notation(options.decimal or ".", bool(options.decimal))
     for j, cells in text.items():
-        notation = (
-            notations[j] if notations else Notation(options.decimal or ".", bool(options.decimal))
-        )
+        notation = notations[j] if notations else plain
         values[:, j], block.words[j] = notation.parse(cells, options.missing)
     return block
 
@@ -135,7 +126,7 @@ def _as_text(column: Any) -> Any:
     try:
         return column if pa.types.is_timestamp(column.type) else column.cast(pa.string())
     except pa.ArrowException:  # a list of words, or bytes
-        return strings(["" if value is None else str(value) for value in column.to_pylist()])
+        return strings([str(value or "") for value in column.to_pylist()])
 
 
 def find_notations(
@@ -176,7 +167,7 @@ def _unclear(numbers: Sequence[str], in_file: Set[str]) -> str | None:
 
 def _find_label_and_unit(cells: Sequence[str]) -> tuple[Sequence[str], Notation]:
     """The bare numbers, if nearly all have one label and one unit, SI prefixes aside."""
-    filled = [cell for cell in cells if cell not in MISSING and not is_status(cell)]
+    filled = [c for c in cells if decimal_marks(c) or not (c in MISSING or is_status(c))]
     typical = max(filled[-3:], key=is_number, default="0")
     if decimal_marks(typical) or not is_number(typical) or any(map(_MILLISECONDS.match, filled)):
         return filled, Notation()
@@ -188,9 +179,8 @@ def _find_label_and_unit(cells: Sequence[str]) -> tuple[Sequence[str], Notation]
         return filled, Notation()
     used = {prefix for prefix, base in units if base == unit}
     power = _POWERS[used.pop()] if len(used) == 1 else 0
-    factors = {
-        p + unit: 10.0 ** (_POWERS[p] - power) for p in (_POWERS if _SI.fullmatch(unit) else [""])
-    }
+    prefixes = _POWERS if _SI.fullmatch(unit) else [""]
+    factors = {prefix + unit: 10.0 ** (_POWERS[prefix] - power) for prefix in prefixes}
     return [found["number"] for found in parts], Notation(label=label, units=factors | {"": 1})
 
 

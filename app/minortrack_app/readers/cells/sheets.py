@@ -1,23 +1,22 @@
 """Workbooks, and texts with a channel on each line. Both are read as a text table of tabs."""
 
 import re
-import tempfile
-import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from statistics import multimode
 from typing import Any
 
-import numpy as np
-
-from minortrack_app.readers.cells.delimited import DelimitedTable
+from minortrack_app.readers.cells.delimited import open_text
 from minortrack_app.readers.cells.numbers import is_number, is_stamp
 from minortrack_app.readers.layout import find_delimiter, is_comment, split
-from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
-from minortrack_app.readers.source import Pieces, TextSource
-from minortrack_app.readers.table import Table, block_rows
+from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, listed, quoted
+from minortrack_app.readers.source import TextSource
+from minortrack_app.readers.table import Spool, Table, block_rows
+
+_PIECE = 1024
+"""So many cells of each line are in memory while a text is turned."""
 
 
 def open_workbook(path: Path, options: ReadOptions) -> Table:
@@ -25,24 +24,18 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
     from python_calamine import CalamineWorkbook
 
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-        names = book.sheet_names
-        if len(options.dataset) > 1 or not {*options.dataset} <= {*names}:
-            raise ReadError(f"--dataset takes one of the sheets {', '.join(map(quoted, names))}")
-        sheets = (
-            book.get_sheet_by_name(n, load_merged_cells=False) for n in options.dataset or names
-        )
+        names = options.dataset or book.sheet_names
+        if len(options.dataset) > 1 or not {*names} <= {*book.sheet_names}:
+            raise ReadError(f"--dataset takes one of the sheets {listed(book.sheet_names)}")
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         sheet = max(sheets, key=lambda s: sum([*map(type, row)].count(float) for row in _rows(s)))
-
-    def rows() -> Iterable[Iterable[bytes]]:
-        cells = _rows(sheet)
-        if options.transpose:
-            cells = zip(*islice(cells, options.skip_lines, None), strict=True)
-        return (map(_spelled, row) for row in cells)
-
-    table = _as_table(rows, sheet.width, options)
-    table.format = f"workbook, sheet {quoted(sheet.name)}"
-    if not options.dataset and (others := [name for name in names if name != sheet.name]):
-        table.notes = {"not read": f"{', '.join(map(quoted, others))} (see --dataset)"}
+    rows = _rows(sheet)
+    if options.transpose:
+        rows = zip(*islice(rows, options.skip_lines, None), strict=True)
+    kind = f"workbook, sheet {quoted(sheet.name)}"
+    table = _as_table(kind, (map(_spelled, row) for row in rows), sheet.width, options)
+    if others := [name for name in names if name != sheet.name]:
+        table.notes = {"not read": f"{listed(others)} (see --dataset)"}
     return table
 
 
@@ -50,54 +43,40 @@ def _rows(sheet: Any) -> Iterable[Any]:
     return sheet.iter_rows() if sheet.height else ()
 
 
-def _spelled(cell: Any) -> bytes:
+def _spelled(cell: Any) -> str:
     """A sheet's cell as text, in which a decimal point cannot be taken for a thousands mark."""
     if isinstance(cell, float):
-        return re.sub(r"\.\d{3}$", r"\g<0>0", repr(cell).removesuffix(".0")).encode()
-    return " ".join(str(cell).split()).lstrip('"').encode()
+        return re.sub(r"\.\d{3}$", r"\g<0>0", repr(cell).removesuffix(".0"))
+    return " ".join(str(cell).split()).lstrip('"')
 
 
 def open_transposed(source: TextSource, options: ReadOptions) -> Table:
-    """The lines wait in a temporary file, with cells of one size, so that any can be found."""
+    """The lines wait in a spool, in pieces, so that a stretch of all of them can be fetched."""
     delimiter = options.delimiter or find_delimiter(source.head.lines[:50], options.decimal)
-
-    def rows() -> Iterator[tuple[bytes, ...]]:
-        for start in range(0, usual, step := block_rows(len(lines))):
-            parts, count = [], min(step, usual - start)
-            for _, offset, kind in lines.values():
-                spool.seek(offset + start * kind.itemsize)
-                parts.append(np.frombuffer(spool.read(count * kind.itemsize), kind).tolist())
-            yield from zip(*parts, strict=True)
-
-    spool = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the table
-    weakref.finalize(rows, spool.close)
-    lines: dict[int, tuple[int, int, Any]] = {}
-    for chunk in source.chunks():
+    pieces, starts, lengths = Spool(), {}, {}
+    for chunk in chain([source.head], source.rest()):
         for number, line in enumerate(chunk.lines, chunk.first_line):
             row = [] if is_comment(line) else split(line, delimiter)
             if len(row) > 1 and any(is_number(cell) or is_stamp(cell) for cell in row):
-                cells = np.array([cell.replace("\t", " ").encode() for cell in row])
-                lines[number] = len(cells), spool.tell(), cells.dtype
-                spool.write(cells.data)
-    if not lines:
+                starts[number], lengths[number] = len(pieces), len(row)
+                for k in range(0, len(row), _PIECE):
+                    pieces.append([cell.replace("\t", " ") for cell in row[k : k + _PIECE]])
+    if not lengths:
         raise NoDataError("no line holds a number")
-    usual = max(multimode(length for length, _, _ in lines.values()))
-    for number, (length, _, _) in [*lines.items()]:
-        if length != usual and lines.pop(number)[0] > 2:  # shorter ones are settings
+    usual = max(multimode(lengths.values()))
+    for number, length in lengths.items():
+        if length != usual and length > 2:  # shorter ones are settings
             raise ReadError(f"line {number} has {length} cells, not {usual}")
-    table = _as_table(rows, len(lines), options)
-    table.format = "text with one channel on each line"
-    return table
+    firsts = [starts[number] for number in lengths if lengths[number] == usual]
+    stretches = ([pieces[first + k] for first in firsts] for k in range(-(-usual // _PIECE)))
+    rows = (row for stretch in stretches for row in zip(*stretch, strict=True))
+    return _as_table("text with one channel on each line", rows, len(firsts), options)
 
 
-def _as_table(rows: Callable[[], Iterable[Any]], width: int, options: ReadOptions) -> Table:
-    def read() -> Pieces:
-        lines = (b"\t".join(row) + b"\n" for row in rows())
-        while piece := b"".join(islice(lines, block_rows(width))):
-            yield piece, None
-
-    as_text = replace(options, delimiter="\t", encoding="utf-8")
-    as_text = replace(as_text, skip_lines=0) if options.transpose else as_text
-    table = DelimitedTable(TextSource(read, as_text, False), as_text)
-    table.place = "column" if options.transpose else "row"
-    return table
+def _as_table(kind: str, rows: Iterable[Iterable[str]], width: int, options: ReadOptions) -> Table:
+    lines = ("\t".join(row) + "\n" for row in rows)
+    text = iter(lambda: "".join(islice(lines, block_rows(width))).encode(), b"")
+    skip_lines = 0 if options.transpose else options.skip_lines
+    options = replace(options, delimiter="\t", encoding="utf-8", skip_lines=skip_lines)
+    table = open_text(TextSource(text, options, False), options)
+    return replace(table, format=kind, place="column" if options.transpose else "row")

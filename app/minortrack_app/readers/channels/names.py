@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from minortrack_app.readers.options import ReadError, quoted
+from minortrack_app.readers.options import ReadError, listed, quoted
 
 CLOCK = "time|times|timestamp|date|datetime|epoch|unixtime|utc|zeit|zeitstempel|uhrzeit|datum"
 CLOCK += "|tiempo|fecha|hora|heure|时间|時間|日期|日時|время|дата"
@@ -43,7 +43,7 @@ def find_columns(terms: Sequence[str], names: Sequence[str], option: str) -> lis
     for term in terms:
         for part in [term] if _matches(term, names) else term.split(","):
             if not (matches := _matches(part, names)):
-                known = ", ".join(map(quoted, names[:30])) + ", …" * (len(names) > 30)
+                known = listed(names)
                 raise ReadError(f"{option}: no column is called {quoted(part)}; there are {known}")
             found += matches
     return list(dict.fromkeys(found))

@@ -1,156 +1,115 @@
 """What a table's columns hold, gathered while it is read, so that it is parsed only once."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise
 
 import numpy as np
 
+from minortrack_app.readers.channels.values import MAX_MAGNITUDE, Codes, as_numbers
 from minortrack_app.readers.options import NoDataError, ReadOptions
-from minortrack_app.readers.table import Array, Block, Table, distinct
+from minortrack_app.readers.table import Array, Block, Spool, Table
 
 HEAD_BYTES = 1 << 23
 """So much of a file, as numbers, is read before its first sample is used."""
+MOST_KEPT = 1 << 31
+"""Bytes. A file that takes more, or a quarter of the free space, is parsed again instead."""
 
-_STATES = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0}
-_NINES = r"-?9{3,}(\.9+)?|-99(\.9+)?|-999\.25|-[67]999"
-_LIMITS = r"-127|-?3276[78]|65535|-?(9\.9\d*e\+3[67]|3\.40\d*e\+38|1e\+30)"
-_ROUND = r"-[1-9]0{2,}"
-_CODE = re.compile(f"{_NINES}|{_LIMITS}|{_ROUND}")
-"""What loggers write for a missing value, to the seven digits that float32 keeps."""
+OnProgress = Callable[[float | None], None]
 
 
 class Profile:
-    """Counts and extremes of the rows read so far, with one entry for each column."""
+    """Counts and extremes of the rows read so far, with an entry for each column.
 
-    def __init__(self, table: Table, options: ReadOptions) -> None:
-        self.table, self._options, width = table, options, len(table.names)
-        self.rows, self.is_whole, self.has_faults, self.progress = 0, False, False, 0.0
+    `sample` has the first rows, which show how each column runs, and `last` the last so far.
+    """
+
+    def __init__(self, open_table: Callable[[], Table], options: ReadOptions) -> None:
+        self._open, self._options, self.table = open_table, options, (table := open_table())
+        self.rows, self.is_whole, self.codes = 0, False, Codes(width := len(table.names))
         self.numbers, self.words = np.zeros((2, width), int)
-        self.low, self.high, self._low_reading, self._high_reading = np.full((4, width), np.nan)
-        self._codes: dict[float, Counter[int]] = defaultdict(Counter)
-        self._head: list[Block] = []
-        self._rest: Iterator[Block] | None = _read(table, options)
+        self.low, self.high = np.full((2, width), np.nan)
+        self._rest, head = self._gather(), []
         for block in self._rest:
-            self._head.append(block)
-            self._add(block)
+            head.append(block)
             if self.rows and (table.live or 8 * self.rows * width > HEAD_BYTES):
                 break
-        else:
-            self.is_whole = True
         if not self.rows:
             raise NoDataError("there is no data")
-        self._n_added = len(self._head)
-        self._is_held = self.is_whole
-        candidates = [block for block in self._head if len(block.places)][:2]
-        self.sample = max(candidates, key=lambda block: len(block.places))
-        """The first rows, by which the columns are judged."""
+        self.sample = max([*filter(len, head)][:2], key=len)  # the first may be mostly settings
+        self._at_hand: Iterable[Block] | None = head if self.is_whole else chain(head, self._rest)
+        # A named column that is still empty may be a sensor that starts late.
+        if not table.length or any(compress(table.names, self.numbers + self.words == 0)):
+            self.read_to_end()
 
     def blocks(self) -> Iterator[Block]:
-        """Every block, from the first on."""
-        rest, self._rest = self._rest, None
-        is_at_hand = self._is_held or rest is not None
-        blocks = chain(self._head, rest or ()) if is_at_hand else _read(self.table, self._options)
-        for k, block in enumerate(blocks):
-            if k == self._n_added:
-                self._add(block)
-                self._n_added += 1
-            yield block
+        """Every block, from the first on. What was not kept is parsed again."""
+        if (blocks := self._at_hand) is None:
+            self.read_to_end()
+            return self._read(self._open())
+        self._at_hand = blocks if self.is_whole else None
+        return iter(blocks)
+
+    def read_to_end(self, on_progress: OnProgress = lambda share: None) -> None:
+        """Make the counts hold for all of a file, and keep its blocks if there is room."""
+        if self.is_whole or self.table.live:
+            return
+        room, spool = 0, Spool()
+        with suppress(FileNotFoundError):  # no folder can be written to
+            free = shutil.disk_usage(tempfile.gettempdir()).free
+            room = min(MOST_KEPT, free // 4) if self._at_hand else 0
+        for block in self._at_hand or self._rest:
+            on_progress(self.rows / self.table.length if self.table.length else None)
+            if spool.size < room:
+                spool.append(block)
+        self._at_hand = spool if spool.size < room else None
+
+    def _gather(self) -> Iterator[Block]:
+        yield from map(self._add, self._read(self.table))
         self.is_whole = True
 
-    def read_to_end(self, on_progress: Callable[[float | None], None]) -> None:
-        for block in () if self.is_whole or self.table.live else self.blocks():
-            on_progress(block.progress)
+    def _read(self, table: Table) -> Iterator[Block]:
+        blocks = table.blocks if table.live else _without_totals(table.blocks)
+        return as_numbers(blocks, len(table.names), self._options.missing)
 
-    def _add(self, block: Block) -> None:
-        self.has_faults |= bool(block.faults)
-        if not len(block.places):
-            return
-        self.rows, self.progress = self.rows + len(block.places), block.progress or 0
+    def _add(self, block: Block) -> Block:
+        if not len(block):
+            return block
+        self.rows, self.last = self.rows + len(block), block
         values = abs(block.values) if block.values.dtype.kind == "c" else block.values
-        columns = np.ascontiguousarray(values.T)
-        low, high = columns.min(axis=1), np.fmax.reduce(columns, axis=1)
-        self.numbers += np.where(np.isnan(high), 0, len(values))
-        for j in np.flatnonzero(np.isnan(low) & ~np.isnan(high)).tolist():
-            self.numbers[j] -= np.count_nonzero(np.isnan(columns[j]))
-            low[j] = np.fmin.reduce(columns[j])
-        for j, is_word in block.words.items():
-            self.words[j] += np.count_nonzero(is_word)
-        self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)
-        for j, column in enumerate(() if self.table.signals_only else columns):
-            while codes := {v for v in (low[j], high[j]) if _CODE.fullmatch(f"{v:.7g}")}:
-                for code in codes:
-                    self._codes[float(code)][j] += int(np.count_nonzero(column == code))
-                    column = np.where(column == code, np.nan, column)
-                low[j], high[j] = np.fmin.reduce(column), np.fmax.reduce(column)
-        self._low_reading = np.fmin(self._low_reading, low)
-        self._high_reading = np.fmax(self._high_reading, high)
-
-    def missing_codes(self, channels: Sequence[int]) -> dict[float, list[int]]:
-        """Each code, with the channels in which it is too far from the readings to be one."""
-        found: dict[float, list[int]] = {}
-        low, high = self._low_reading, self._high_reading
-        for code, counts in () if self._options.missing else self._codes.items():
-            text, recurs = f"{code:.7g}", counts.total() > 1
-            # In one channel alone, a round number is as likely a sensor at its rail.
-            if (
-                len(counts) > 1
-                if re.fullmatch(_ROUND, text)
-                else recurs or re.search("999|e", text)
-            ):
-                with np.errstate(all="ignore"):  # a column may hold infinity
-                    gap, span = np.maximum(low - code, code - high), high - low
-                is_plain = recurs and text.startswith("-99")  # hardly ever a reading
-                far = (gap > span / 2) if is_plain else (gap > 3 * span) & (span > 0)
-                columns = [j for j in counts if j in channels and (far[j] or code < 0 <= low[j])]
-                found |= {code: columns} if columns and far[list(counts)].any() else {}
-        return found
-
-
-def _read(table: Table, options: ReadOptions) -> Iterator[Block]:
-    """The blocks, with on and off as 1 and 0, and without the numbers that --missing names."""
-    declared = set()
-    for text in options.missing:
-        with suppress(ValueError), np.errstate(over="ignore"):
-            number = float(text.replace(",", "."))
-            is_rounded = not number.is_integer() or abs(number) > 1e15  # in a file of float32
-            declared |= {number, float(np.float32(number)) if is_rounded else number}
-    unseen = set(range(len(table.names)))
-    switches: list[int] = []
-    for block in table.blocks() if table.live else _without_totals(table.blocks()):
-        for number in declared:
-            block.values[block.values == number] = np.nan
-        for j in [*unseen]:  # a column's first values tell, or "OFF" could pass for 0 °C
-            is_word, numbers = block.words.get(j, np.zeros(0)), block.values[:, j]
-            if is_word.any() and block.cell(is_word.argmax(), j).lower() in _STATES:
-                switches += [] if (abs(numbers - 0.5) > 0.5).any() else [j]
-            if is_word.any() or not np.isnan(numbers).all():
-                unseen.remove(j)
-        for j in block.words.keys() & switches:
-            cells, index = distinct(block.text[j])
-            states = np.array([_STATES.get(cell.lower(), np.nan) for cell in cells])[index]
-            block.values[:, j] = np.fmax(block.values[:, j], states)
-            block.words[j] = block.words[j] & np.isnan(states)
-        yield block
+        seeks_codes = not (self.table.signals_only or self._options.missing)
+        may_be_quoted = False
+        for j, column in enumerate(np.ascontiguousarray(values.T)):
+            low, high, gaps = column.min(), np.fmax.reduce(column), 0
+            if np.isnan(low):
+                low, gaps = np.fmin.reduce(column), int(np.isnan(column).sum())
+            self.numbers[j] += len(column) - gaps
+            self.words[j] += np.count_nonzero(block.words[j]) if j in block.words else 0
+            self.low[j], self.high[j] = np.fmin(self.low[j], low), np.fmax(self.high[j], high)
+            if max(-low, high) > MAX_MAGNITUDE:
+                block.words[j] = block.words.get(j, False) | (abs(column) > MAX_MAGNITUDE)
+            has_code = seeks_codes and self.codes.add(j, column, low, high)
+            may_be_quoted |= j not in block.text and bool(gaps or has_code or j in block.words)
+        if not may_be_quoted:
+            block.split_line = None  # it holds the block's text, which would double the spool
+        return block
 
 
 def _without_totals(blocks: Iterable[Block]) -> Iterator[Block]:
     """Drop a last row that has no label, but holds the sums of the others."""
-    sums: Array | float = 0.0
+    sums: Array = np.zeros(1)
     for block, following in pairwise(chain(blocks, [None])):
         assert block is not None
         with np.errstate(invalid="ignore", over="ignore"):
             own = block.values.sum(axis=0)
             own[np.isnan(own)] = np.nansum(block.values[:, np.isnan(own)], axis=0)
             sums = sums + own
-        if following is None and len(block.places) and block.places[-1] > 10:
+        if following is None and len(block) and block.places[-1] > 10:
             last = block.values[-1]
             summed = np.isfinite(last) & (last != 0)
-            if summed.sum() > 1 and np.allclose(
-                np.asarray(sums)[summed], 2 * last[summed], 1e-4, 0
-            ):
+            if summed.sum() > 1 and np.allclose(sums[summed], 2 * last[summed], 1e-4, 0):
                 block.skipped.append(("summary row", int(block.places[-1])))
-                block = block.take(np.arange(len(block.places) - 1))
+                block = block.take(slice(-1))
         yield block

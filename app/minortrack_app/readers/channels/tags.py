@@ -1,0 +1,128 @@
+"""Whether a table's rows are readings of single tags, and which columns then say what."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from minortrack_app.readers.channels.clock import Clock
+from minortrack_app.readers.channels.names import find_columns, unique_names, words_of
+from minortrack_app.readers.channels.profile import Profile
+from minortrack_app.readers.channels.roles import DATE_PART, EMPTY, TIME, Reasons
+from minortrack_app.readers.options import ReadError, ReadOptions
+from minortrack_app.readers.table import Array, Block, distinct
+
+VALUE = re.compile(
+    r"(var|tag|int|float|double|num)? ?value|val|reading|payload|(mess)?wert|valeur|valor"
+)
+_SOURCE = "tag|var|variable|point|item|signal|metric|parameter|field|measurement|sensor|channel"
+_SOURCE += "|device|topic|key|entity|station|node|host"
+_TAG = re.compile(f"(.* )?({_SOURCE})( ?(name|path|id|index|no|number))?|name|id")
+_QUALITY = re.compile(r".*\b(quality|good|valid|validity|dataintegrity|status|qualität)\b.*|q")
+_REMARK = re.compile(r".*\b(units?|uom|description|comment|flags?|marker|table)\b.*")
+
+
+class Readings(NamedTuple):
+    """A long table's columns by their roles. Without `tags`, each value is a tag of its own."""
+
+    values: Sequence[int]
+    tags: Sequence[int] = ()
+    quality: Sequence[int] = ()
+    unused: Sequence[int] = ()
+
+
+def find_readings(
+    profile: Profile, reasons: Reasons, clock: Clock | None, options: ReadOptions
+) -> Readings | None:
+    """None if the rows are samples already."""
+    names, sample = unique_names(profile.table.names), profile.sample
+    words, times = [*map(words_of, names)], clock.seconds(sample) if clock else None
+    quality = [j for j, word in enumerate(words) if _QUALITY.fullmatch(word)]
+    free = [j for j, word in enumerate(words) if j not in quality and not _REMARK.fullmatch(word)]
+    free = [j for j in free if reasons.get(j) not in (TIME, DATE_PART, EMPTY)]
+    numeric = [j for j in free if profile.numbers[j]]
+    values = find_columns(options.value_column, names, "--value-column")
+    values = values or [j for j in numeric if VALUE.fullmatch(words[j])]
+    # Only beside a column that is plainly the value may plain numbers be tags.
+    labels = {j: words[j] for j in free if j not in values and (values or j in reasons)}
+    values = values or [j for j in numeric if words[j].endswith("value") and j not in labels]
+    is_lone = all(j in values or j in reasons or _TAG.fullmatch(words[j]) for j in numeric)
+    tags = find_columns(options.tag_column, names, "--tag-column")
+    tags = tags or _find_tags(sample, labels, reasons, times, bool(values), is_lone)
+    channels = [j for j in range(len(names)) if j not in reasons and j not in tags]
+
+    if tags:
+        measured = [j for j in channels if j in free]
+        values = values or measured
+        if {*options.columns} & {names[j] for j in values} and not options.tag_column:
+            return None
+        return Readings(values, tags, quality, [j for j in measured if j not in values])
+    if options.period or (times is not None and _take_turns(sample.values[:, channels], times)):
+        return Readings(channels)
+    share_times = times is not None and 2 * len(np.unique(times)) < len(times)
+    if values and quality and share_times and not options.columns:
+        raise ReadError(
+            "values with a quality, several for each time, look like a row for each tag, but no "
+            "column names the tag; give --tag-column, or --period 0 if there is only one"
+        )
+    return None
+
+
+def _find_tags(
+    sample: Block, words: dict[int, str], reasons: Reasons, times: Array | None,
+    has_value: bool, is_lone: bool,
+) -> list[int]:  # fmt: skip
+    """The columns that say whose reading a row is: by their names, or by sharing out each time.
+
+    Those that are not named as tags count only if time and tags then tell nearly all rows apart.
+    `is_lone` says that nothing is measured but the value.
+    """
+    key, named, unnamed = (
+        _ranks(sample.places if times is None else times),
+        list[int](),
+        list[int](),
+    )
+    rows_per_time = len(key) / (key.max() + 1)
+    for j in sorted(words, key=lambda j: not _TAG.fullmatch(words[j])):
+        labels, index = distinct(sample.joined([j]))
+        is_blank = np.array([not label for label in labels])[index]
+        if len(labels) > max(3, len(index) / 3) or is_blank.mean() > 0.1:
+            continue
+        finer, is_text = _ranks(key * len(labels) + index), "text" in reasons.get(j, "")
+        shares_out = finer.max() + 1 > 1.4 * (key.max() + 1)
+        overlap = times is not None and _overlap(index, times)
+        labels_value = has_value and is_lone and is_text
+        # Beside InfluxDB's `_field`, every column of text is a tag.
+        if _TAG.fullmatch(words[j]) or (is_text and has_value and "field" in words.values()):
+            is_plain = has_value and re.match("tag|var|field", words[j])
+            if is_plain or labels_value or shares_out or overlap:
+                named, key = [*named, j], finer
+        elif shares_out and (is_text or len(labels) < 2 * rows_per_time):
+            unnamed, key = [*unnamed, j], finer
+        elif labels_value and overlap and not named + unnamed:
+            unnamed, key = [j], finer
+    return sorted(named + unnamed if key.max() + 1 > 0.9 * len(key) else named)
+
+
+def _ranks(values: Array) -> Array:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _overlap(sources: Array, times: Array) -> bool:
+    """Whether the rows' sources take turns, or each starts over at an earlier date."""
+    changes, steps = np.diff(sources) != 0, np.sign(np.diff(times))
+    starts_over = (times[1:][changes] > 1e8) & (steps[changes] * np.nansum(steps) < 0)
+    return bool(4 * changes.sum() > len(sources) or 2 * starts_over.sum() > changes.sum())
+
+
+def _take_turns(values: Array, times: Array) -> bool:
+    """Whether each row holds the readings of only one sensor, or of one of several sources."""
+    filled = ~np.isnan(values)
+    filled, times = filled[filled.any(axis=1)], times[filled.any(axis=1)]
+    if not len(filled) or filled.all(axis=0).any():
+        return False
+    _, firsts, sources = np.unique(filled.argmax(axis=1), return_index=True, return_inverse=True)
+    is_usual = (filled == filled[firsts][sources]).all(axis=1)
+    are_apart = is_usual.mean() > 0.9 and filled[firsts].sum(axis=0).max() == 1
+    return bool(are_apart and (_overlap(sources, times) or np.count_nonzero(np.diff(sources)) > 20))
