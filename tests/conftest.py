@@ -7,11 +7,14 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import PUBLIC_DATA
+from tests.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its checks
+Server.forks = True
+collect_ignore = ["preloaded.py"]
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import httpx
 
+from tests.forked import Forked
+
 COMMAND = [sys.executable, "-c", "from minortrack_app.cli import main; main()"]
 FIRST_COMPILE_SECONDS = 400
 
@@ -21,9 +23,13 @@ class Server:
 
     `url` and `ws_url` are its addresses, and `http` an httpx client that sends its token.
     After `kill` or `stop`, `start` brings it back on the same port and folder.
+
+    Without a `command`, and if `forks`, it saves the seconds that a new interpreter takes.
     """
 
-    def __init__(self, data_dir, *, command=COMMAND, **settings):
+    forks = False
+
+    def __init__(self, data_dir, *, command=None, **settings):
         self.data_dir = Path(data_dir)
         self.command = command
         self.settings = {"port": 0, **settings}
@@ -46,9 +52,11 @@ class Server:
         options = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
         environment = {k: v for k, v in os.environ.items() if not k.startswith("MINORTRACK_")}
         logged = len(self.log)
-        self.process = subprocess.Popen(
-            [*self.command, "serve", *options], stdout=self._log, stderr=self._log, env=environment
-        )
+        if self.forks and self.command is None:
+            self.process = Forked(["serve", *options], environment, self._log.name)
+        else:
+            command, output = [*(self.command or COMMAND), "serve", *options], self._log
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, env=environment)
         deadline = time.monotonic() + FIRST_COMPILE_SECONDS
         while True:
             log = self.log[logged:]

@@ -9,20 +9,16 @@ from pathlib import Path
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 from tests.client.link import wait_until
+from tests.cluster.programs import free_ports
 
 USERNAME, PASSWORD = "plant", "correct-horse"
-
-
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Mosquitto:
     """It needs a login. `settings` are lines of its configuration, and `tls` adds a TLS port."""
 
     def __init__(self, folder, *settings, tls=None):
-        self.port, self.tls_port = _free_port(), _free_port()
+        self.port, self.tls_port = free_ports(2)
         self.url = f"mqtt://127.0.0.1:{self.port}"
         passwords, self._config = Path(folder, "passwords"), Path(folder, "mosquitto.conf")
         subprocess.run(["mosquitto_passwd", "-c", "-b", passwords, USERNAME, PASSWORD], check=True)

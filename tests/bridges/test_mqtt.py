@@ -13,7 +13,7 @@ from minortrack import MinorTracker
 from minortrack_app.bridges.mqtt.topics import Topics
 from tests.bridges.conftest import READ_TOKEN
 from tests.bridges.mosquitto import PASSWORD, USERNAME, Mosquitto
-from tests.client.link import wait_until
+from tests.client.link import Link, wait_until
 
 pytestmark = pytest.mark.skipif(not shutil.which("mosquitto"), reason="needs mosquitto")
 
@@ -125,15 +125,15 @@ def test_a_topic_for_each_tag(bridge, broker, client, stream):
 def test_killing_the_bridge_the_server_or_the_broker_loses_nothing(
     bridge, broker, server, client, stream
 ):
-    options = ("--topic", "plant/#", "-s", stream)
-    process = bridge(*options)
-    broker.publish(objects(0, 100))
-    assert_learned(client, stream, ROWS[:100], **NAMED)
-
-    with server.frozen():  # The server stores a frame of these once the bridge is gone.
+    options = ("--topic", "plant/#", "-s", stream, "--client-id", "kept")
+    with Link(server.port) as link:
+        process = bridge(*options, "--url", link.url)
+        broker.publish(objects(0, 100))
+        wait_until(lambda: b'"n_samples":100' in link.relayed)
+        link.mute = True  # The server stores some of these, and the bridge does not hear so.
         broker.publish(objects(100, 300))
+        wait_until(lambda: count(client, stream) > 100)
         process.kill()
-    wait_until(lambda: count(client, stream) > 100)
     broker.publish(objects(300, 400))
     broker.kill_and_start()
     process = bridge(*options)
@@ -161,7 +161,7 @@ def test_events_and_conditions_go_back_to_the_broker(bridge, broker, client, str
         rows = [dict(zip(plant.channels, row, strict=True)) for row in plant.rows]
         broker.publish([("plant/in", json.dumps(rows[i : i + 20])) for i in range(0, 1600, 20)])
         condition = f"plant/out/{stream}/condition", {"stream": stream, "condition": "alarm"}
-        wait_until(lambda: condition in heard)
+        wait_until(lambda: condition in heard and count(client, stream) == len(rows))
     events = [body["event"] for topic, body in heard if topic == f"plant/out/{stream}/event"]
     assert [(e["suspect"], e["end"]) for e in events if e["signal"] == "alarm"][-1] == (
         "flow_b",

@@ -130,6 +130,7 @@ def test_kills_with_a_frame_in_flight(log, server):
     with Link(server.port) as link:
         log.follow(url=link.url)
         log.expect(60)
+        wait_until(lambda: b'"n_samples":60' in link.relayed)
         link.mute = True  # The server gets the frame, and the command does not hear so.
         log.append(lines(60, 80))
         log.expect(80)
@@ -139,6 +140,7 @@ def test_kills_with_a_frame_in_flight(log, server):
         log.append(lines(80, 90))
         log.follow(url=link.url)
         log.expect(90)
+        wait_until(lambda: b'"n_samples":90' in link.relayed)
         link.down = True  # The server does not get the frame, and its file is gone afterwards.
         link.cut()
         log.append(lines(90, 100))

@@ -16,12 +16,13 @@ def wait_until(condition):
 class Link:
     """While `mute`, the server's replies are lost. While `down`, no one can connect.
 
-    `bytes_per_second` slows what is sent to the server.
+    `bytes_per_second` slows what is sent to the server. `relayed` is all that has come back.
     """
 
     def __init__(self, port):
         self.mute = self.down = False
         self.bytes_per_second = float("inf")
+        self.relayed = bytearray()
         self._port = port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = []
@@ -62,6 +63,8 @@ class Link:
                 time.sleep(0 if from_server else len(data) / self.bytes_per_second)
                 if not (from_server and self.mute) or data.startswith(b"HTTP"):
                     target.sendall(data)
+                    if from_server:
+                        self.relayed += data
         with contextlib.suppress(OSError):
             target.shutdown(socket.SHUT_RDWR)
 

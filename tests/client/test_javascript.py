@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from minortrack import MinorTracker
-from tests.client.link import Link
+from tests.client.link import Link, wait_until
 
 FOLDER = Path(__file__).parents[2] / "clients" / "javascript"
 
@@ -48,8 +48,7 @@ def test_exactly_once_over_a_link_that_keeps_breaking(node, server, client, stre
             producer.close();"""
         link.mute = True
         with subprocess.Popen([*node, *script(body)], stdout=subprocess.PIPE) as process:
-            while process.poll() is None and stream not in [s.id for s in client.streams()]:
-                time.sleep(0.01)
+            wait_until(lambda: any(s.id == stream and s.n_samples for s in client.streams()))
             for down in (True, False, False):
                 link.cut()
                 link.mute, link.down = False, down

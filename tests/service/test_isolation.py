@@ -18,7 +18,7 @@ from websockets.uri import parse_uri
 from minortrack_app.api.responses import JsonResponse
 from minortrack_client import wire
 from tests.cluster.programs import wait_for
-from tests.server import Server
+from tests.server import COMMAND, Server
 from tests.service.helpers import Remote, exchange, failure, plant, receive
 
 BINARY = {"Content-Type": "application/octet-stream"}
@@ -178,7 +178,7 @@ def test_a_long_search_holds_up_neither_its_stream_nor_a_stop(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_the_largest_stream_that_is_accepted_fits_and_can_be_replaced(tmp_path):
-    with Server(tmp_path, max_memory_mb=128) as server:
+    with Server(tmp_path, command=COMMAND, max_memory_mb=128) as server:
         Path(f"/proc/{server.process.pid}/clear_refs").write_text("5")  # This resets the peak.
         stream, base = Remote(server, "largest"), peak_megabytes(server)
         dim = next(d for d in range(800, 0, -8) if stream.call("PUT", json={"dim": d}).is_success)
