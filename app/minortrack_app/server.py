@@ -163,7 +163,7 @@ async def _compile(compiling: asyncio.Lock) -> asyncio.Task[None]:
     # Without a cache, the others would compile in this process, and slow the streams down.
     warmup.compile_kernels(warmup.USUAL + warmup.OTHERS * (not has_disk_cache()), report)
     if others := warmup.load_kernels(warmup.OTHERS):
-        log.info("Complex streams, signal trackers and searches wait for more kernels")
+        log.info("Complex streams, signal trackers and some queries wait for more kernels")
     gc.freeze()  # Full collections would walk numba's objects, and stall every stream.
     await compiling.acquire()
     return asyncio.create_task(finish())

@@ -4,7 +4,7 @@ import pytest
 from minortrack.numerics.cholesky import invert_factor, square_factor
 from minortrack.numerics.jit import kernel
 from minortrack.numerics.products import multiply
-from minortrack.numerics.rows import add_row, dot, set_row, weigh_row
+from minortrack.numerics.rows import add_row, add_rows, dot, dots, set_row, weigh_row
 from minortrack.numerics.simd import padded
 
 pytestmark = pytest.mark.parametrize("dtype", [float, complex])
@@ -27,6 +27,12 @@ def combine(A, factor):
 
 
 @kernel
+def project(A, overlaps):
+    dots(overlaps, 0, A, 0, A, 1, len(A))
+    add_rows(A, 0, overlaps, 1, len(A))
+
+
+@kernel
 def product(out, A, B):
     multiply(out, A, B, len(A))
 
@@ -44,8 +50,18 @@ def test_row_operations_match_numpy(n, dtype):
     factor = A[3, 0]
     first, second = A[0] + factor * A[1], A[1].copy()
     assert combine(A, factor) == pytest.approx(np.vdot(second, first))
-    np.testing.assert_allclose(A, [first, second, factor * second, first * second.conj()])
+    np.testing.assert_allclose(A, [first, second, factor * second, first * second.real])
     assert A.ctypes.data % 64 == 0
+
+
+@pytest.mark.parametrize("n_rows", [1, 4, 5, 11])
+def test_operations_on_several_rows_match_numpy(n_rows, dtype):
+    A, overlaps = random_matrix(n_rows, 13, dtype), np.zeros((1, n_rows), dtype)
+    expected = A[1:].conj() @ A[0]
+    combined = A[0] + expected @ A[1:]
+    project(A, overlaps)
+    np.testing.assert_allclose(overlaps[0, 1:], expected)
+    np.testing.assert_allclose(A[0], combined)
 
 
 def test_a_row_of_a_product_does_not_depend_on_its_neighbours(dtype):

@@ -43,6 +43,8 @@ for dtype in ("real", "complex"):
         pipeline.set_state(pipeline.get_state())
         reports.components(pipeline), reports.direction_cosines(pipeline)
         reports.scores(pipeline, rows), reports.codes(pipeline, rows)
+        if pipeline.monitor:
+            pipeline.monitor.reconcile(rows)
         applications.tone_frequencies(pipeline.tracker, 1)
     signal = Pipeline(StreamConfig(dim=5, dtype=dtype, subspace="signal"))
     signal.update(np.nan_to_num(rows))

@@ -97,6 +97,7 @@ async def score_samples(stream: TheStream, frame: FrameBody, options: FormatQuer
 @read_only
 async def encode_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
     """Sparse codes of a frame, and what they stand for in physical units."""
+    await (await stream.current()).resources.wait_for_kernels()
     return await answer_frame(stream, frame, options, reports.codes, cost.encoding)
 
 
@@ -105,6 +106,7 @@ async def encode_samples(stream: TheStream, frame: FrameBody, options: FormatQue
 async def reconcile_samples(stream: TheStream, frame: FrameBody, options: FormatQuery) -> Response:
     """A run of samples, with its gaps filled and a faulty sensor's values replaced."""
     replica = await stream.current()
+    await replica.resources.wait_for_kernels()
     rows, _ = await decode_for(options.sender(), frame, replica, missing="impute")
     work = cost.reconciling(replica.config, len(rows), int(np.isnan(rows).sum()))
     return await _answer_rows(replica, rows, reports.reconciled, work)

@@ -67,7 +67,8 @@ def analyze(
             raise only_channel(recording)
         _check_size(recording, model)
         config = model.config(recording)
-        _compile(config)
+        reconciles = bool(output) and config["monitor"] is not None and config["dim"] > 1
+        _compile(config, reconciles)
         advance = stack.enter_context(progress("Analysing"))
         from minortrack_app.cli.analysis import Analysis, Results
         from minortrack_app.cli.baseline import analysis_against
@@ -84,7 +85,7 @@ def analyze(
             picture = Plot(recording.n_rows or 0)
             sinks.append(picture.add)
         stream: Iterator[Results] = chain.from_iterable(map(analysis.update, recording.batches()))
-        if output and config["monitor"] is not None and config["dim"] > 1:
+        if reconciles:
             stream = analysis.reconcile(stream)
         for results in stream:
             for sink in sinks:
@@ -108,13 +109,13 @@ def analyze(
         raise typer.Exit(Exit.ALARM)
 
 
-def _compile(config: Config) -> None:
+def _compile(config: Config, reconciles: bool) -> None:
     from minortrack_app.pipeline import warmup
 
-    parts = [part for part in ("tracker", "dictionary", "monitor") if config[part] is not None]
-    if jobs := warmup.load_kernels([f"{config['dtype']} {part}" for part in parts]):
+    parts = {part: config[part] is not None for part in ("dictionary", "monitor")}
+    if jobs := warmup.load_kernels(warmup.jobs_for(config["dtype"], **parts, queries=reconciles)):
         with progress("Compiling kernels for this machine, once") as advance:
-            warmup.compile_kernels(jobs, lambda done, total: advance(done / total))
+            warmup.compile_kernels(jobs, lambda done, total: advance(done / total), joins_in=True)
 
 
 def _check_size(recording: "Recording", model: ModelOptions) -> None:

@@ -19,7 +19,7 @@ import minortrack
 from minortrack.numerics import jit
 from minortrack.samples import Array
 
-_HELPERS = 3  # One for each of a stream's models. On two cores, that also shares the work evenly.
+_PROCESSES = 2
 
 
 def _example(dtype: str, has_faults: bool = False) -> Array:
@@ -35,17 +35,21 @@ def _tracker(dtype: str) -> None:
 
 
 def _dictionary(dtype: str) -> None:
+    minortrack.KPCADictionary().partial_fit(_example(dtype))
+
+
+def _charts(dtype: str) -> None:
+    minortrack.Monitor().start(4, _example(dtype).dtype)
+
+
+def _monitor(dtype: str, query: str = "diagnose") -> None:
+    rows = _example(dtype, has_faults=True)
+    getattr(minortrack.Monitor(warmup=100, missing="impute").partial_fit(rows), query)(rows)
+
+
+def _queries(dtype: str) -> None:
     minortrack.KPCADictionary().partial_fit(_example(dtype)).encode(_example(dtype))
-
-
-def _monitor(dtype: str) -> None:
-    rows, monitor = (
-        _example(dtype, has_faults=True),
-        minortrack.Monitor(warmup=100, missing="impute"),
-    )
-    monitor.update(rows)
-    monitor.diagnose(rows)
-    monitor.reconcile(rows)
+    _monitor(dtype, "reconcile")
 
 
 def _signal_tracker() -> None:
@@ -62,15 +66,29 @@ def _searches() -> None:
     applications.music(covariance, np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) / 2, 1)
 
 
-_MODELS = {"tracker": _tracker, "dictionary": _dictionary, "monitor": _monitor}
+# Two processes that take every second job get equal work, and compile nothing twice.
+_PARTS: dict[str, Callable[[str], None]] = {
+    "charts": _charts,
+    "tracker": _tracker,
+    "dictionary": _dictionary,
+    "monitor": _monitor,
+    "queries": _queries,
+}
 _JOBS: dict[str, Callable[[], None]] = {
-    **{f"{t} {m}": partial(use, t) for t in ("real", "complex") for m, use in _MODELS.items()},
+    **{f"{t} {part}": partial(use, t) for t in ("real", "complex") for part, use in _PARTS.items()},
     "signal tracker": _signal_tracker,
     "searches": _searches,
 }
 
-USUAL = [job for job in _JOBS if job.startswith("real")]
-"""The jobs that a stream of real samples needs, unless it tracks the signal subspace."""
+
+def jobs_for(dtype: str, *, dictionary: bool, monitor: bool, queries: bool = False) -> list[str]:
+    """The jobs that a minor tracker needs, with the models and queries that go with it."""
+    wanted = {"charts": monitor, "dictionary": dictionary, "monitor": monitor, "queries": queries}
+    return [f"{dtype} {part}" for part in _PARTS if wanted.get(part, True)]
+
+
+USUAL = jobs_for("real", dictionary=True, monitor=True)
+"""The jobs that a stream of real samples needs to learn, unless it tracks the signal subspace."""
 OTHERS = [job for job in _JOBS if job not in USUAL]
 
 
@@ -80,30 +98,41 @@ def load_kernels(jobs: Sequence[str]) -> list[str]:
 
 
 def compile_kernels(
-    jobs: Sequence[str] = tuple(_JOBS), report: Callable[[int, int], object] = lambda *_: None
+    jobs: Sequence[str] = tuple(_JOBS),
+    report: Callable[[int, int], object] = lambda *_: None,
+    *,
+    joins_in: bool = False,
 ) -> None:
     """Load kernels, after compiling those that are not cached. That is slow, once on a machine.
 
-    If there are any such, `report` is told how many jobs are done, and of how many.
+    If there are any such, `report` is told how many jobs are done, and of how many. A process
+    that `joins_in` spares a helper's start, but keeps the compiler's memory and holds the GIL.
     """
     if not (missing := load_kernels(jobs)):
         return
     report(0, len(missing))
     done: list[str] = []
 
+    def finish(job: str) -> None:
+        done.append(job)
+        report(len(done), len(missing))
+
     def help_with(share: list[str]) -> None:
         command, pipe = [sys.executable, "-Pm", __name__, *share], subprocess.PIPE
         quiet = subprocess.DEVNULL
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=quiet, text=True) as helper:
             for line in helper.stdout or ():
-                done.append(line)
-                report(len(done), len(missing))
+                finish(line)
 
     if jit.has_disk_cache():
-        n_helpers = min(len(missing), _HELPERS if (os.cpu_count() or 1) > 1 else 1)
-        with ThreadPoolExecutor(n_helpers) as pool:
-            for first in range(n_helpers):
-                pool.submit(help_with, missing[first::n_helpers])
+        n_shares = min(len(missing), _PROCESSES, os.cpu_count() or 1)
+        shares = [missing[first::n_shares] for first in range(n_shares)]
+        own = shares.pop(0) if joins_in else []
+        with ThreadPoolExecutor(n_shares) as pool:
+            pool.map(help_with, shares)
+            for job in own:
+                _JOBS[job]()
+                finish(job)
     for job in missing:  # This also compiles whatever a helper has failed to.
         _JOBS[job]()
 

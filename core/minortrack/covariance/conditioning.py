@@ -3,8 +3,7 @@
 Both routines take `padded` matrices, and `precision` is Cᵀ, with C the inverse covariance.
 """
 
-import numpy as np
-
+from minortrack.numerics.allocation import empty, zeroed
 from minortrack.numerics.cholesky import invert_factor
 from minortrack.numerics.jit import routine
 from minortrack.numerics.products import multiply_part, span
@@ -23,14 +22,14 @@ def condition(precision: Array, gaps: Array, m: int, rows: Array, i: int) -> boo
     """
     n = len(precision)
     rows[i + 1 : i + 1 + m] = 0
-    T = np.zeros((m, m + -m % vector_width(rows)), rows.dtype)
+    T = zeroed((m, m + -m % vector_width(rows)), rows.dtype)
     for a in range(m):
         for b in range(a, m):
             T[a, b] = precision[gaps[a], gaps[b]]
     if not invert_factor(T):
         return False
 
-    gradient = np.empty((1, rows.shape[1]), rows.dtype)
+    gradient = empty((1, rows.shape[1]), rows.dtype)
     multiply_part(gradient, 0.0, rows[i:], precision, span(0, 1), span(0, n), span(0, n))
     for a in range(m):
         row = i + 1 + a
@@ -44,7 +43,7 @@ def condition(precision: Array, gaps: Array, m: int, rows: Array, i: int) -> boo
 def marginalize(out: Array, precision: Array, m: int, rows: Array, i: int) -> None:
     """After `condition`, write the precision of the other columns alone: C - (FC)ᴴ(FC)."""
     n = len(precision)
-    FC = np.empty((m, rows.shape[1]), rows.dtype)
+    FC = empty((m, rows.shape[1]), rows.dtype)
     multiply_part(FC, 0.0, rows[i + 1 :], precision, span(0, m), span(0, n), span(0, n))
     for j in range(n):
         set_row(out, j, 1.0, precision, j)

@@ -11,6 +11,7 @@ import numpy as np
 
 from minortrack.covariance.conditioning import condition
 from minortrack.covariance.state import DEVIATION, POWER, State
+from minortrack.numerics.allocation import empty
 from minortrack.numerics.jit import routine, step
 from minortrack.numerics.rows import set_row
 from minortrack.samples import Array
@@ -20,7 +21,7 @@ from minortrack.samples import Array
 def fill_gaps(state: State, sample: Array, x: Array) -> int:
     """Fill the deviation where x is NaN. Returns how many extra rows now follow it."""
     tally, n = state.tally[0], len(x)
-    gaps, m = np.empty(n, np.intp), 0
+    gaps, m = empty((n,), np.intp), 0
     for j in range(n):
         if x[j] != x[j]:
             sample[DEVIATION, j] = 0

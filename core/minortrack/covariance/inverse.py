@@ -1,9 +1,8 @@
 """C = R⁻¹, rebuilt from R at fixed counts of samples."""
 
-import numpy as np
-
 from minortrack.covariance.moments import flush_pending
 from minortrack.covariance.state import OFFSET, ORIGIN, POWER, PREVIOUS, SUM, KernelSettings, State
+from minortrack.numerics.allocation import empty
 from minortrack.numerics.cholesky import invert_factor, square_factor
 from minortrack.numerics.jit import large_step, routine, step
 from minortrack.numerics.rows import set_row
@@ -43,7 +42,7 @@ def invert(state: State, settings: KernelSettings) -> None:
     tally, n = state.tally[0], len(state.moments)
     if not tally.inverse_unit:
         return
-    factor = np.empty(state.moments.shape, state.moments.dtype)
+    factor = empty(state.moments.shape, state.moments.dtype)
     floor, loading = 0.0 if settings.scale else UNSCALED_FLOOR, LOADING
     dead_floor = max(floor, DEAD_LOADING * tally.least_variance / tally.inverse_unit)
     while loading < 1:  # more than once only if rounding has left R indefinite

@@ -13,7 +13,7 @@ from minortrack.covariance.state import (
     KernelSettings,
     State,
 )
-from minortrack.numerics.jit import kernel, lean_kernel, stage, step
+from minortrack.numerics.jit import kernel, lean_kernel, step
 from minortrack.numerics.rows import set_row, weigh_row
 from minortrack.samples import MAX_MAGNITUDE, Array
 
@@ -32,7 +32,7 @@ def run(
         n_gaps = read_sample(state, settings, sample, X, i, learn)
         n_rows = 1 + fill_gaps(state, sample, X[i]) if n_gaps else 1
         if len(standardized):
-            standardize(state, sample, standardized, i)
+            standardize(state, settings, sample, standardized, i)
         if learn and admit(state, settings, sample, n_gaps):
             share = age_and_centre(state, settings, sample)
             for row in range(DEVIATION, DEVIATION + n_rows):
@@ -55,20 +55,24 @@ def refresh(state: State, settings: KernelSettings) -> None:
 
 
 @step
-def standardize(state: State, sample: Array, out: Array, i: int) -> None:
-    """Scale the sample's deviation, and copy it to out[i] if `out` has rows.
+def standardize(state: State, settings: KernelSettings, sample: Array, out: Array, i: int) -> int:
+    """Scale the sample's deviation, and return the row of `sample` that holds the result.
 
-    The copy saturates at MAX_MAGNITUDE, so that it is valid input for any other model.
+    If `out` has rows, out[i] gets a copy that saturates at MAX_MAGNITUDE, so that it is valid
+    input for any other model.
     """
-    weigh_row(sample, STANDARD, sample, DEVIATION, state.channels, INVERSE_SCALE)
+    row = STANDARD if settings.scale else DEVIATION
+    if settings.scale:
+        weigh_row(sample, STANDARD, sample, DEVIATION, state.channels, INVERSE_SCALE)
     if len(out):
         for j in range(out.shape[1]):
-            z = sample[STANDARD, j]
+            z = sample[row, j]
             size = max(abs(z.real), abs(z.imag))
             out[i, j] = z if size <= MAX_MAGNITUDE else z / size * MAX_MAGNITUDE
+    return row
 
 
-@stage
+@step
 def admit(state: State, settings: KernelSettings, sample: Array, n_gaps: int) -> bool:
     """Count the sample, and decide whether it is to be learned."""
     tally = state.tally[0]

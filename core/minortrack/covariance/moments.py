@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from minortrack.covariance.state import (
     DEVIATION,
     GAIN,
@@ -19,21 +17,22 @@ from minortrack.covariance.state import (
     KernelSettings,
     State,
 )
+from minortrack.numerics.allocation import empty
 from minortrack.numerics.jit import kernel, large_step, routine, step
-from minortrack.numerics.products import multiply_part, span
-from minortrack.numerics.rows import add_row, set_row, weigh_row
+from minortrack.numerics.products import adjoint, multiply_part, span
+from minortrack.numerics.rows import add_row, set_row
 from minortrack.numerics.simd import (
-    add_product,
+    add_energy,
     add_scaled,
+    any_missing,
     load,
     load_clipped,
     store,
     vector_columns,
+    vector_width,
     zeros,
 )
 from minortrack.samples import Array
-
-_BLOCK = 8
 
 
 @step
@@ -41,19 +40,28 @@ def read_sample(
     state: State, settings: KernelSettings, sample: Array, X: Array, i: int, learn: bool
 ) -> int:
     """Find X[i]'s deviation from the mean, and return how many of its values are missing."""
-    channels, n_gaps = state.channels, 0
-    for j in vector_columns(sample):
-        store(sample, RAW, j, load_clipped(X, i, j))
-    if settings.impute:
-        for j in range(X.shape[1]):
-            if X[i, j] != X[i, j]:
-                sample[RAW, j] = channels[PREVIOUS, j]
-                n_gaps += 1
+    channels, has_gaps = state.channels, False
     if state.tally[0].n_unobserved and settings.center and learn:
         _adopt_first_values(channels, state.tally, X[i])
     for j in vector_columns(sample):
-        from_origin = add_scaled(load(sample, RAW, j), -1.0, load(channels, ORIGIN, j))
-        store(sample, DEVIATION, j, add_scaled(from_origin, -1.0, load(channels, OFFSET, j)))
+        x = load_clipped(X, i, j)
+        store(sample, RAW, j, x)
+        has_gaps |= any_missing(x)
+        if settings.center:
+            x = add_scaled(x, -1.0, load(channels, ORIGIN, j))
+            x = add_scaled(x, -1.0, load(channels, OFFSET, j))
+        store(sample, DEVIATION, j, x)
+    return _hold_gaps(channels, sample, X.shape[1]) if has_gaps else 0
+
+
+@large_step
+def _hold_gaps(channels: Array, sample: Array, n: int) -> int:
+    """Count the gaps. Each reads as the value before it, so that a stuck input still repeats."""
+    n_gaps = 0
+    for j in range(n):
+        if sample[RAW, j] != sample[RAW, j]:
+            sample[RAW, j] = channels[PREVIOUS, j]
+            n_gaps += 1
     return n_gaps
 
 
@@ -95,11 +103,11 @@ def accumulate(state: State, sample: Array, row: int, share: float) -> None:
 def queue_row(state: State, sample: Array, row: int, share: float) -> float:
     """Add a row of `sample` to the pending ones. Returns the factor that it was weighted by."""
     tally, channels = state.tally[0], state.channels
-    factor = math.sqrt(share * tally.weight)
+    factor, place = math.sqrt(share * tally.weight), tally.n_pending
     for j in vector_columns(channels):
         x = add_scaled(zeros(channels), factor, load(sample, row, j))
-        store(state.pending, tally.n_pending, j, x)
-        store(channels, POWER, j, add_product(load(channels, POWER, j), x, x))
+        store(state.pending, place, j, x)
+        store(channels, POWER, j, add_energy(load(channels, POWER, j), x))
     tally.n_pending += 1
     return factor
 
@@ -109,14 +117,13 @@ def flush_pending(state: State) -> None:
     """Add the pending rows to the moments, and make the latest sample's weight 1 again."""
     tally, pending, channels = state.tally[0], state.pending, state.channels
     n, n_rows, decay = len(state.moments), tally.n_pending, 1 / tally.weight
-    conjugates = np.empty((n_rows + 1, pending.shape[1]), pending.dtype)
-    for j in range(pending.shape[1]):
-        conjugates[n_rows, j] = decay
-    for k in range(n_rows):
-        weigh_row(conjugates, k, conjugates, n_rows, pending, k)
-    for first in range(0, n, _BLOCK):
-        rows, columns = span(first, min(first + _BLOCK, n)), span(first, n)
-        multiply_part(state.moments, decay, conjugates.T, pending, rows, span(0, n_rows), columns)
+    transposed = empty((n, n_rows), pending.dtype)
+    adjoint(transposed, decay, pending, n_rows, n)
+    # One strip of columns at a time stays in the nearest cache while the rows above it pass.
+    for first in range(0, n, vector_width(pending)):
+        end = min(first + vector_width(pending), n)
+        rows, columns = span(0, end), span(first, end)
+        multiply_part(state.moments, decay, transposed, pending, rows, span(0, n_rows), columns)
     for j in range(n):
         channels[POWER, j] = state.moments[j, j].real
     rebase_weights(state)
@@ -164,7 +171,7 @@ def write_covariance(
 ) -> None:
     """R of the scaled samples, the pending ones included. The state is left as it is."""
     n, per_weight = len(R), 1 / tally[0].total_weight if tally[0].total_weight else 0.0
-    row = np.empty((1, moments.shape[1]), moments.dtype)
+    row = empty((1, moments.shape[1]), moments.dtype)
     for i in range(n):
         set_row(row, 0, 1.0, moments, i)
         for k in range(tally[0].n_pending):

@@ -12,7 +12,14 @@ from minortrack.covariance.imputation import has_few_samples
 from minortrack.covariance.state import DEVIATION, POWER, PREVIOUS, RAW, KernelSettings, State
 from minortrack.numerics.jit import large_step, step
 from minortrack.numerics.rows import dot, energy, set_row
-from minortrack.numerics.simd import add_product, add_scaled, any_above, load, vector_columns, zeros
+from minortrack.numerics.simd import (
+    add_energy,
+    add_scaled,
+    any_above,
+    load,
+    vector_columns,
+    zeros,
+)
 from minortrack.samples import Array
 
 LONGEST_REPEAT = 100  # equal samples in a row; more mean a frozen logger or an idle plant
@@ -55,7 +62,7 @@ def is_learnable(state: State, settings: KernelSettings, sample: Array) -> bool:
     )
     for j in vector_columns(sample):
         deviation = load(sample, DEVIATION, j)
-        squares = add_product(zeros(sample), deviation, deviation)
+        squares = add_energy(zeros(sample), deviation)
         is_suspect |= any_above(squares, add_scaled(zeros(sample), gate, load(channels, POWER, j)))
     excess = _excess(state, sample) if is_suspect and tally.n_learned >= GATE_OPENS_AFTER else 0.0
     if excess <= 1:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minortrack.numerics.reference import by_reference
 from minortrack.numerics.simd import padded
 from minortrack.samples import Array
 
@@ -26,8 +27,9 @@ def _row_numbers(count: int) -> list[int]:
 STORED_ROWS = ("origin", "offset", "power", "inverse_scale", "previous", "is_observed", "sum")
 ORIGIN, OFFSET, POWER, INVERSE_SCALE, PREVIOUS, IS_OBSERVED, SUM, GAIN = _row_numbers(8)
 
-# Rows of a sample's working space. After them comes a factor of its gaps' covariance.
-RAW, STANDARD, DEVIATION = _row_numbers(3)
+# Rows of a sample's working space. COORDINATES are along a tracker's components. After
+# DEVIATION comes a factor of the gaps' covariance.
+RAW, STANDARD, COORDINATES, DEVIATION = _row_numbers(4)
 
 TALLY = np.dtype(
     [
@@ -56,6 +58,7 @@ TALLY = np.dtype(
 )
 
 
+@by_reference
 class KernelSettings(NamedTuple):
     """The parameters, as the kernels use them."""
 
@@ -69,6 +72,7 @@ class KernelSettings(NamedTuple):
     impute: bool
 
 
+@by_reference
 class State(NamedTuple):
     """The weighted sums, and the counts that go with them."""
 

@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from minortrack.dictionary.coding import SparseCodes
+from minortrack.numerics.allocation import empty, zeroed
 from minortrack.numerics.jit import routine, step
+from minortrack.numerics.reference import by_reference
 from minortrack.numerics.rows import add_row, dot, energy, set_row
 from minortrack.numerics.simd import add_scaled, load, store, vector_width, zeros
 from minortrack.samples import Array
@@ -35,6 +37,7 @@ _CONVERGED = 1e-16  # the squared move at which power steps stop
 _NOTHING = 1e-250
 
 
+@by_reference
 class Sums(NamedTuple):
     """What each atom remembers of the samples that used it."""
 
@@ -61,7 +64,7 @@ def update_atoms(
     In a stream, one step adds to the earlier sums. Otherwise, steps on fresh sums converge.
     """
     uses = _sort_by_atom(codes, len(atoms))
-    direction = np.zeros((1, atoms.shape[1]), atoms.dtype)
+    direction = zeroed((1, atoms.shape[1]), atoms.dtype)
     for k in range(len(atoms)):
         tally, explained = sums.tallies[k], 0.0
         if uses.starts[k] < uses.starts[k + 1]:
@@ -151,7 +154,7 @@ def _turn_atom(atoms: Array, k: int, direction: Array) -> float:
 @routine
 def _sort_by_atom(codes: SparseCodes, n_atoms: int) -> Uses:
     indices, values, _, errors = codes
-    starts, blames = np.zeros(n_atoms + 2, np.int64), np.zeros(n_atoms)
+    starts, blames = zeroed((n_atoms + 2,), np.int64), zeroed((n_atoms,), np.float64)
     for i in range(len(indices)):
         total = _NOTHING
         for t in range(indices.shape[1]):
@@ -161,7 +164,7 @@ def _sort_by_atom(codes: SparseCodes, n_atoms: int) -> Uses:
             blames[indices[i, t]] += errors[i] / total * energy(values[i, t])
     for k in range(n_atoms):
         starts[k + 2] += starts[k + 1]
-    rows, grouped = np.empty(indices.size, np.int64), np.empty(indices.size, values.dtype)
+    rows, grouped = empty((indices.size,), np.int64), empty((indices.size,), values.dtype)
     for i in range(len(indices)):
         for t in range(indices.shape[1]):
             if values[i, t] != 0:

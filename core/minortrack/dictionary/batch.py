@@ -11,7 +11,7 @@ from minortrack.covariance.screening import find_spikes
 from minortrack.dictionary.atoms import LONGEST_MEMORY, SETTLED_AGE, update_atoms
 from minortrack.dictionary.block import RAMP_BLOCKS
 from minortrack.dictionary.codebook import new_codebook, refresh
-from minortrack.dictionary.coding import SparseCodes, code_rows, new_codes
+from minortrack.dictionary.coding import SparseCodes, encode_rows, new_codes
 from minortrack.dictionary.gate import SILENCE
 from minortrack.dictionary.replacement import replace_atoms
 from minortrack.dictionary.stream import DictionaryState, new_state, seed_atoms
@@ -84,7 +84,7 @@ def _descend(
     residuals = padded(len(rows), rows.shape[1], rows.dtype)
     for i, sparsity in enumerate(sparsities):
         codes = new_codes(len(rows), sparsity, residuals)
-        code_rows(rows, state.book, tol, codes)
+        encode_rows(rows, state.book, tol, codes)
         _refit(state, codes, params["atom_update"] == "kpca", i < n_passes - _QUIET_PASSES)
         refresh(state.book)
         history[i] = np.vdot(residuals, residuals).real

@@ -6,6 +6,7 @@ from numpy.typing import DTypeLike
 
 from minortrack.numerics.jit import kernel
 from minortrack.numerics.products import adjoint, multiply_part, span
+from minortrack.numerics.reference import by_reference
 from minortrack.numerics.simd import padded
 from minortrack.samples import Array
 
@@ -15,6 +16,7 @@ MAX_ATOMS = 16384
 _PANEL, _DEPTH = 128, 256  # a block of the adjoint that stays in cache
 
 
+@by_reference
 class Codebook(NamedTuple):
     atoms: Array  # (K, n), padded
     adjoint: Array  # (n, K), padded: the conjugate transpose
@@ -41,7 +43,7 @@ def allocate_codebook(unit_atoms: Array, dtype: DTypeLike) -> Codebook:
 def refresh(book: Codebook) -> None:
     """Bring the adjoint and the Gram matrix up to date with the atoms."""
     n_atoms, n, gram = len(book.atoms), len(book.adjoint), book.gram
-    adjoint(book.adjoint, book.atoms, n_atoms, n)
+    adjoint(book.adjoint, 1.0, book.atoms, n_atoms, n)
     for first in range(0, n_atoms, _PANEL):
         end = min(first + _PANEL, n_atoms)
         for k in range(0, n, _DEPTH):

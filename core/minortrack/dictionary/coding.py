@@ -12,11 +12,12 @@ from minortrack.dictionary.pursuit import (
     finish_code,
     new_pursuit,
 )
+from minortrack.numerics.allocation import empty, zeroed
 from minortrack.numerics.jit import kernel, large_step, routine, step
 from minortrack.numerics.products import multiply
 from minortrack.numerics.rows import dot, energy
 from minortrack.numerics.simd import (
-    add_product,
+    add_energy,
     add_scaled,
     horizontal_sum,
     load,
@@ -46,16 +47,22 @@ def new_codes(n_rows: int, sparsity: int, residuals: Array) -> SparseCodes:
 
 
 @kernel
+def encode_rows(X: Array, book: Codebook, tol: float, codes: SparseCodes) -> None:
+    """`code_rows` for Python to call. A stream that only learns never compiles it."""
+    code_rows(X, book, tol, codes)
+
+
+@routine
 def code_rows(X: Array, book: Codebook, tol: float, codes: SparseCodes) -> None:
     """Fill `codes` for the rows of X. A NaN is a missing value, and has no residual."""
     size = min(_TILE, len(X))
     pursuit = new_pursuit(size, codes.indices.shape[1], book.gram)
-    scratch = np.zeros((size, book.atoms.shape[1]), X.dtype)
-    if _code_tiles(X, book, tol, codes, pursuit, scratch):
+    spare = zeroed((size, book.atoms.shape[1]), X.dtype)
+    if _code_tiles(X, book, tol, codes, pursuit, spare):
         for i in range(len(X)):
             if np.isnan(codes.errors[i]):
                 one = slice(i, i + 1)
-                residual = codes.residuals[one] if len(codes.residuals) else scratch[:1]
+                residual = codes.residuals[one] if len(codes.residuals) else spare[:1]
                 code = SparseCodes(
                     codes.indices[one], codes.values[one], residual, codes.errors[one]
                 )
@@ -64,14 +71,14 @@ def code_rows(X: Array, book: Codebook, tol: float, codes: SparseCodes) -> None:
 
 @large_step
 def _code_tiles(
-    X: Array, book: Codebook, tol: float, codes: SparseCodes, pursuit: Pursuit, scratch: Array
+    X: Array, book: Codebook, tol: float, codes: SparseCodes, pursuit: Pursuit, spare: Array
 ) -> bool:
     """Code the complete rows, and tell whether there were others."""
     incomplete = False
     for start in range(0, len(X), _TILE):
         tile = slice(start, min(start + _TILE, len(X)))
         rows, indices, values = X[tile], codes.indices[tile], codes.values[tile]
-        residuals = codes.residuals[tile] if len(codes.residuals) else scratch[: len(rows)]
+        residuals = codes.residuals[tile] if len(codes.residuals) else spare[: len(rows)]
         _pad_rows(rows, residuals)
         multiply(pursuit.correlations, residuals, book.adjoint, len(rows))
         for i in range(len(rows)):
@@ -101,9 +108,9 @@ def _code_observed(row: Array, book: Codebook, tol: float, code: SparseCodes) ->
     """Code one row on the channels that it has, by atoms cut down to those and rescaled."""
     indices, values, residuals, errors = code
     only, sparsity = 0, indices.shape[1]
-    gram = np.empty((sparsity, book.gram.shape[1]), row.dtype)  # only the chosen atoms' rows
+    gram = empty((sparsity, book.gram.shape[1]), row.dtype)  # only the chosen atoms' rows
     pursuit = new_pursuit(len(indices), sparsity, gram)
-    observed = np.empty_like(residuals)
+    observed = empty(residuals.shape, residuals.dtype)
     scales = _observed_scales(row, book.adjoint)
 
     _copy_observed(row, 1.0, row, residuals)
@@ -134,14 +141,14 @@ def add_atoms(
         for t in range(indices.shape[1]):
             lanes = add_scaled(lanes, sign * values[i, t], load(atoms, indices[i, t], j))
         store(rows, i, j, lanes)
-        total = add_product(total, lanes, lanes)
-    return horizontal_sum(total).real  # type: ignore[no-any-return]
+        total = add_energy(total, lanes)
+    return horizontal_sum(total)  # type: ignore[no-any-return]
 
 
 @routine
 def _observed_scales(row: Array, adjoint: Array) -> Array:
     """What brings each atom to unit length on the observed channels; 0 if it hardly shows."""
-    scales = np.zeros(adjoint.shape[1])
+    scales: Array = zeroed((adjoint.shape[1],), np.float64)
     least = 0.0
     for j in range(len(row)):
         if not np.isnan(row[j]):

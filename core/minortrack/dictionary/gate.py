@@ -15,7 +15,7 @@ import numpy as np
 from minortrack.numerics.jit import large_step, step
 from minortrack.numerics.rows import dot, energy, set_row
 from minortrack.numerics.simd import (
-    add_product,
+    add_energy,
     add_scaled,
     horizontal_sum,
     load,
@@ -106,9 +106,9 @@ def _centre(samples: Array) -> float:
             total = add_scaled(total, 1.0, load(samples, i, j))
         for i in range(len(samples)):
             centred = add_scaled(load(samples, i, j), -1.0 / len(samples), total)
-            squares = add_product(squares, centred, centred)
+            squares = add_energy(squares, centred)
             store(samples, i, j, centred)
-        spread += horizontal_sum(squares).real
+        spread += horizontal_sum(squares)
     return spread / len(samples)
 
 

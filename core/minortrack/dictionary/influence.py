@@ -6,7 +6,7 @@ from minortrack.dictionary.coding import SparseCodes
 from minortrack.numerics.jit import step
 from minortrack.numerics.rows import set_row
 from minortrack.numerics.simd import (
-    add_product,
+    add_energy,
     add_scaled,
     horizontal_sum,
     load,
@@ -46,8 +46,8 @@ def skip_near_repeats(samples: Array, codes: SparseCodes, level: float) -> None:
         distance = zeros(samples)
         for j in range(0, samples.shape[1], vector_width(samples)):
             change = add_scaled(load(samples, i, j), -1.0, load(samples, last, j))
-            distance = add_product(distance, change, change)
-        if horizontal_sum(distance).real < _NEAR_REPEAT * level:
+            distance = add_energy(distance, change)
+        if horizontal_sum(distance) < _NEAR_REPEAT * level:
             scale_code(codes, i, 0.0)
         else:
             last = i

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minortrack.dictionary.argmax import strongest_column
+from minortrack.numerics.allocation import empty
 from minortrack.numerics.jit import routine, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array
@@ -33,13 +34,13 @@ class Pursuit(NamedTuple):
 @routine
 def new_pursuit(n_signals: int, sparsity: int, gram: Array) -> Pursuit:
     return Pursuit(
-        np.empty((n_signals, gram.shape[1]), gram.dtype),
-        np.empty(n_signals),
-        np.empty(n_signals),
-        np.empty(n_signals, np.int64),
-        np.empty((n_signals, sparsity), np.uint64),
-        np.empty((n_signals, sparsity, sparsity), gram.dtype),
-        np.empty((n_signals, sparsity)),
+        empty((n_signals, gram.shape[1]), gram.dtype),
+        empty((n_signals,), np.float64),
+        empty((n_signals,), np.float64),
+        empty((n_signals,), np.int64),
+        empty((n_signals, sparsity), np.uint64),
+        empty((n_signals, sparsity, sparsity), gram.dtype),
+        empty((n_signals, sparsity), np.float64),
     )
 
 

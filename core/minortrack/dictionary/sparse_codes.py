@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minortrack.dictionary.codebook import MAX_ATOMS, Codebook, new_codebook
-from minortrack.dictionary.coding import SparseCodes, code_rows, new_codes
+from minortrack.dictionary.coding import SparseCodes, encode_rows, new_codes
 from minortrack.estimator import check_choice, check_count, check_number
 from minortrack.samples import Array, Missing, SampleError, as_samples
 
@@ -71,7 +71,7 @@ def omp(
 def encode(rows: Array, book: Codebook, sparsity: int, tol: float) -> SparseCodes:
     """The codes of checked rows, without their residuals."""
     codes = new_codes(len(rows), sparsity, book.atoms[:0])
-    code_rows(rows, book, tol, codes)
+    encode_rows(rows, book, tol, codes)
     return codes
 
 

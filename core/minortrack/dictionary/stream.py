@@ -10,6 +10,7 @@ from minortrack.dictionary.codebook import Codebook, refresh
 from minortrack.dictionary.coding import SparseCodes, code_rows, new_codes
 from minortrack.dictionary.gate import GATE, SILENCE
 from minortrack.dictionary.replacement import DUPLICATE, replace_atoms
+from minortrack.numerics.allocation import empty
 from minortrack.numerics.jit import kernel
 from minortrack.numerics.rows import dot, energy, set_row
 from minortrack.numerics.simd import padded
@@ -62,7 +63,7 @@ def learn_rows(X: Array, state: DictionaryState, tol: float, centre: bool, error
             continue
 
         counts[1] = 0
-        samples, energies = np.empty((size, width), X.dtype), np.empty(size)
+        samples, energies = empty((size, width), X.dtype), empty((size,), np.float64)
         rebuild_samples(samples, energies, book.atoms, block)
         if gates[0].learned == 0:
             seed_atoms(book.atoms, samples)

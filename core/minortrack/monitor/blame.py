@@ -11,8 +11,9 @@ import numpy as np
 
 from minortrack.monitor.model import Model
 from minortrack.monitor.views import Tile, change
+from minortrack.numerics.allocation import empty
 from minortrack.numerics.jit import large_step, routine
-from minortrack.numerics.rows import energy
+from minortrack.numerics.rows import energy, place_of_largest
 from minortrack.samples import Array
 
 # Noise alone can put the faulty channel this far behind another: three deviations, squared.
@@ -33,15 +34,16 @@ class Blame(NamedTuple):
 @routine
 def new_blame(model: Model, n_channels: int) -> Blame:
     window = len(model.mean) // n_channels
-    values = np.empty((2, n_channels), model.mean.dtype)
-    system = np.empty((window, window + 1), model.mean.dtype)
-    return Blame(np.empty(n_channels), values[0], values[1], system)
+    values = empty((2, n_channels), model.mean.dtype)
+    system = empty((window, window + 1), model.mean.dtype)
+    return Blame(empty((n_channels,), np.float64), values[0], values[1], system)
 
 
 @large_step
 def blame_relations(model: Model, X: Array, i: int, tile: Tile, t: int, blame: Blame) -> None:
     """Fill in `blame` for X[i], which is row t of the tile."""
-    precision, system = tile.marginal if tile.is_missing.any() else model.precision, blame.system
+    has_gaps = tile.is_missing[place_of_largest(tile.is_missing)]
+    precision, system = tile.marginal if has_gaps else model.precision, blame.system
     n, window = len(blame.contributions), len(system)
     for channel in range(n):
         for a in range(window):

@@ -14,6 +14,8 @@ from minortrack.monitor.model import Model, new_model
 from minortrack.monitor.results import LOOKBACK, Event, Outcome, Signal
 from minortrack.monitor.views import CHANGE, LEVEL, N_VIEWS, RELATIONS
 from minortrack.numerics.jit import kernel, large_step, step
+from minortrack.numerics.reference import by_reference
+from minortrack.numerics.rows import place_of_largest
 from minortrack.samples import Array
 
 # How each signal divides its false alarms among the views. They overlap, so the sum may pass 1.
@@ -63,6 +65,7 @@ TALLY = np.dtype(
 )
 
 
+@by_reference
 class Chart(NamedTuple):
     model: Model
     limits: Array  # (5, views)
@@ -230,7 +233,9 @@ def follow_episode(chart: Chart, score: float, sample: int) -> bool:
             tally.phase, tally.start, tally.peak = SUSPECTED, sample, 0.0
             tally.is_silent = tally.was_learned = 0
         tally.last_raised = sample
-    elif tally.phase == OPEN and (not chart.evidence.any() or quiet >= LOOKBACK // 2):
+    elif tally.phase == OPEN and (
+        not chart.evidence[place_of_largest(chart.evidence)] or quiet >= LOOKBACK // 2
+    ):
         tally.phase = ENDED
         if tally.last_raised - tally.start < chart.smoothing and tally.peak < BARELY:
             tally.caution = min(tally.caution * CAUTION, MOST_CAUTION)
@@ -240,13 +245,12 @@ def follow_episode(chart: Chart, score: float, sample: int) -> bool:
 @large_step
 def pool_blame(chart: Chart, blame: Blame, X: Array, i: int, score: float, sample: int) -> None:
     """One sample is often too noisy to tell two related channels apart, so they are averaged."""
-    tally, suspect = chart.tally[0], 0
+    tally = chart.tally[0]
     share = max(chart.gain, 1 / (sample - tally.start + 1)) if tally.peak else 1.0
     for j in range(len(chart.pooled)):
         chart.pooled[j] = (1 - share) * chart.pooled[j] + share * blame.contributions[j]
-        if chart.pooled[j] > chart.pooled[suspect]:
-            suspect = j
     if score > tally.peak:
+        suspect = place_of_largest(chart.pooled)
         tally.peak, tally.peak_sample = score, sample
         chart.estimates[0], chart.estimates[1] = blame.readings[suspect], blame.estimates[suspect]
         for j in range(len(chart.pooled)):

@@ -310,9 +310,9 @@ class Engine:
 
     def _latest(self, count: int) -> tuple[Array, Array]:
         """The newest vectors, oldest first, and which of them are to be learned."""
-        ring = self.watch.recent
-        places = np.arange(self.n_seen - min(max(count, 1), len(ring)), self.n_seen) % len(ring)
-        return ring[places], self.watch.is_normal[places]
+        ring, stop = self.watch.recent, self.n_seen
+        places = np.arange(stop - min(max(count, 1), len(ring)), stop) % len(ring)
+        return ring.take(places, axis=0), self.watch.is_normal.take(places)
 
     def _schedule_refresh(self) -> None:
         period = (self.normal.covariance.params_["memory"] or NEVER) // 4

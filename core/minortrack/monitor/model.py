@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from minortrack.covariance import RunningCovariance
+from minortrack.numerics.jit import lean_kernel
+from minortrack.numerics.reference import by_reference
+from minortrack.numerics.rows import energy
 from minortrack.numerics.simd import padded
 from minortrack.samples import Array
 
@@ -25,6 +28,7 @@ class Noise(NamedTuple):
     totals: Array  # (2,) the `Model.totals` for which the limits were set, or 0
 
 
+@by_reference
 class Model(NamedTuple):
     """A column is one channel at one lag. R is the correlation matrix of the columns."""
 
@@ -97,8 +101,20 @@ def find_resolution(vectors: Array) -> Array:
     return np.where(is_coarse, gaps.min(axis=0, where=gaps > 0, initial=np.inf), 0)
 
 
-def find_roughness(changes: Array) -> Array:
-    """The mean square of each column's changes, leaving out those that are missing."""
-    squares, is_known = np.abs(changes) ** 2, ~np.isnan(changes)
-    roughness: Array = squares.sum(axis=0, where=is_known) / np.maximum(is_known.sum(axis=0), 1)
+def find_roughness(vectors: Array, is_wanted: Array | None = None) -> Array:
+    """The mean square of each column's change from one wanted row to the next, where known."""
+    is_wanted = np.ones(len(vectors), bool) if is_wanted is None else is_wanted
+    totals, counts = np.zeros((2, vectors.shape[1]))
+    _add_changes(totals, counts, np.ascontiguousarray(vectors), is_wanted)
+    roughness: Array = totals / np.maximum(counts, 1)
     return roughness
+
+
+@lean_kernel
+def _add_changes(totals: Array, counts: Array, vectors: Array, is_wanted: Array) -> None:
+    for i in range(1, len(vectors)):
+        if is_wanted[i] and is_wanted[i - 1]:
+            for j in range(len(totals)):
+                square = energy(vectors[i, j] - vectors[i - 1, j])
+                totals[j] += square if square >= 0 else 0.0
+                counts[j] += square >= 0

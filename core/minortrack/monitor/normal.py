@@ -49,11 +49,10 @@ class Normal:
 
     def learn(self, vectors: Array, is_wanted: Array, least_roughness: Array) -> None:
         """Learn some of a run of consecutive vectors."""
-        wanted = vectors[is_wanted]
-        self.covariance.update(wanted)
-        changes = np.diff(vectors, axis=0)[is_wanted[1:] & is_wanted[:-1]]
-        share = min(2 * len(changes) / max(self.covariance.effective_samples_, 1), 1)
-        roughness = self.noise.roughness + share * (find_roughness(changes) - self.noise.roughness)
+        self.covariance.update(vectors.compress(is_wanted, axis=0))
+        n_changes = np.count_nonzero(is_wanted[1:] & is_wanted[:-1])
+        share = min(2 * n_changes / max(self.covariance.effective_samples_, 1), 1)
+        roughness = (1 - share) * self.noise.roughness + share * find_roughness(vectors, is_wanted)
         np.maximum(roughness, least_roughness, out=self.noise.roughness)
         self.refit()
 
@@ -83,7 +82,7 @@ class Normal:
         wandering = np.maximum(variances - (np.abs(spread) ** 2).mean(axis=0), 1e-200)
         unproven = along / (1 + np.abs(along) ** 2 / np.maximum(4 * wandering, 1e-100))
         covariance.shift(offset - directions @ unproven * scale)
-        roughness = find_roughness(np.diff(vectors, axis=0))
+        roughness = find_roughness(vectors)
         np.maximum(self.noise.roughness, roughness, out=self.noise.roughness)
 
     def _take(self, noise: Noise) -> None:

@@ -13,8 +13,10 @@ from minortrack.covariance import CentredMoments
 from minortrack.covariance.conditioning import condition, marginalize
 from minortrack.monitor.model import LEAST_ALLOWANCE
 from minortrack.monitor.views import FARTHEST
+from minortrack.numerics.allocation import empty
 from minortrack.numerics.jit import kernel
 from minortrack.numerics.products import multiply
+from minortrack.numerics.rows import place_of_largest
 from minortrack.numerics.simd import padded
 from minortrack.samples import Array
 
@@ -142,7 +144,11 @@ def _judge(runs: Array, before: Array, after: Array, likeness: Array) -> _Suspec
 def _compare(precision: Array, rows: Array, work: Array, marginal: Array) -> tuple[Array, Array]:
     """The rows with their gaps filled, and each value's z, which is NaN in a gap."""
     n = rows.shape[1]
-    filled, z, gaps = np.empty_like(rows), np.empty_like(rows), np.empty(n, np.intp)
+    filled, z, gaps = (
+        empty(rows.shape, rows.dtype),
+        empty(rows.shape, rows.dtype),
+        empty((n,), np.intp),
+    )
     for i in range(len(rows)):
         m = 0
         for j in range(n):
@@ -169,22 +175,24 @@ def _viterbi(z: Array, least: Array, penalty: float) -> Array:
     A run gains the log-likelihood ratio of its rows, and pays `penalty` to begin.
     """
     n_rows, n = z.shape
-    gains = np.full(2 * n, -np.inf)  # of each open run, over the best path that has none open
-    starts = np.zeros(2 * n, np.intp)
-    endings = np.full((n_rows, 2), -1)  # the start and column of the run that best ends here
+    gains = empty((2 * n,), np.float64)  # of each open run, over the best path that has none open
+    starts = empty((2 * n,), np.intp)
+    endings = empty((n_rows, 2), np.intp)  # the start and column of the run that best ends here
     for i in range(n_rows):
         for k in range(2 * n):
-            if gains[k] <= -penalty:
+            if i == 0 or gains[k] <= -penalty:
                 gains[k], starts[k] = -penalty, i
             value = z[i, k // 2] * (1 - 2 * (k % 2))
             bias = max(value, least[k // 2])
             gains[k] += 0 if np.isnan(value) else bias * (value - bias / 2)
-        best = np.argmax(gains)
-        if gains[best] > 0:
-            endings[i, 0], endings[i, 1] = starts[best], best // 2
-            gains -= gains[best]
+        best = place_of_largest(gains)
+        gain = max(gains[best], 0.0)
+        endings[i, 0], endings[i, 1] = starts[best] if gain else -1, best // 2
+        for k in range(2 * n):
+            gains[k] -= gain
 
-    runs, count, end = np.empty((n_rows, 3), np.intp), 0, n_rows
+    runs: Array = empty((n_rows, 3), np.intp)
+    count, end = 0, n_rows
     while end:
         start, column = endings[end - 1, 0], endings[end - 1, 1]
         if start >= 0:

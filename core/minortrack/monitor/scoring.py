@@ -30,8 +30,10 @@ from minortrack.monitor.views import (
     new_tile,
     residual,
 )
+from minortrack.numerics.allocation import empty
 from minortrack.numerics.jit import kernel, large_step, step
-from minortrack.numerics.rows import energy
+from minortrack.numerics.reference import by_reference
+from minortrack.numerics.rows import energy, place_of_largest
 from minortrack.samples import Array
 
 # The alarm judges by the baseline a sample that fits it this much better, such as after the
@@ -46,6 +48,7 @@ COUNTS = np.dtype([("n_seen", "i8"), ("n_imputed", "i8")])
 EPISODE_NEWS, SENSOR_NEWS, REVIEW_DUE, SUPERSEDED = 1, 2, 4, 8
 
 
+@by_reference
 class Watch(NamedTuple):
     """All that the loop reads and changes."""
 
@@ -84,7 +87,7 @@ def watch_rows(watch: Watch, X: Array, i: int, stop: int, scores: Array) -> tupl
     """
     adapting, frozen, counts = watch.adapting, watch.frozen, watch.counts[0]
     tile, frozen_tile = new_tile(adapting.model), new_tile(frozen.model)
-    blame, statistics = new_blame(frozen.model, len(frozen.pooled)), np.empty((2, N_VIEWS))
+    blame, statistics = new_blame(frozen.model, len(frozen.pooled)), empty((2, N_VIEWS), np.float64)
     alarm, departure = adapting.tally[0], frozen.tally[0]
     while i < stop:
         count = compare(adapting.model, X, i, stop, tile)
@@ -128,8 +131,11 @@ def judge_rows(
     model: Model, weights: Array, typical: Array, X: Array, n_channels: int
 ) -> tuple[Array, Array, Array]:
     """Each row's level and relations statistics, contributions and estimates."""
-    statistics, contributions = np.empty((len(X), CHANGE)), np.empty((len(X), n_channels))
-    estimates = np.empty((len(X), n_channels), X.dtype)
+    statistics, contributions = (
+        empty((len(X), CHANGE), np.float64),
+        empty((len(X), n_channels), np.float64),
+    )
+    estimates = empty((len(X), n_channels), X.dtype)
     tile, blame, first = new_tile(model), new_blame(model, n_channels), 0
     while first < len(X):
         count = compare(model, X, first, len(X), tile)
@@ -176,7 +182,7 @@ def _confirm(watch: Watch, chart: Chart, sample: int) -> None:
     """Make the episode an event. An alarm's samples so far are no longer to be learned."""
     tally = chart.tally[0]
     tally.phase, tally.review = OPEN, tally.start + FIRST_REVIEW
-    tally.is_silent |= watch.sensors.owner[chart.pooled.argmax()] != NOBODY
+    tally.is_silent |= watch.sensors.owner[place_of_largest(chart.pooled)] != NOBODY
     if len(chart.averages) == N_VIEWS:
         for earlier in range(max(tally.start, sample - len(watch.recent)), sample):
             watch.is_normal[earlier % len(watch.recent)] = False

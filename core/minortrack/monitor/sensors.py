@@ -7,6 +7,7 @@ import numpy as np
 from minortrack.estimator import NEVER
 from minortrack.monitor.results import LOOKBACK, Event
 from minortrack.numerics.jit import step
+from minortrack.numerics.reference import by_reference
 from minortrack.samples import Array
 
 LEAST_RUN = 50  # samples without a new value that make an event
@@ -17,6 +18,7 @@ FROZEN, MISSING = range(2)
 NOBODY = -1
 
 
+@by_reference
 class Runs(NamedTuple):
     """Runs of equal or missing values. Arrays have an entry for each channel, then the row."""
 

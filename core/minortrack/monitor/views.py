@@ -15,6 +15,7 @@ import numpy as np
 
 from minortrack.covariance.conditioning import condition, marginalize
 from minortrack.monitor.model import Model
+from minortrack.numerics.allocation import empty
 from minortrack.numerics.jit import kernel, large_step, routine, step
 from minortrack.numerics.products import TILE_ROWS, multiply
 from minortrack.numerics.rows import energy, set_row
@@ -48,12 +49,21 @@ class Tile(NamedTuple):
 @routine
 def new_tile(model: Model) -> Tile:
     d, width = model.precision.shape
-    rows = np.empty((3 * _TILE + 2 * d + 1, width), model.precision.dtype)
+    rows = empty((3 * _TILE + 2 * d + 1, width), model.precision.dtype)
     rows[:_TILE, d:] = 0
     products = rows[_TILE : 2 * _TILE], rows[2 * _TILE : 3 * _TILE]
     marginal, factor = rows[3 * _TILE : 3 * _TILE + d], rows[3 * _TILE + d :]
-    flags, gaps = np.empty(d, np.bool_), np.empty(d, np.intp)
-    return Tile(rows[:_TILE], products[0], products[1], flags, np.empty(d), marginal, gaps, factor)
+    flags, gaps = empty((d,), np.bool_), empty((d,), np.intp)
+    return Tile(
+        rows[:_TILE],
+        products[0],
+        products[1],
+        flags,
+        empty((d,), np.float64),
+        marginal,
+        gaps,
+        factor,
+    )
 
 
 @large_step

@@ -69,7 +69,7 @@ def _prepare(vectors: Array) -> Training:
     is_ignored = is_too_sparse(vectors)
     noise = new_noise(len(is_ignored))._replace(
         resolution=find_resolution(vectors),
-        roughness=find_roughness(np.diff(vectors, axis=0)),
+        roughness=find_roughness(vectors),
         is_ignored=is_ignored,
     )
     return Training(vectors, _fill_gaps(np.where(is_ignored, np.nan, vectors), is_ignored), noise)

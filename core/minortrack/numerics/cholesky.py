@@ -2,8 +2,7 @@
 
 import math
 
-import numpy as np
-
+from minortrack.numerics.allocation import empty
 from minortrack.numerics.jit import routine
 from minortrack.numerics.products import adjoint, multiply_long, span
 from minortrack.numerics.rows import add_row, set_row
@@ -21,7 +20,7 @@ def invert_factor(A: Array) -> bool:
     Returns False if A is not positive definite.
     """
     n, width = A.shape
-    multipliers = np.empty((n, n), A.dtype)
+    multipliers = empty((n, n), A.dtype)
     for first in range(0, n, _BLOCK):
         end = min(first + _BLOCK, n)
         for i in range(first, end):
@@ -48,8 +47,8 @@ def invert_factor(A: Array) -> bool:
 def square_factor(out: Array, T: Array) -> None:
     """out = TᴴT, for a lower triangular T."""
     n = len(T)
-    upper = np.empty((n, n), T.dtype)
-    adjoint(upper, T, n, n)
+    upper = empty((n, n), T.dtype)
+    adjoint(upper, 1.0, T, n, n)
     for first in range(0, n, _BLOCK):
         end = min(first + _BLOCK, n)
         multiply_long(out, 0.0, upper, T, span(first, end), span(first, n), span(0, end))

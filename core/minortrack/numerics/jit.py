@@ -17,6 +17,7 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding as llvm
 from numba.core import caching, codegen, compiler, event, registry, serialize, sigutils
 from numba.core.types.misc import unliteral
 from numba.extending import is_jitted
@@ -53,11 +54,6 @@ def step(function: Function) -> Function:
 def large_step(function: Function) -> Function:
     """Compile a step that is too large to copy into each of its callers."""
     return _compile_inner(function, inlined=False, allocates=False)
-
-
-def stage(function: Function) -> Function:
-    """Merge a part of a main loop into its one caller before either is compiled."""
-    return cast(Function, numba.njit(inline="always")(function))
 
 
 def entry_point(compiled: Function, *example: Any) -> Function:
@@ -128,11 +124,37 @@ class _CheckedCache(caching.FunctionCache):  # type: ignore[misc]
         return None
 
 
+class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's LLVM code, optimised once and without unrolling.
+
+    Its hot loops are vectorised by hand, so numba's two rounds would only swell the cold ones.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage == llvm.Linkage.linkonce_odr:
+                function.linkage = llvm.Linkage.internal  # so that unused arguments can go
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_unrolling = tuning.loop_interleaving = tuning.slp_vectorization = False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
+        passes.run(self._final_module, builder)
+
+
 class _InnerLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     """LLVM code that is only ever linked into a kernel, and optimised and assembled there.
 
     numba would do both for each function, and again with its callees at each level above it.
     """
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(module, self._codegen._pass_builder())
 
     def _optimize_final_module(self) -> None:
         pass
@@ -141,12 +163,33 @@ class _InnerLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
+class _Flags(compiler.Flags):  # type: ignore[misc]
+    """numba compares its flags for each operator that it types, and would copy them each time."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Flags) and self._values == other._values
+
+    def __hash__(self) -> int:
+        return len(self._values)
+
+
+class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.flags = _Flags(self.state.flags)
+        self.state.library = _KernelLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
 class _InnerCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Callable[..., Any]) -> Any:
-        context = self.state.targetctx
+        context, self.state.flags = self.state.targetctx, _Flags(self.state.flags)
         self.state.library = _InnerLibrary(context.codegen(), function.__qualname__)
         self.state.flags.no_compile = True
         compiled = super().compile_extra(function)
+        if not self.state.flags.forceinline:
+            name = compiled.fndesc.llvm_func_name
+            compiled.library.get_function(name).add_function_attribute("noinline")
         # Callers look the code up by its entry point, which must be a built-in of its own.
         key = compiled.library.__sizeof__
         context.insert_user_function(key, compiled.fndesc, [compiled.library])
@@ -163,7 +206,8 @@ class _InnerFunction(registry.CPUDispatcher):  # type: ignore[misc]
 def _compile_entry(function: Function, *, allocates: bool) -> Function:
     # numba watches only the function's own file, so an edit to a callee would leave stale code.
     function.__qualname__ += "_" + _source_digest(function.__module__)
-    compiled = numba.njit(**_OPTIONS, no_cfunc_wrapper=True, _nrt=allocates)(function)
+    options = _OPTIONS | {"no_cfunc_wrapper": True, "_nrt": allocates}
+    compiled = numba.njit(**options, pipeline_class=_KernelCompiler)(function)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
         compiled._cache = _CheckedCache(function)
     return cast(Function, compiled)

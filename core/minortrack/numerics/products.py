@@ -70,11 +70,18 @@ def multiply_long(
 
 
 @step
-def adjoint(out: Array, A: Array, n_rows: int, n_columns: int) -> None:
-    """Write the conjugate transpose of A[:n_rows, :n_columns] into `out`."""
+def adjoint(out: Array, factor: float, A: Array, n_rows: int, n_columns: int) -> None:
+    """Write the conjugate transpose of factor · A[:n_rows, :n_columns] into `out`."""
     for j in range(n_columns):
         for i in range(n_rows):
-            out[j, i] = A[i, j].conjugate()
+            out[j, i] = _scaled_conjugate(factor, element(A, i, j))
+
+
+@step
+def _scaled_conjugate(factor: float, value: Any) -> Any:
+    if isinstance(value, complex):  # numba would make the factor complex, at twice the work
+        return complex(factor * value.real, -factor * value.imag)
+    return factor * value
 
 
 @step

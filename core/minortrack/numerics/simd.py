@@ -15,7 +15,7 @@ from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 from numpy.typing import DTypeLike
 
-_BYTES = 64
+VECTOR_BYTES = 64
 _DOUBLES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), _DOUBLES)
 _INDEX = ir.IntType(32)
@@ -24,11 +24,11 @@ _INDEX = ir.IntType(32)
 def padded(n_rows: int, n_columns: int, dtype: DTypeLike) -> np.ndarray[Any, Any]:
     """Zeros with rows widened to whole vectors, each starting on a cache line."""
     itemsize = np.dtype(dtype).itemsize
-    n_lines = -(-n_columns * itemsize // _BYTES)
+    n_lines = -(-n_columns * itemsize // VECTOR_BYTES)
     # Long rows of an even number of lines would crowd each column into a few cache sets.
-    row_bytes = (n_lines | 1 if n_lines >= 16 else n_lines) * _BYTES
-    memory = np.zeros(n_rows * row_bytes + _BYTES, np.uint8)
-    start = -memory.ctypes.data % _BYTES
+    row_bytes = (n_lines | 1 if n_lines >= 16 else n_lines) * VECTOR_BYTES
+    memory = np.zeros(n_rows * row_bytes + VECTOR_BYTES, np.uint8)
+    start = -memory.ctypes.data % VECTOR_BYTES
     rows = memory[start : start + n_rows * row_bytes]
     return rows.view(dtype).reshape(n_rows, row_bytes // itemsize)
 
@@ -43,14 +43,15 @@ class Vector(types.Type):  # type: ignore[misc]
 register_model(Vector)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _VECTOR))
 
 
-def _operation(define: Any) -> Any:
+def operation(define: Any) -> Any:
+    """Make a function that emits LLVM code callable from kernels."""
     return intrinsic(define)
 
 
-@_operation
+@operation
 def vector_width(_: Any, matrix: Any) -> Any:
     """How many of the matrix's elements one load takes."""
-    count = _BYTES * 8 // matrix.dtype.bitwidth
+    count = VECTOR_BYTES * 8 // matrix.dtype.bitwidth
     return types.intp(matrix), lambda context, *_: context.get_constant(types.intp, count)
 
 
@@ -63,7 +64,7 @@ _FIELDS = [("next", types.EphemeralPointer(types.intp)), ("stop", types.intp), (
 register_model(_VectorColumns)(lambda manager, kind: models.StructModel(manager, kind, _FIELDS))
 
 
-@_operation
+@operation
 def vector_columns(_: Any, matrix: Any) -> Any:
     """Iterate over the columns at which a row's vectors start.
 
@@ -75,7 +76,7 @@ def vector_columns(_: Any, matrix: Any) -> Any:
         width = builder.extract_value(shape, 1)
         builder.assume(builder.icmp_signed(">", width, width.type(0)))
         first = cgutils.alloca_once_value(builder, width.type(0))
-        count = width.type(_BYTES * 8 // matrix.dtype.bitwidth)
+        count = width.type(VECTOR_BYTES * 8 // matrix.dtype.bitwidth)
         return cgutils.make_anonymous_struct(builder, [first, width, count])
 
     return _VectorColumns()(matrix), emit
@@ -94,13 +95,13 @@ def _next_column(context: Any, builder: Any, signature: Any, args: Any, result: 
 lower_builtin("iternext", _VectorColumns)(iternext_impl(RefType.UNTRACKED)(_next_column))
 
 
-@_operation
+@operation
 def zeros(_: Any, matrix: Any) -> Any:
     """A vector of zeros, of the matrix's number type: -0, which LLVM may drop from a sum."""
     return Vector(matrix.dtype)(matrix), lambda *_: _VECTOR([-0.0] * _DOUBLES)
 
 
-@_operation
+@operation
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """The vector that starts at matrix[row, column]."""
 
@@ -110,7 +111,7 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     return Vector(matrix.dtype)(matrix, types.intp, types.intp), emit
 
 
-@_operation
+@operation
 def load_clipped(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """As `load`, from a matrix that is not padded: lanes past the row's end are zero."""
 
@@ -128,7 +129,7 @@ def load_clipped(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     return Vector(matrix.dtype)(matrix, types.intp, types.intp), emit
 
 
-@_operation
+@operation
 def element(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """matrix[row, column], without the test for a negative index."""
 
@@ -138,7 +139,7 @@ def element(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     return matrix.dtype(matrix, types.intp, types.intp), emit
 
 
-@_operation
+@operation
 def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
     """Write a vector to where `load` reads it."""
 
@@ -148,7 +149,7 @@ def store(_: Any, matrix: Any, row: Any, column: Any, lanes: Any) -> Any:
     return types.void(matrix, types.intp, types.intp, lanes), emit
 
 
-@_operation
+@operation
 def add_scaled(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
     """total + factor · lanes, for a real or complex scalar factor."""
     is_complex = isinstance(factor, types.Complex)
@@ -163,23 +164,85 @@ def add_scaled(_: Any, total: Any, factor: Any, lanes: Any) -> Any:
     return total(total, factor if is_complex else types.float64, lanes), emit
 
 
-@_operation
-def add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
-    """total + left · conj(right), lane by lane."""
+@operation
+def weighted(_: Any, lanes: Any, weights: Any) -> Any:
+    """Each lane times the real part of its weight."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        real_parts = [i & ~1 if weights.is_complex else i for i in range(_DOUBLES)]
+        return builder.fmul(args[0], _shuffle(builder, args[1], real_parts))
+
+    return lanes(lanes, weights), emit
+
+
+@operation
+def add_energy(_: Any, total: Any, lanes: Any) -> Any:
+    """total + |lanes|², lane by lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result, vector = args
+        if not lanes.is_complex:
+            return _fma(builder, vector, vector, result)
+        squares = builder.fmul(vector, vector)
+        sums = builder.fadd(squares, _swap_parts(builder, squares))
+        real_lanes = [_DOUBLES if i % 2 else i for i in range(_DOUBLES)]
+        return builder.fadd(result, _shuffle(builder, sums, real_lanes, _VECTOR([0.0] * _DOUBLES)))
+
+    return total(total, lanes), emit
+
+
+@operation
+def add_inner(_: Any, total: Any, left: Any, right: Any) -> Any:
+    """Add left · conj(right) to partial sums, which only `inner_sum` can read.
+
+    Complex ones are half for the real part and half for the imaginary, whose signs can wait.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         result, a, b = args
         if not total.is_complex:
             return _fma(builder, a, b, result)
-        real = _shuffle(builder, b, [i & ~1 for i in range(_DOUBLES)])
-        imag = _shuffle(builder, b, [i | 1 for i in range(_DOUBLES)])
-        turned = builder.fmul(builder.fneg(imag), _times_i(builder, a))
-        return builder.fadd(result, _fma(builder, real, a, turned))  # one add for a sum to wait on
+        crossed, half = _swap_parts(builder, a), _DOUBLES // 2
+        low, high = (range(i, i + half) for i in (0, half))
+        a_low, a_high = (
+            _shuffle(builder, a, [*part, *(_DOUBLES + i for i in part)], crossed)
+            for part in (low, high)
+        )
+        b_low, b_high = (_shuffle(builder, b, [*part, *part]) for part in (low, high))
+        products = _fma(builder, a_high, b_high, builder.fmul(a_low, b_low))
+        return builder.fadd(result, products)  # one add for a sum to wait on
 
     return total(total, left, right), emit
 
 
-@_operation
+@operation
+def inner_sum(_: Any, total: Any) -> Any:
+    """The inner product that `add_inner` has gathered."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if not total.is_complex:
+            return _sum(builder, args[0], range(_DOUBLES))
+        half = _DOUBLES // 2
+        signed = builder.fmul(args[0], _VECTOR([1.0] * half + [1.0, -1.0] * (half // 2)))
+        parts = [_sum(builder, signed, range(i, i + half)) for i in (0, half)]
+        return cgutils.make_anonymous_struct(builder, parts)
+
+    return total.dtype(total), emit
+
+
+@operation
+def any_missing(_: Any, lanes: Any) -> Any:
+    """Whether any lane is NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_nan = builder.fcmp_unordered("uno", args[0], args[0])
+        bits = builder.bitcast(is_nan, ir.IntType(_DOUBLES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(lanes), emit
+
+
+@operation
 def any_above(_: Any, left: Any, right: Any) -> Any:
     """Whether any lane of `left` has a greater real part than its lane of `right`."""
 
@@ -191,20 +254,14 @@ def any_above(_: Any, left: Any, right: Any) -> Any:
     return types.boolean(left, right), emit
 
 
-@_operation
+@operation
 def horizontal_sum(_: Any, lanes: Any) -> Any:
-    """The sum of all lanes, always added in the same order."""
+    """The sum of all lanes that hold real numbers, such as energies."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, width = args[0], _DOUBLES
-        while width > 1 + lanes.is_complex:
-            width //= 2
-            low, high = (_shuffle(builder, vector, range(i, i + width)) for i in (0, width))
-            vector = builder.fadd(low, high)
-        parts = [builder.extract_element(vector, _INDEX(i)) for i in range(width)]
-        return cgutils.make_anonymous_struct(builder, parts) if lanes.is_complex else parts[0]
+        return _sum(builder, args[0], range(_DOUBLES))
 
-    return lanes.dtype(lanes), emit
+    return types.float64(lanes), emit
 
 
 def _pointer(context: Any, builder: Any, matrix: Any, args: Any) -> Any:
@@ -220,8 +277,17 @@ def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
 
 
-def _shuffle(builder: Any, vector: Any, order: Any) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(order))(list(order)))
+def _sum(builder: Any, vector: Any, places: range) -> Any:
+    """The sum of some of a vector's numbers, always added in the same order."""
+    while (half := len(places) // 2) > 0:
+        low, high = (_shuffle(builder, vector, part) for part in (places[:half], places[half:]))
+        vector, places = builder.fadd(low, high), range(half)
+    return builder.extract_element(vector, _INDEX(0))
+
+
+def _shuffle(builder: Any, vector: Any, order: Any, more: Any = None) -> Any:
+    mask = ir.VectorType(_INDEX, len(order))(list(order))
+    return builder.shuffle_vector(vector, more or vector, mask)
 
 
 def _broadcast(builder: Any, scalar: Any) -> Any:
@@ -229,6 +295,12 @@ def _broadcast(builder: Any, scalar: Any) -> Any:
     return _shuffle(builder, vector, [0] * _DOUBLES)
 
 
+def _swap_parts(builder: Any, vector: Any) -> Any:
+    return _shuffle(builder, vector, [i ^ 1 for i in range(_DOUBLES)])
+
+
 def _times_i(builder: Any, vector: Any) -> Any:
-    swapped = _shuffle(builder, vector, [i ^ 1 for i in range(_DOUBLES)])
-    return builder.fmul(swapped, _VECTOR([-1.0, 1.0] * (_DOUBLES // 2)))
+    # Flipping the sign bit leaves the multipliers free for the product.
+    bits = ir.VectorType(ir.IntType(64), _DOUBLES)
+    swapped = builder.bitcast(_swap_parts(builder, vector), bits)
+    return builder.bitcast(builder.xor(swapped, bits([1 << 63, 0] * (_DOUBLES // 2))), _VECTOR)

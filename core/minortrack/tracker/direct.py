@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
+from scipy.linalg import lapack
 
 from minortrack.covariance.state import GAIN, KernelSettings, State
-from minortrack.numerics.jit import large_step, routine, step
-from minortrack.numerics.rows import add_row, dot, energy, weigh_row
+from minortrack.numerics.jit import large_step, step
+from minortrack.numerics.rows import add_row, dot, dots, energy, weigh_row
 from minortrack.samples import Array
 from minortrack.tracker.alignment import TIE
 from minortrack.tracker.inverse import apply_inverse, finish_scaling, trace_of_inverse
@@ -33,8 +34,7 @@ def direct_step(
     Z, H, last = solver.image, solver.square, len(solver.basis) - 1
     finish_scaling(state, settings, solver)
     for i in range(last + 1):
-        for j in range(i, last + 1):
-            H[i, j] = dot(Z, i, solver.basis, j)
+        dots(H, i, Z, i, solver.basis, i, last + 1)
     drift = _drift(Z, H)
     jacobi_sweep(Z, H)
     # The last component lags most, being nearest those outside. C - sI widens that gap.
@@ -65,8 +65,11 @@ def follow(state: State, settings: KernelSettings, solver: Solver) -> None:
 
 
 @large_step
-def converge(state: State, settings: KernelSettings, solver: Solver) -> None:
-    """On a rebuilt C, iterate to convergence after a stride, or else measure the rate of it."""
+def converge(state: State, settings: KernelSettings, solver: Solver) -> bool:
+    """On a rebuilt C, iterate to convergence after a stride, or else measure the rate of it.
+
+    Returns False if iteration is so slow that `exact_components` must finish the work.
+    """
     tally, control = state.tally[0], solver.control[0]
     r, n = len(solver.basis), len(state.inverse)
     # Iteration cannot find a direction that Q lacks exactly, as it may a dead channel's.
@@ -87,22 +90,24 @@ def converge(state: State, settings: KernelSettings, solver: Solver) -> None:
         if is_trial:
             continue
         if turn < CONVERGED_TURN**2:
-            return
+            return True
         if i % len(SHIFT_CYCLE) == 0:
             # A drift that a whole cycle hardly changes lies along eigenvalues that tie with the
             # last one. White noise fixes no such direction, so only the rest must converge.
-            is_tied = abs(math.log(drift / cycle_drift)) < 2 * reach * tie
+            progress = math.log(cycle_drift / drift)
             first_turn = first_turn if i else turn
             lag = first_turn * _untied_contraction(solver.square, tie) ** (2.0 * i)
-            if is_tied and lag < CONVERGED_TURN**2 and _is_white(state, solver, trace, drift):
-                return
+            if abs(progress) < 2 * reach * tie and lag < CONVERGED_TURN**2:
+                if _is_white(state, solver, trace, drift):
+                    return True
+                cycles_left = (n_steps - i) / len(SHIFT_CYCLE)
+                if progress * cycles_left < math.log(turn / CONVERGED_TURN**2):
+                    break
             cycle_drift, reach = drift, 0.0
         reach += 1 / (1 - shift)  # a shift widens a small gap by this much
     if is_trial:
         control.drift_limit = _choose_drift_limit(earlier_drift, drift, control.shift) ** 2
-    elif tally.n_learned > n:  # with fewer samples, the least eigenvalues are all zero
-        _top_eigenvectors(solver.image, state.inverse, state.channels, r)
-        gram_schmidt(solver.basis, solver.image, solver.square, n)
+    return bool(is_trial or tally.n_learned <= n)  # with so few, the least eigenvalues are all zero
 
 
 @large_step
@@ -160,19 +165,13 @@ def _choose_shift(square: Array, trace: float, n: int, unit: float) -> float:
     return min(shift, LARGEST_SHIFT) if shift > 0 and eigenvalue * unit < 1 / TIGHT else 0.0
 
 
-@routine
-def _top_eigenvectors(out: Array, inverse: Array, channels: Array, r: int) -> None:
-    n, gain = len(inverse), channels[GAIN]
-    places = np.zeros(n, np.intp)  # LAPACK keeps its accuracy on a diagonal sorted by size
-    for i in range(n):
-        size = energy(gain[i]) * inverse[i, i].real
-        for j in range(i):
-            places[j if size > energy(gain[j]) * inverse[j, j].real else i] += 1
-    C = np.empty((n, n), inverse.dtype)
-    for i in range(n):
-        for j in range(n):
-            C[places[j], places[i]] = gain[i] * inverse[i, j] * gain[j]
-    vectors = np.linalg.eigh(C)[1]
-    for k in range(r):
-        for j in range(n):
-            out[k, j] = vectors[places[j], n - 1 - k]
+def exact_components(state: State, r: int) -> Array:
+    """C's top r eigenvectors, as rows."""
+    n = len(state.inverse)
+    gain = state.channels[GAIN, :n].real
+    C = state.inverse[:, :n] * gain * gain[:, np.newaxis]
+    order = np.argsort(-C.diagonal().real)  # LAPACK keeps its accuracy on a sorted diagonal
+    solve = lapack.zheevr if C.dtype.kind == "c" else lapack.dsyevr
+    vectors = solve(C[order].T[order], range="I", il=n - r + 1, iu=n, lower=True)[1]
+    rows: Array = vectors.T[::-1, np.argsort(order)]
+    return rows

@@ -13,10 +13,10 @@ from minortrack.estimator import NEVER, check_choice, check_count
 from minortrack.numerics.eigen import decompose
 from minortrack.numerics.jit import entry_point
 from minortrack.samples import Array, Missing
-from minortrack.tracker import parameters
+from minortrack.tracker import kernel, parameters
 from minortrack.tracker.alignment import Alignment, align, find_ties
 from minortrack.tracker.base import NO_RESIDUALS, BaseTracker
-from minortrack.tracker.kernel import run
+from minortrack.tracker.direct import exact_components
 from minortrack.tracker.state import Solver, new_solver
 
 
@@ -231,8 +231,10 @@ class MinorTracker(BaseTracker, BaseCovariance):
         state, settings = self._state, self._settings
         # With working space of their own, calls that only score can run side by side.
         sample = self._sample if learn else new_sample(state, settings)
-        outputs = self._both(rows, outputs)
-        _run_for(rows.dtype)(state, settings, self._solver, sample, rows, learn, *outputs)
+        solver, outputs, first = self._solver, self._both(rows, outputs), 0
+        run = _run_for(rows.dtype)
+        while first := run(state, settings, solver, sample, rows, learn, *outputs, first):
+            solver.image[:-1, : rows.shape[1]] = exact_components(state, len(solver.basis))
 
     def _allocate(self) -> None:
         super()._allocate()
@@ -251,7 +253,7 @@ class MinorTracker(BaseTracker, BaseCovariance):
 
 
 @cache
-def _run_for(dtype: np.dtype[Any]) -> Callable[..., None]:
+def _run_for(dtype: np.dtype[Any]) -> Callable[..., int]:
     like, rows = MinorTracker().start(1, dtype), np.empty((1, 1), dtype)
     model = like._state, like._settings, like._solver, like._sample
-    return entry_point(run, *model, rows, True, rows, NO_RESIDUALS)
+    return entry_point(kernel.run, *model, rows, True, rows, NO_RESIDUALS, 0)

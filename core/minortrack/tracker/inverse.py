@@ -4,6 +4,7 @@ from minortrack.covariance.state import GAIN, KernelSettings, State
 from minortrack.numerics.jit import step
 from minortrack.numerics.products import multiply
 from minortrack.numerics.rows import add_row, dot, energy, weigh_row
+from minortrack.numerics.simd import element
 from minortrack.tracker.state import Solver
 
 # A rank-one update loses as many digits as its leverage, xᴴCx, has.
@@ -50,7 +51,7 @@ def rank_one_update(state: State, solver: Solver) -> None:
     for k in range(x):
         add_row(image, k, factor * dot(probe, k, image, x), image, x)
     for j in range(len(state.inverse)):
-        add_row(state.inverse, j, factor * image[x, j].conjugate(), image, x)
+        add_row(state.inverse, j, factor * element(image, x, j).conjugate(), image, x)
     tally.inverse_unit = tally.level / tally.total_weight
 
 

@@ -4,14 +4,14 @@ from minortrack.covariance.imputation import fill_gaps
 from minortrack.covariance.inverse import consolidate, invert, is_rebuild_due
 from minortrack.covariance.kernel import admit, standardize
 from minortrack.covariance.moments import accumulate, age_and_centre, read_sample, refresh_scale
-from minortrack.covariance.state import DEVIATION, STANDARD, KernelSettings, State
-from minortrack.numerics.jit import lean_kernel, stage, step
-from minortrack.numerics.rows import dot, energy, set_row
+from minortrack.covariance.state import COORDINATES, DEVIATION, STANDARD, KernelSettings, State
+from minortrack.numerics.jit import lean_kernel, step
+from minortrack.numerics.rows import dot, dots, energy, set_row
 from minortrack.samples import MAX_MAGNITUDE, Array
 from minortrack.tracker.direct import converge, follow
 from minortrack.tracker.gradient import descend, gradient_step
 from minortrack.tracker.inverse import apply_inverse, is_repair_due, rank_one_update
-from minortrack.tracker.orthonormal import stay_unsorted
+from minortrack.tracker.orthonormal import gram_schmidt, stay_unsorted
 from minortrack.tracker.state import Solver
 
 LARGEST_RESIDUAL = 1e300
@@ -27,24 +27,35 @@ def run(
     learn: bool,
     standardized: Array,
     residuals: Array,
-) -> None:
-    """Score each row of X, then learn it if asked. Either output may have no rows."""
-    for i in range(len(X)):
+    first: int,
+) -> int:
+    """Score each row of X[first:], then learn it if asked. Either output may have no rows.
+
+    Returns 0, or the row to go on from once the exact components are in `solver.image`.
+    """
+    if first:
+        gram_schmidt(solver.basis, solver.image, solver.square, X.shape[1])
+        _follow_unsorted(solver)
+    for i in range(first, len(X)):
         n_gaps = read_sample(state, settings, sample, X, i, learn)
         n_rows = 1 + fill_gaps(state, sample, X[i]) if n_gaps else 1
-        standardize(state, sample, standardized, i)
+        row = standardize(state, settings, sample, standardized, i)
         if len(residuals):
-            residuals[i] = _residual(solver.basis, sample)
+            residuals[i] = _residual(solver.basis, sample, row)
         if learn and admit(state, settings, sample, n_gaps):
-            _learn(state, settings, solver, sample, n_rows)
+            _accumulate(state, settings, solver, sample, n_rows)
+            if not _solve(state, settings, solver, sample):
+                return i + 1
+    return 0
 
 
 @step
-def _residual(basis: Array, sample: Array) -> float:
+def _residual(basis: Array, sample: Array, row: int) -> float:
     """‖Qᴴx‖²."""
+    dots(sample, COORDINATES, sample, row, basis, 0, len(basis))
     total = 0.0
     for k in range(len(basis)):
-        total += energy(dot(sample, STANDARD, basis, k))
+        total += energy(sample[COORDINATES, k])
     return total if total < LARGEST_RESIDUAL else LARGEST_RESIDUAL
 
 
@@ -54,11 +65,11 @@ def _is_off_scale(settings: KernelSettings, sample: Array) -> bool:
     return settings.scale and not dot(sample, STANDARD, sample, STANDARD).real < MAX_MAGNITUDE
 
 
-@stage
-def _learn(
+@step
+def _accumulate(
     state: State, settings: KernelSettings, solver: Solver, sample: Array, n_rows: int
 ) -> None:
-    """R ← βR + x xᴴ, the matching change of C, and one step of the solver."""
+    """R ← βR + x xᴴ, and without a stride the matching change of C."""
     tally, r = state.tally[0], len(solver.basis)
     share = age_and_centre(state, settings, sample)
     for row in range(DEVIATION, DEVIATION + n_rows):
@@ -69,22 +80,31 @@ def _learn(
             apply_inverse(state, solver, r + 1)
             rank_one_update(state, solver)
 
+
+@step
+def _solve(state: State, settings: KernelSettings, solver: Solver, sample: Array) -> bool:
+    """Take the solver's steps that are due. Returns False if they do not converge."""
     is_stale = is_repair_due(state) if solver.stride == 1 else _is_off_scale(settings, sample)
     if is_stale or is_rebuild_due(state):
-        n_steps = tally.since_rebuild if solver.stride > 1 else 1
+        n_steps = state.tally[0].since_rebuild if solver.stride > 1 else 1
         consolidate(state, settings)
         invert(state, settings)
         refresh_scale(state, settings)
         if solver.learning_rate:
             descend(state, settings, solver, n_steps)
-        else:
-            converge(state, settings, solver)
+        elif not converge(state, settings, solver):
+            return False
     elif solver.stride > 1:
-        return
+        return True
     elif solver.learning_rate:
         gradient_step(state, settings, solver)
     else:
         follow(state, settings, solver)
+    _follow_unsorted(solver)
+    return True
 
+
+@step
+def _follow_unsorted(solver: Solver) -> None:
     if not (solver.is_weighted or solver.learning_rate):
         stay_unsorted(solver.state_rows, solver.basis, solver.probe, solver.square)

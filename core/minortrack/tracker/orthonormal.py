@@ -5,7 +5,7 @@ from typing import Any
 
 from minortrack.numerics.jit import large_step, step
 from minortrack.numerics.products import multiply_part, span
-from minortrack.numerics.rows import add_row, dot, energy, set_row
+from minortrack.numerics.rows import add_rows, dot, dots, energy, set_row
 from minortrack.samples import Array
 
 _MOST_PASSES = 8  # each removes about 16 digits of overlap
@@ -47,12 +47,11 @@ def _remove_earlier_rows(Z: Array, square: Array, k: int) -> float:
     """Make Z[k] orthogonal to Z[:k], again while a pass takes much of it. Returns ‖Z[k]‖²."""
     for _ in range(_MOST_PASSES):
         removed = 0.0
+        dots(square, k, Z, k, Z, 0, k)
         for i in range(k):
-            overlap = dot(Z, k, Z, i)
-            square[k, i] = overlap * square[i, i].real
-            removed += (square[k, i] * overlap.conjugate()).real
-        for i in range(k):
-            add_row(Z, k, -square[k, i], Z, i)
+            removed += energy(square[k, i]) * square[i, i].real
+            square[k, i] *= -square[i, i].real
+        add_rows(Z, k, square, 0, k)
         left: float = dot(Z, k, Z, k).real
         if removed <= left / 4:
             return left
@@ -69,8 +68,7 @@ def stay_unsorted(rows: Array, basis: Array, work: Array, square: Array) -> None
     r = len(basis)
     all_rows, all_columns = span(0, r), span(0, basis.shape[1])
     for i in range(r):
-        for k in range(r):
-            square[i, k] = dot(rows, i, basis, k)
+        dots(square, i, rows, i, basis, 0, r)
     multiply_part(rows, 0.0, square, basis, all_rows, all_rows, all_columns)
     for _ in range(_MOST_POLAR_STEPS):
         error = 0.0

@@ -8,7 +8,7 @@ a 2x2 block of H, whatever the weights are.
 import math
 
 from minortrack.numerics.jit import large_step, step
-from minortrack.numerics.rows import add_row, energy
+from minortrack.numerics.rows import add_rows, energy
 from minortrack.numerics.simd import add_scaled, load, store, vector_columns, zeros
 from minortrack.samples import Array
 
@@ -20,13 +20,24 @@ def jacobi_sweep(Z: Array, H: Array) -> None:
     """Rotate each pair of Z's rows to the criterion's minimum, given H's upper triangle."""
     r = len(H)
     for i in range(r - 1):
-        for j in range(i + 1, r):
-            gap = H[i, i].real - H[j, j].real
-            if gap > 0 and energy(H[i, j]) < SMALL_TANGENT**2 * gap * min(gap, H[j, j].real):
-                # To first order H stays as it is, and Gram-Schmidt will turn row j to match.
-                add_row(Z, i, H[i, j] * (1 / gap), Z, j)
-            else:
+        first = i + 1
+        for j in range(i + 1, r + 1):
+            if j < r and _is_slight(H, i, j):
+                # To first order only row i moves, and Gram-Schmidt will turn row j to match.
+                H[i, j] *= 1 / (H[i, i].real - H[j, j].real)
+                continue
+            add_rows(Z, i, H, first, j)
+            if j < r:
+                for k in range(first, j):
+                    H[i, k] = 0
                 _rotate(Z, H, i, j)
+            first = j + 1
+
+
+@step
+def _is_slight(H: Array, i: int, j: int) -> bool:
+    gap = H[i, i].real - H[j, j].real
+    return bool(gap > 0 and energy(H[i, j]) < SMALL_TANGENT**2 * gap * min(gap, H[j, j].real))
 
 
 @large_step

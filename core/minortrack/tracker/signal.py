@@ -163,8 +163,8 @@ class SignalTracker(BaseTracker):
     def _run(self, rows: Array, learn: bool, *outputs: Array) -> None:
         state, settings, subspace = self._state, self._settings, self._subspace
         sample = self._sample if learn else new_sample(state, settings)
-        y, outputs = np.empty(len(subspace.basis), rows.dtype), self._both(rows, outputs)
-        _run_for(rows.dtype)(state, settings, subspace, sample, y, rows, learn, *outputs)
+        outputs = self._both(rows, outputs)
+        _run_for(rows.dtype)(state, settings, subspace, sample, rows, learn, *outputs)
 
     def _allocate(self) -> None:
         super()._allocate()
@@ -194,4 +194,4 @@ class SignalTracker(BaseTracker):
 def _run_for(dtype: np.dtype[Any]) -> Callable[..., None]:
     like, rows = SignalTracker().start(1, dtype), np.empty((1, 1), dtype)
     model = like._state, like._settings, like._subspace, like._sample
-    return entry_point(run, *model, rows[0], rows, True, rows, NO_RESIDUALS)
+    return entry_point(run, *model, rows, True, rows, NO_RESIDUALS)

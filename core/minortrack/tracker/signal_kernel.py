@@ -14,6 +14,7 @@ from minortrack.covariance.inverse import SMALLEST_POWER
 from minortrack.covariance.kernel import admit, standardize
 from minortrack.covariance.moments import age_and_centre, queue_row, read_sample, rebase_weights
 from minortrack.covariance.state import (
+    COORDINATES,
     DEVIATION,
     PENDING_ROWS,
     POWER,
@@ -23,6 +24,7 @@ from minortrack.covariance.state import (
 )
 from minortrack.numerics.jit import large_step, lean_kernel, step
 from minortrack.numerics.products import multiply_long, span
+from minortrack.numerics.reference import by_reference
 from minortrack.numerics.rows import add_row, dot, dots, energy, set_row
 from minortrack.numerics.simd import padded
 from minortrack.samples import Array
@@ -37,6 +39,7 @@ SEED = 1e-30  # of the start, added to Z: iteration cannot find a direction that
 SOLVED = np.dtype([("solved_weight", "f8"), ("total_variance", "f8")])
 
 
+@by_reference
 class Subspace(NamedTuple):
     """The principal components, and one more in which a new signal can grow before it is kept."""
 
@@ -72,25 +75,25 @@ def run(
     settings: KernelSettings,
     subspace: Subspace,
     sample: Array,
-    y: Array,
     X: Array,
     learn: bool,
     standardized: Array,
     residuals: Array,
 ) -> None:
     """Score each row of X, then learn it if asked. Either output may have no rows."""
-    tally = state.tally[0]
+    tally, m = state.tally[0], len(subspace.basis)
     for i in range(len(X)):
         n_gaps = read_sample(state, settings, sample, X, i, learn)
         if len(standardized):
-            standardize(state, sample, standardized, i)
-        dots(y, sample, DEVIATION, subspace.basis)
+            standardize(state, settings, sample, standardized, i)
+        dots(sample, COORDINATES, sample, DEVIATION, subspace.basis, 0, m)
         if len(residuals):
-            residuals[i] = _residual(subspace, sample, y)
+            residuals[i] = _residual(subspace, sample)
         if learn and admit(state, settings, sample, n_gaps):
             factor = queue_row(state, sample, DEVIATION, age_and_centre(state, settings, sample))
-            for k in range(len(y)):
-                subspace.coordinates[k, tally.n_pending - 1] = factor * y[k].conjugate()
+            for k in range(m):
+                y = sample[COORDINATES, k]
+                subspace.coordinates[k, tally.n_pending - 1] = factor * y.conjugate()
             if tally.n_pending >= min(
                 settings.rebuild_period, tally.n_learned // BLOCKS_PER_MEMORY
             ):
@@ -98,16 +101,16 @@ def run(
 
 
 @step
-def _residual(subspace: Subspace, sample: Array, y: Array) -> float:
+def _residual(subspace: Subspace, sample: Array) -> float:
     """‖x - Qy‖²."""
     total: float = dot(sample, DEVIATION, sample, DEVIATION).real
     outside = total
     for k in range(subspace.n_components):
-        outside -= energy(y[k])
+        outside -= energy(sample[COORDINATES, k])
     if outside < CANCELLED * total:
         set_row(sample, STANDARD, 1.0, sample, DEVIATION)
         for k in range(subspace.n_components):
-            add_row(sample, STANDARD, -y[k], subspace.basis, k)
+            add_row(sample, STANDARD, -sample[COORDINATES, k], subspace.basis, k)
         outside = dot(sample, STANDARD, sample, STANDARD).real
     return outside
 
@@ -148,8 +151,7 @@ def _turn(subspace: Subspace, n: int) -> None:
     """The direct solver's step: sort Z by rotations, and orthonormalise it. Its lengths give Λ."""
     Q, Z, H, variances = subspace.basis, subspace.image, subspace.square, subspace.variances
     for i in range(len(Q)):
-        for j in range(i, len(Q)):
-            H[i, j] = dot(Z, i, Q, j)
+        dots(H, i, Z, i, Q, i, len(Q))
     jacobi_sweep(Z, H)
     for k in range(len(Q)):
         variances[k] = dot(Z, k, Z, k).real

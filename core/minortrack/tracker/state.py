@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minortrack.numerics.reference import by_reference
 from minortrack.numerics.simd import padded
 from minortrack.samples import Array
 
@@ -18,6 +19,7 @@ STEP_CONTROL = np.dtype(
 )
 
 
+@by_reference
 class Solver(NamedTuple):
     """A solver's state, then its parameters, then its working space."""
 
