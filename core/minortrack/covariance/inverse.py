@@ -12,12 +12,19 @@ DEAD_LOADING = 1e-14  # for a dead channel, relative to the weakest live one
 UNSCALED_FLOOR = 1e-32  # relative to the strongest channel
 DEAD_POWER = 1e-60  # a channel this far below the strongest has decayed to nothing
 SMALLEST_POWER = 1e-260
+WIDE = 512  # channels; with more, a rebuild for each of the first samples would take seconds
 
 
 @step
 def is_rebuild_due(state: State) -> bool:
     """Rebuilds fall on fixed counts, which double until they are a period apart."""
     return bool(state.tally[0].n_learned >= state.tally[0].next_rebuild)
+
+
+@step
+def least_pause(state: State) -> int:
+    """The fewest samples between two rebuilds. For wide samples, one costs about what they do."""
+    return len(state.moments) // 32 if len(state.moments) > WIDE else 0
 
 
 @large_step
@@ -28,7 +35,8 @@ def consolidate(state: State, settings: KernelSettings) -> None:
     weakest, strongest = _clear_dead_channels(state, settings)
     count, period = tally.n_learned, settings.rebuild_period
     if is_rebuild_due(state):
-        tally.next_rebuild = min(2 * count, count - count % period + period)
+        pause = max(count, least_pause(state))
+        tally.next_rebuild = min(count + pause, count - count % period + period)
     tally.since_rebuild = 0
     tally.needs_rebuild = strongest == 0
     tally.level, tally.inverse_unit = strongest or 1.0, strongest / tally.total_weight

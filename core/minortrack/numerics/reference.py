@@ -1,7 +1,7 @@
 """Named tuples that kernels take by address.
 
 numba passes a tuple as all its scalars, which are eight for each matrix. A monitor's state has
-hundreds, and copying them into every step would be a third of the time spent compiling.
+hundreds, and copying them into every step would make it slow to compile.
 """
 
 import zlib

@@ -1,5 +1,6 @@
 """The solvers' products with C = R⁻¹, and the update of C that shares their pass over it."""
 
+from minortrack.covariance.inverse import least_pause
 from minortrack.covariance.state import GAIN, KernelSettings, State
 from minortrack.numerics.jit import step
 from minortrack.numerics.products import multiply
@@ -59,6 +60,5 @@ def rank_one_update(state: State, solver: Solver) -> None:
 def is_repair_due(state: State) -> bool:
     """Whether C has lost precision, and the last rebuild is long enough ago to afford another."""
     tally = state.tally[0]
-    # A rebuild costs about n/8 samples' work, so this pace at most doubles the cost.
-    pause = min(len(state.inverse) // 2, tally.n_learned) // 4
+    pause = max(min(len(state.inverse) // 2, tally.n_learned) // 4, least_pause(state))
     return bool(tally.needs_rebuild and tally.since_rebuild >= pause)

@@ -133,7 +133,7 @@ def test_a_complex_source_is_nulled():
 def test_a_stride_ends_on_the_exact_components(eigenvalues, stride, dtype):
     X = gaussian(eigenvalues, 5120 // stride * stride, dtype)
     tracker = MinorTracker(stride=stride).partial_fit(X)
-    assert angles(tracker.components_, naive.minor_components(X, 4)[1]).max() < 0.5
+    assert angles(tracker.components_, naive.naive.minor_components(X, 4)[1]).max() < 0.5
 
 
 @pytest.mark.parametrize("stride", [1, 20])
@@ -157,7 +157,7 @@ def test_an_abrupt_change_is_followed_as_fast_as_by_the_exact_decomposition(stri
 def test_direction_cosines_match_their_definition():
     X = gaussian(SEPARATED, 2000, complex)
     tracker = MinorTracker(method="past").partial_fit(X)
-    vectors = naive.minor_components(X, 4)[1]
+    vectors = naive.naive.minor_components(X, 4)[1]
     reference = naive.noise(np.random.default_rng(1), (4, 8), complex)
     for given, directions in (None, vectors), (1e90 * reference, reference):
         expected = angles(tracker.components_, directions)
@@ -184,3 +184,19 @@ def test_a_stride_among_ties_keeps_out_of_the_signal_and_finds_what_is_not_tied(
         assert np.degrees(leak) < 0.5
         assert (tracker.alignment().angles_deg[:n_laws] < 0.5).all()
         assert tracker.eigenvalues_ == pytest.approx(values[:5], rel=0.13)
+
+
+@pytest.mark.parametrize(("n", "n_samples"), [(200, 2), (200, 5), (600, 20), (600, 55)])
+def test_fewer_samples_than_channels_give_components_that_they_obey(n, n_samples):
+    X = np.random.default_rng(0).normal(size=(n_samples, n)) * np.geomspace(1, 100, n)
+    assert np.abs(MinorTracker().fit(X).transform(X)).max() < 1e-9
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("method", ["wpast", "past"])
+def test_a_stride_that_iteration_cannot_finish_is_exact_however_it_is_framed(method, dtype):
+    X = gaussian(np.geomspace(1, 2.5, 32), 2560, dtype)
+    whole, parts = (MinorTracker(method=method, stride=256) for _ in range(2))
+    residuals = [parts.update(part) for part in np.split(X, [255, 256, 700, 1024])]
+    np.testing.assert_array_equal(whole.update(X), np.concatenate(residuals))
+    assert subspace_angle(whole.components_, naive.minor_components(X, 4)[1]) < 0.5
