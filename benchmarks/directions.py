@@ -77,9 +77,18 @@ def errors_of(found, truth):
     return turn(np.reshape(found, (-1, 1)), truth).min(axis=0, initial=90)
 
 
-def summary(estimator, trackers, truth):
+def trials(estimator, trackers, truth):
+    return np.array([errors_of(estimator(tracker), truth) for tracker in trackers])
+
+
+def lead(ours, theirs):
+    """How much lower our mean squared error is, with its standard error over the paired trials."""
+    gains = (theirs**2 - ours**2).mean(axis=1) / np.mean(theirs**2)
+    return f"{gains.mean():+.1%} ± {gains.std() / np.sqrt(len(gains)):.1%}"
+
+
+def summary(errors, truth):
     """The RMS error; and of several sources, how often each is within half their separation."""
-    errors = np.array([errors_of(estimator(tracker), truth) for tracker in trackers])
     text = f"{np.sqrt(np.mean(errors**2)):.3f}°"
     if len(truth) == 1:
         return text
@@ -100,7 +109,8 @@ def on_a_line(n, truth, snr_db, n_snapshots, n_trials=TRIALS):
     ]
     bound = np.sqrt(np.mean(cramer_rao_deg(positions, truth, n_snapshots, snr_db) ** 2))
     case = f"{n}; {', '.join(f'{angle}°' for angle in truth)}; {snr_db} dB; {n_snapshots:,}"
-    return [case, *(summary(each, trackers, truth) for each in estimators), f"{bound:.3f}°"]
+    errors = [trials(each, trackers, truth) for each in estimators]
+    return [case, *(summary(each, truth) for each in errors), f"{bound:.3f}°", lead(*errors[:2])]
 
 
 def on_a_ring(name, n, truth, snr_db, n_snapshots, echo=None):
@@ -118,7 +128,7 @@ def on_a_ring(name, n, truth, snr_db, n_snapshots, echo=None):
         lambda tracker: numpy_music(tracker.covariance_, positions, 2, np.arange(360.0)),
     ]
     case = f"{n}; {name}; {snr_db} dB; {n_snapshots}"
-    return [case, *(summary(each, trackers, truth) for each in estimators)]
+    return [case, *(summary(trials(each, trackers, truth), truth) for each in estimators)]
 
 
 def accuracy():
@@ -128,11 +138,13 @@ def accuracy():
         on_a_line(8, [20.6], 10, 200),
         on_a_line(8, [70.3], -20, 50_000, n_trials=50),
         on_a_line(8, [50.2, 101.7], -5, 100),
+        on_a_line(6, [40, 48], 10, 50, n_trials=3000),
+        on_a_line(12, [100, 104, 109], 15, 200, n_trials=3000),
         on_a_line(10, [88, 92], 0, 100),
         on_a_line(10, [58, 62], 0, 100),
         on_a_line(16, [60, 63, 66, 120], 10, 50),
     ]
-    print_table("Half-wavelength lines: RMS error (resolved)", header, rows)
+    print_table("Half-wavelength lines: RMS error (resolved)", [*header, "Lead"], rows)
     header = [header[0], "music", "With elevation_deg=0", "MUSIC, azimuth alone"]
     rows = [
         on_a_ring("40°, 60°", 5, [40, 60], 5, 100),

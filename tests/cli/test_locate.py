@@ -115,3 +115,12 @@ def test_sound_has_bearings_over_time_too(run, tmp_path):
     assert [track["time"] for track in result["tracks"]] == [[0.25, 0.75], [1.25, 1.75]]
     assert_allclose([t["azimuth_deg"] for t in result["tracks"]], [[40, 40], [220, 220]], atol=1)
     assert not result["input"]["notes"]
+
+
+def test_a_source_that_circles_a_square_is_followed(run, tmp_path):
+    rng, square, path = np.random.default_rng(0), ring(4, 0.3), np.linspace(0, 200, 20_000)
+    signal = complex_noise(rng, 20_000, 1) * waves(square, path, 30)
+    np.save(tmp_path / "a.npy", signal + 0.1 * complex_noise(rng, 20_000, 4))
+    np.savetxt(tmp_path / "square.csv", square * 299_792_458 / CARRIER, delimiter=",")
+    arguments = tmp_path / "a.npy", "--positions", tmp_path / "square.csv", *TUNED, "--json"
+    assert run("locate", *arguments).json["azimuth_deg"] == [pytest.approx(199, abs=2)]

@@ -104,20 +104,21 @@ def locate(
                 assert rate
                 speed = speed or _SPEED_OF_SOUND
                 locator = locating.for_sound(sensors, sources or 1, rate, band, speed)
-            found = locator.whole(_blocks(recording, "Locating"))
             tracks = None
             if every or plot or recording.is_complex:
                 usual = max(locator.usual_look, (recording.n_rows or 0) // _LOOKS)
                 look = round(every * rate) if every and rate else usual
                 tracks = locating.follow(locator, _blocks(recording, "Following"), look, rate)
+            moving = bool(tracks and recording.is_complex and locating.have_moved(locator, tracks))
+            if tracks and moving:  # Over the whole recording, such a source is only a smear.
+                found = locating.latest(locator, tracks)
+            else:
+                found = locator.whole(_blocks(recording, "Locating"))._asdict()
         except ReadError:
             raise
         except ValueError as error:
             raise CommandError(str(error), Exit.REFUSED) from error
-    result = {k: v for k, v in found._asdict().items() if not k.startswith(("grid", "spectrum"))}
-    moving = bool(tracks and recording.is_complex and locating.have_moved(locator, tracks))
-    if tracks and moving:  # Over the whole recording, such a source is only a smear.
-        result = dict.fromkeys(result) | locating.latest(tracks) | {"ambiguity": found.ambiguity}
+    result = {k: v for k, v in found.items() if not k.startswith(("grid", "spectrum"))}
     if plot:
         save_bearings(plot, file.name, tracks or [])
     if as_json:

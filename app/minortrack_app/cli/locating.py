@@ -28,6 +28,7 @@ class Locator(NamedTuple):
     shortest_look: int
     usual_look: int
     """In samples, for a short recording."""
+    ambiguity: str | None = None
 
 
 def covariance_of(blocks: Blocks) -> RunningCovariance:
@@ -48,19 +49,22 @@ def for_radio(
         wavelengths * ([1, 1, 0][: wavelengths.shape[1]] if elevation is not None else 1),
         shortest_look=len(wavelengths) + 1,
         usual_look=20 * len(wavelengths),
+        ambiguity=finder.geometry.ambiguity,
     )
 
 
 def for_sound(
     metres: Array, n_sources: int, rate: float, band: tuple[float, float] | None, speed: float
 ) -> Locator:
+    band = choose_band(band, metres / speed, rate)
+
     def whole(blocks: Blocks) -> Directions:
         return locate(blocks, rate, metres, n_sources, band=band, speed=speed)
 
     def look(blocks: Blocks, _: float) -> tuple[Array, Array | None, None]:
         return *whole(blocks)[:2], None
 
-    period = 1 / choose_band(band, metres / speed, rate)[1]
+    period = 1 / band[1]
     shortest = round(500 * period * rate)  # a few of the transform's frames
     return Locator(whole, look, metres / speed / period, shortest, 4 * shortest)
 
@@ -96,13 +100,14 @@ def have_moved(locator: Locator, tracks: list[dict[str, Any]]) -> bool:
     return False
 
 
-def latest(tracks: list[dict[str, Any]]) -> dict[str, Array | None]:
-    """The last bearing of each track that lasted, in order of azimuth."""
+def latest(locator: Locator, tracks: list[dict[str, Any]]) -> dict[str, Any]:
+    """The last bearing of each track that lasted, as the fields of `Directions`."""
     lasting = sorted(_lasting(tracks), key=lambda track: track["azimuth_deg"][-1])
-    return {
+    last = {
         name: None if lasting[0][name] is None else np.array([t[name][-1] for t in lasting])
         for name in ("azimuth_deg", "elevation_deg", "power")
     }
+    return dict.fromkeys(Directions._fields) | last | {"ambiguity": locator.ambiguity}
 
 
 def _lasting(tracks: list[dict[str, Any]]) -> list[dict[str, Any]]:

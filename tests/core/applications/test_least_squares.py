@@ -151,14 +151,41 @@ def test_any_tracker_gives_the_relation_in_physical_units(settings):
         least_squares_relation(tracker, 4)
 
 
-def test_standard_errors_are_the_textbooks_on_few_collinear_rows():
-    rng = np.random.default_rng(0)  # As in Longley's data: 16 rows, and 6 inputs with one trend.
-    X = (np.arange(16)[:, np.newaxis] + 0.05 * rng.normal(size=(16, 6))) * np.geomspace(1, 1e5, 6)
-    y, design = X[:, 0] + rng.normal(size=16), np.column_stack([X, np.ones(16)])
-    inverse = np.linalg.pinv(design)
-    variance = np.sum((y - design @ (inverse @ y)) ** 2) / (16 - 7)
-    model = TotalLeastSquares([0] * 6 + [1]).fit(X, y)
-    assert_allclose(model.standard_errors_, np.sqrt(variance * (inverse**2).sum(axis=1))[:6], 1e-5)
+# Employment, then six inputs: J. W. Longley, Journal of the American Statistical Association 62
+# (1967), in the public domain. It and NIST's certified values are as statsmodels 0.15 has them.
+LONGLEY = [
+    [60323, 83, 234289, 2356, 1590, 107608, 1947],
+    [61122, 88.5, 259426, 2325, 1456, 108632, 1948],
+    [60171, 88.2, 258054, 3682, 1616, 109773, 1949],
+    [61187, 89.5, 284599, 3351, 1650, 110929, 1950],
+    [63221, 96.2, 328975, 2099, 3099, 112075, 1951],
+    [63639, 98.1, 346999, 1932, 3594, 113270, 1952],
+    [64989, 99, 365385, 1870, 3547, 115094, 1953],
+    [63761, 100, 363112, 3578, 3350, 116219, 1954],
+    [66019, 101.2, 397469, 2904, 3048, 117388, 1955],
+    [67857, 104.6, 419180, 2822, 2857, 118734, 1956],
+    [68169, 108.4, 442769, 2936, 2798, 120445, 1957],
+    [66513, 110.8, 444546, 4681, 2637, 121950, 1958],
+    [68655, 112.6, 482704, 3813, 2552, 123366, 1959],
+    [69564, 114.2, 502601, 3931, 2514, 125368, 1960],
+    [69331, 115.7, 518173, 4806, 2572, 127852, 1961],
+    [70551, 116.9, 554894, 4007, 2827, 130081, 1962],
+]
+CERTIFIED = [  # Each input's coefficient, and its standard error.
+    (15.0618722713733, 84.9149257747669),
+    (-0.358191792925910e-01, 0.334910077722432e-01),
+    (-2.02022980381683, 0.488399681651699),
+    (-1.03322686717359, 0.214274163161675),
+    (-0.511041056535807e-01, 0.226073200069370),
+    (1829.15146461355, 455.478499142212),
+]
+
+
+def test_longleys_data_give_nists_certified_values():
+    rows = np.array(LONGLEY)
+    model = TotalLeastSquares([0] * 6 + [1]).fit(rows[:, 1:], rows[:, 0])
+    assert_allclose(np.transpose([model.coef_, model.standard_errors_]), CERTIFIED, rtol=1e-9)
+    assert model.intercept_ == pytest.approx(-3482258.63459582, rel=1e-9)
 
 
 def test_standard_errors_cover_as_students_law_says():

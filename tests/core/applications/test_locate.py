@@ -98,6 +98,15 @@ def test_band_chooses_among_sources():
         assert turn(locate(recording, 16_000, ring(7, 0.04), band=band).azimuth_deg, azimuth) < 1
 
 
+def test_the_default_band_ends_below_the_first_grating_lobe():
+    tone = np.sin(2 * np.pi * 4200 * np.arange(8000) / 16_000)[np.newaxis]
+    for azimuth in range(5, 360, 35):  # These neighbours are nearly a wavelength apart.
+        recording = record(tone, ring(8, 0.1), azimuth, 10)
+        assert turn(locate(recording, 16_000, ring(8, 0.1)).azimuth_deg, azimuth) < 0.5
+    with pytest.raises(ValueError, match="to 3753 Hz"):
+        locate(record(tone, SQUARE, 0), 16_000, SQUARE)
+
+
 def test_blocks_units_and_offsets_change_nothing():
     counts = (3000 * record(bursts(2), SQUARE, [30, 200])).astype(np.int16)
     whole = locate(counts, 16_000, SQUARE, 2)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import toeplitz
+from scipy.spatial.distance import pdist, squareform
 
 from benchmarks.directions import errors_of, esprit, root_music
 from minortrack import MinorTracker
@@ -117,6 +118,68 @@ def test_asking_for_too_many_sources_seldom_adds_one(positions, azimuth):
     counts = np.array([len(music(tracked(X), positions, 3).azimuth_deg) for X in runs])
     assert counts.min() == len(azimuth)
     assert np.mean(counts > len(azimuth)) < 0.1
+
+
+@pytest.mark.parametrize("n_sources", [None, "given"])
+@pytest.mark.parametrize(
+    ("positions", "k", "elevation"),
+    [
+        (ring(4, 0.3), 3, 0),
+        (ring(6, 0.45), 5, 0),
+        (ring(6, 0.45), 4, None),
+        (ring(8, 0.6), 6, None),
+    ],
+)
+def test_many_sources_are_placed_by_few_sensors(positions, k, elevation, n_sources):
+    rng = np.random.default_rng(k)
+    for seed in range(10):
+        truth = 5 + np.sort(rng.uniform(0, 350 - 40 * k, k)) + 40 * np.arange(k)
+        tracker = tracked(snapshots(positions, truth, n=1000, seed=seed))
+        found = music(tracker, positions, n_sources and k, elevation_deg=elevation)
+        assert_allclose(found.azimuth_deg, truth, atol=3)
+
+
+@pytest.mark.parametrize("n_sources", [None, 3])
+def test_three_sources_on_a_square_need_their_elevation(n_sources):
+    with pytest.raises(ValueError, match="give their elevation"):
+        music(tracked(snapshots(ring(4, 0.3), [20, 130, 250])), ring(4, 0.3), n_sources)
+
+
+def test_two_waves_that_add_up_to_a_source_do_not_replace_it():
+    for seed in range(200):
+        tracker = tracked(snapshots(ring(6, 0.5), 40, 20, n=400, snr_db=10, seed=seed))
+        found = music(tracker, ring(6, 0.5), 2)
+        assert found.azimuth_deg[found.power.argmax()] == pytest.approx(40, abs=2)
+
+
+@pytest.mark.parametrize("positions", [line(64), ring(64, 5)])
+def test_a_crowd_of_sources_is_counted(positions):
+    truth = np.linspace(40, 140, 20)
+    found = music(tracked(snapshots(positions, truth, n=1000, snr_db=10)), positions)
+    assert_allclose(found.azimuth_deg, truth, atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("positions", "azimuth", "noise"),
+    [
+        (LINE, [], toeplitz([1, 0.4, 0, 0, 0, 0, 0, 0])),
+        (LINE, [50, 115], toeplitz([1, 0.4, 0, 0, 0, 0, 0, 0])),
+        (
+            ring(12, 0.8),
+            [50, 115],
+            0.2 * np.eye(12) + 0.8 * np.sinc(2 * squareform(pdist(ring(12, 0.8)))),
+        ),
+        (line(4), [50, 115], np.diag([0.6, 1, 1.6, 1.1])),
+        (LINE, [30, 60, 90, 115, 145], np.diag(np.geomspace(0.6, 1.6, 8))),
+    ],
+)
+def test_noise_that_no_model_fits_is_not_counted(positions, azimuth, noise):
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        X = 3 * complex_noise(rng, 2000, len(azimuth)) @ waves(positions, azimuth)
+        tracker = tracked(X + complex_noise(rng, 2000, len(noise)) @ np.linalg.cholesky(noise).T)
+        assert count_sources(tracker) == len(azimuth)
+        assert_allclose(music(tracker, positions).azimuth_deg, azimuth, atol=1)
 
 
 def test_every_row_of_a_faint_recording_counts():

@@ -8,6 +8,7 @@ noise subspace, but cheaper, as there are usually fewer sources than sensors. `b
 
 import math
 
+from minortrack.applications.arrays.scanning import phasor
 from minortrack.numerics.jit import large_step, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array
@@ -43,30 +44,11 @@ def row(A: Array, i: int) -> Xyz:
     return A[i, 0], A[i, 1], A[i, 2]
 
 
-@step
-def steer(response: Array, points: Array, u: Xyz) -> None:
-    for i in range(len(points)):
-        phase = _phase(points, i, u)
-        response[i] = complex(math.cos(phase), math.sin(phase))
-
-
-@step
-def subspace_fit(bases: Array, response: Array) -> float:
-    total = 0.0
-    n_bands, n_sources, n = bases.shape
-    for band in range(n_bands):
-        for k in range(n_sources):
-            projection = 0j
-            for i in range(n):
-                projection += bases[band, k, i].conjugate() * response[band * n + i]
-            total += energy(projection)
-    return total / len(response)
-
-
 @large_step
 def _newton_step(points: Array, bases: Array, u: Xyz, response: Array) -> Xyz:
     """The fit at u, and the step east and north towards its peak."""
-    steer(response, points, u)
+    for i in range(len(points)):
+        response[i] = complex(*phasor(_phase(points, i, u) * (0.5 / math.pi)))
     east, north = _tangents(u)
     fit = slope_e = slope_n = curve_ee = curve_nn = curve_en = 0.0
     for pair in range(bases.shape[0] * bases.shape[1]):

@@ -39,16 +39,23 @@ def scan(points: Array, rows: Array, places: Array) -> Array:
             for g in range(size):
                 cosines[g], sines[g] = phasor(real[g])
         for k in range(len(rows)):
-            for g in range(size):
-                real[g] = imaginary[g] = 0
-            for i in range(n):
-                x, y, cosines, sines = rows[k, i].real, rows[k, i].imag, waves[i], waves[n + i]
-                for g in range(size):
-                    real[g] += x * cosines[g] + y * sines[g]
-                    imaginary[g] += x * sines[g] - y * cosines[g]
+            form_beams(real[:size], imaginary, rows[k], waves)
             for g in range(size):
                 total[g] += (real[g] * real[g] + imaginary[g] * imaginary[g]) * (1 / n)
     return power
+
+
+@step
+def form_beams(real: Array, imaginary: Array, row: Array, waves: Array) -> None:
+    """Set the parts of rowᴴa. Each column of `waves` holds an a: its real, then imaginary parts."""
+    n = len(row)
+    for g in range(len(real)):
+        real[g] = imaginary[g] = 0
+    for i in range(n):
+        x, y, cosines, sines = row[i].real, row[i].imag, waves[i], waves[n + i]
+        for g in range(len(real)):
+            real[g] += x * cosines[g] + y * sines[g]
+            imaginary[g] += x * sines[g] - y * cosines[g]
 
 
 @kernel

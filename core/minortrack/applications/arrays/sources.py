@@ -237,7 +237,9 @@ class _Fit:
         seen, own = vectors.conj() @ basis, duals @ basis.conj()
         powers, axes = np.linalg.eigh(seen.conj().T * (eigenvalues / self._noise - 1) @ seen)
         ratio = 1 + 1 / (np.abs(own @ axes.conj()) ** 2 @ (1 / np.maximum(powers, 1e-6)))
-        if k > rank:  # The eigenvalues that the fit left over are only the lowest of the noise.
+        if k > rank:
+            ratio[ratio.argmin()] = 1 + powers[0]  # All k are independent only if that stands out.
+            # The eigenvalues that the fit left over are only the lowest of the noise.
             others = eigenvalues[: n - rank].sum() / self._noise - ratio
             ratio = ratio * (n - rank - 1) / np.maximum(others, n - rank - 1)
         ratio = np.maximum(ratio, 1)

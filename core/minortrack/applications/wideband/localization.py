@@ -12,6 +12,7 @@ from minortrack.applications.arrays.geometry import (
     as_positions,
     check_source_count,
 )
+from minortrack.applications.arrays.scanning import scan
 from minortrack.applications.wideband.histogram import DirectionHistogram
 from minortrack.applications.wideband.incoherent_music import refine_jointly
 from minortrack.applications.wideband.spectrogram import spectrogram
@@ -22,6 +23,7 @@ from minortrack.samples import Array
 
 _PERIODS_PER_FRAME = 110  # of the band's top: 32 ms for speech up to 3.5 kHz
 _MAX_WAVELENGTHS = 32
+_GRATING_LOBE = 0.8  # of the main beam's power
 _LEAST_CLARITY = 0.2  # Below this, every bin has more noise than sound, and the votes scatter.
 
 
@@ -49,7 +51,8 @@ def locate(
         In metres.
     n_sources : int, default=1
     band : (float, float), optional
-        In Hz. By default it ends where neighbouring sensors are half a wavelength apart.
+        In Hz. By default it ends where neighbouring sensors are half a wavelength apart, or up to
+        an octave higher on a flat array that still tells all directions apart there.
     speed : float, default=343
         Of the waves, in m/s.
 
@@ -106,13 +109,14 @@ def choose_band(
     if band is None:
         distinct = np.unique(seconds, axis=0)
         spacing = np.median(KDTree(distinct).query(distinct, k=2)[0][:, 1])
-        high = min(0.5 / spacing, 8 / crossing, 0.45 * sample_rate)
+        most = min(8 / crossing, 0.45 * sample_rate)
+        high = min(0.5 / spacing, most)
         if high < max(sample_rate / 1000, min(50, sample_rate / 100)):
             raise ValueError(
                 f"sensors so far apart can use only frequencies below {high:.3g} Hz; are the "
                 "positions in metres? If so, give a band or lower the sample rate"
             )
-        return high / 20, high
+        return high / 20, max(high, _unambiguous(seconds, min(2 * high, most)))
     if np.shape(band) != (2,):
         raise ValueError(f"band must be two frequencies in Hz, low and high; got {band!r}")
     low, high = band
@@ -127,3 +131,19 @@ def choose_band(
             f"is {_MAX_WAVELENGTHS}; lower the band, or check that the positions are in metres"
         )
     return low, high
+
+
+def _unambiguous(seconds: Array, most: float) -> float:
+    """The highest frequency, up to `most`, at which the array's pattern has no grating lobe."""
+    geometry = ArrayGeometry(as_positions(seconds * most))
+    if geometry.rank == 3:  # A solid array's pattern is too large to search.
+        return 0.0
+    # Two directions differ by a vector of length up to 2.
+    reach = int(20 * geometry.aperture) + 1
+    nodes = np.indices((2 * reach + 1,) * geometry.rank).reshape(geometry.rank, -1)
+    offsets = (nodes - reach) * (2 / reach)
+    ones = np.ones((1, len(seconds)), complex)
+    pattern = scan(geometry.coordinates, ones, offsets) / len(seconds)
+    lengths = np.linalg.norm(offsets, axis=0)
+    is_lobe = (pattern > _GRATING_LOBE) & (lengths * geometry.aperture > 0.5)  # past the main one
+    return float(most * (lengths[is_lobe] / 2 - 1 / reach).min(initial=1))

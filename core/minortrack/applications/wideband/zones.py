@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import gammainccinv
 
 from minortrack.applications.arrays.geometry import ArrayGeometry
-from minortrack.applications.arrays.refinement import refine_peak, row, steer, subspace_fit
+from minortrack.applications.arrays.refinement import refine_peak, row
+from minortrack.applications.arrays.scanning import form_beams, phasor
 from minortrack.numerics.jit import kernel, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array
@@ -39,10 +40,10 @@ def cast_votes(spectra: Array, first_bin: int, top_bin: float, geometry: ArrayGe
     """
     spectra = np.ascontiguousarray(spectra)
     waves, power, moment = _windowed(spectra)
-    fresh, slopes = waves[:, ZONE_FRAMES:], (spectra[:-2] - spectra[2:])[:, ZONE_FRAMES:] / 4
+    fresh, slopes = waves[:, ZONE_FRAMES:], (spectra[:-2] - spectra[2:])[:, ZONE_FRAMES:]
     conjugates = fresh.conj()
     covariances = fresh.mT @ conjugates
-    covariances[_has_leaked(covariances, slopes.mT @ conjugates)] = 0
+    covariances[_has_leaked(covariances, slopes.mT @ conjugates / 4)] = 0
     clarity = _clarity(covariances, fresh.shape[1])
     lag = ZONE_FRAMES // ZONE_HOP
     here, before, moment = power[:, lag:], power[:, :-lag], moment[:, lag:]
@@ -133,18 +134,17 @@ def _search_zones(
     """Each zone's best direction, and the share of its power that a wave from there explains."""
     n = len(points)
     directions, explained = np.empty((len(corners), 3)), np.empty(len(corners))
-    responses = np.empty((len(starts), n), np.complex128)
+    responses, work = np.empty((2 * n, len(starts))), np.empty((2, len(starts)))
     response, basis = np.empty(n, np.complex128), np.empty((1, 1, n), np.complex128)
     scaled = np.empty((n, 3))
     for c in range(len(corners)):
         f, t = corners[c, 0], corners[c, 1]
         _scale(scaled, points, frequency[c])
         if c == 0 or f != corners[c - 1, 0]:
-            for g in range(len(starts)):
-                steer(responses[g], scaled, row(starts, g))
+            _steer(responses, scaled, starts)
         zone = waves[f, t : t + ZONE_FRAMES]
         dominance = _principal_wave(basis[0, 0], zone, power[c], response)
-        start = row(starts, _best_row(basis, responses))
+        start = row(starts, _nearest(basis[0, 0], responses, work))
         u, fit = refine_peak(scaled, basis, start, 0.5 * beam, 0.05 * beam, response)
         directions[c, 0], directions[c, 1], directions[c, 2] = u
         explained[c] = dominance * fit
@@ -186,10 +186,22 @@ def _principal_wave(wave: Array, zone: Array, power: float, work: Array) -> floa
 
 
 @step
-def _best_row(basis: Array, responses: Array) -> int:
+def _steer(responses: Array, points: Array, starts: Array) -> None:
+    """Each sensor's (row) response to each start: the real parts, then the imaginary ones."""
+    for i in range(len(points)):
+        (x, y, z), cosines, sines = row(points, i), responses[i], responses[len(points) + i]
+        for g in range(len(starts)):
+            cosines[g], sines[g] = phasor(x * starts[g, 0] + y * starts[g, 1] + z * starts[g, 2])
+
+
+@step
+def _nearest(wave: Array, responses: Array, work: Array) -> int:
+    """The column of `responses` that is most like the wave."""
+    real, imaginary = work[0], work[1]
+    form_beams(real, imaginary, wave, responses)
     best, best_fit = 0, 0.0
-    for g in range(len(responses)):
-        fit = subspace_fit(basis, responses[g])
+    for g in range(len(real)):
+        fit = real[g] * real[g] + imaginary[g] * imaginary[g]
         if fit > best_fit:
             best, best_fit = g, fit
     return best
