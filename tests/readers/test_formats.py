@@ -409,6 +409,16 @@ def test_a_file_that_grows_after_its_check_gives_only_checked_rows(
     assert_array_equal(np.vstack([batch.rows for batch in opened.batches()]), ROWS)
 
 
+@pytest.mark.parametrize("room", [0, 1 << 30])
+@pytest.mark.parametrize("last", ["[1, 2, 1e200]", '[1, 2, "high"]', "[1, 2"])
+def test_a_check_finds_a_bad_last_row(tmp_path, monkeypatch, small_head, room, last):
+    monkeypatch.setattr(profile, "MOST_KEPT", room)
+    (tmp_path / "a.jsonl").write_text(ARRAYS + last)
+    opened = Recording(tmp_path / "a.jsonl")
+    with pytest.raises(ReadError, match="line 51"):
+        opened.check()
+
+
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(source, "CHUNK_BYTES", 20_000)
     monkeypatch.setattr(profile, "HEAD_BYTES", 0)

@@ -49,6 +49,8 @@ def spelled(layout, shift=0):
         wide(TIMES.astype(int) * 1000, "at"),
         wide(TIMES.astype(int) * 10**9),
         wide(TIMES / 86400 + 25569),
+        wide(spelled("45365;%T"), "Date;Time"),
+        wide([f"45365;{share}" for share in TIMES / 86400 % 1], "Date;Time"),
         wide(TIMES / 86400 + 719529),  # MATLAB's datenum
         wide(spelled("%F %T", 7200), "Date Time, GMT+02:00"),
         wide(spelled("%Y;%m;%d;%H;%M;0.0"), "year;month;day;hour;minute;second"),
@@ -160,8 +162,9 @@ def test_a_clock_that_steps_back_is_no_ring_buffer(read, stamps):
         ("year;month;day;hour;minute", "%Y;%m;%d;%H;%M", ";;;%H;%M"),
     ],
 )
-@pytest.mark.parametrize("dated_rows", [(0, 20), (0,)], ids=["each day", "once"])
-def test_a_date_holds_for_the_rows_below_it(read, small_head, name, dated, undated, dated_rows):
+@pytest.mark.parametrize("dated_rows", [(0, 20), (0,), (20,)], ids=["each day", "once", "late"])
+def test_a_date_holds_for_the_rows_below_it(read, monkeypatch, name, dated, undated, dated_rows):
+    monkeypatch.setattr(source, "CHUNK_BYTES", 900)
     layouts = (dated if i in dated_rows else undated for i in range(N))
     stamps = [spelled(layout, 12 * 3600)[i] for i, layout in enumerate(layouts)]
     result = read(wide(stamps, name), timezone="Europe/Berlin")
@@ -304,6 +307,7 @@ def test_a_live_long_table(tmp_path, monkeypatch):
         (long("tag,value\n", "{tag},{v}"), "row for each tag need a column of times"),
         (long("time,tag,value\n", "{t},{tag},{v}", layout="%F"), "no interval; give --period"),
         (long("time,value,quality\n", "{t},{v},192"), "no column names the tag"),
+        (HISTORIAN.replace(",192", ",Good").replace(",26.12", ",about 26"), "'about 26' is not"),
         (HISTORIAN + "flow,soon,1,192\n", "line 122 has no time"),
     ],
 )

@@ -22,7 +22,7 @@ def find_header(layout: Layout, is_first_line: bool | None) -> tuple[int, Row]:
         offered = [n for n in offered[-4:] if not {"=", ":"}.intersection(above[n].split())]
     fitting = {n: names for n in offered if (names := _as_names(above[n], layout))}
 
-    def merit(n: int) -> tuple[bool, int, bool, int]:
+    def merit(n: int) -> tuple[int, ...]:
         """Names are neither units nor groups. They differ, often include a time, and are long."""
         names = fitting[n]
         are_units = n - 1 in fitting and width > 1 and all(re.fullmatch(_UNIT, c) for c in names)
@@ -30,7 +30,8 @@ def find_header(layout: Layout, is_first_line: bool | None) -> tuple[int, Row]:
         words = {c for c in names[:width] if not (c in MISSING or is_number(c) or is_stamp(c))}
         has_time = any(is_time_name(name) and len(name) > 3 for name in names)
         are_brief = mostly(re.compile(rf"{_UNIT}|\D{{,4}}").fullmatch, names)
-        return not (are_units or are_groups), 2 * len(words) + has_time * width, not are_brief, n
+        count, fits = len(words) + has_time * width // 2, len(names) == width
+        return not are_units, not are_groups, count, has_time, fits, not are_brief, n
 
     if fitting:
         return (best := max(fitting, key=merit)), fitting[best]

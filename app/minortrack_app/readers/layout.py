@@ -123,7 +123,9 @@ class Layout:
             for j, cells in enumerate(columns)
             if mostly(is_number, cells)
         }
-        self._is_dated = 0 not in self.numeric and mostly(is_stamp, columns[0])
+        dated = (j for j, c in enumerate(columns) if j not in self.numeric and mostly(is_stamp, c))
+        self._date = next(dated, None)
+        self._is_dated = self._date == 0
         self._has_labels = not (self._is_dated or 0 in self.numeric)
         # "Max" may be a label like the others, whereas any word stands out among dates.
         words = _TOTAL if self._has_labels else f"{_TOTAL}|{_STATISTIC}"
@@ -140,7 +142,8 @@ class Layout:
         begins_so = row[0] in self._missing or re.search(r"(?i)\d|^[+-]?inf(inity)?$", row[0])
         if 2 * len(row) <= self.width or not (begins_so or self._has_labels):
             return False
-        if self._is_dated and row[0][:1].isdigit() and is_stamp(row[0]) and len(row) == self.width:
+        date = row[self._date] if self._date is not None and len(row) == self.width else ""
+        if date[:1].isdigit() and is_stamp(date):
             return True
         words = len(self._words(row))
         values = sum(bool(row[j].strip("-")) for j in self.numeric if j < len(row)) - words

@@ -1,6 +1,6 @@
 """A file's channels and samples, and a count of all that was left out."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -19,7 +19,7 @@ from minortrack_app.readers.channels.pairs import look_like_pairs, pair_up
 from minortrack_app.readers.channels.profile import OnProgress, Profile
 from minortrack_app.readers.channels.roles import EMPTY, TIME, reasons_to_leave_out
 from minortrack_app.readers.channels.tags import find_readings
-from minortrack_app.readers.channels.values import bad_rows, why_bad
+from minortrack_app.readers.channels.values import bad_cells, why_bad
 from minortrack_app.readers.options import ReadError, ReadOptions, quoted
 from minortrack_app.readers.table import Array, Block
 
@@ -169,8 +169,9 @@ class Recording:
     def check(self) -> None:
         """Raise the ReadError that taking all of a file's samples would."""
         self.read_to_end()
-        for _ in () if self.live or self._options.skip_bad_rows else self.batches():
-            pass
+        is_strict = not (self.live or self._options.skip_bad_rows)
+        if is_strict and self._profile.may_have_bad_rows(self._columns):
+            deque(self.batches(), maxlen=0)
 
     def batches(self) -> Iterator[Batch]:
         """The samples, oldest first. The good rows before a bad one come before its error."""
@@ -181,7 +182,9 @@ class Recording:
         else:
             blocks = self._profile.blocks()
         for block in blocks:
-            bad = bad_rows(block, self._columns)
+            bad = np.zeros(len(block), bool)
+            if self._profile.may_have_bad_rows(self._columns):
+                bad = bad_cells(block, self._columns).any(axis=1)
             stop = int(bad.argmax()) if bad.any() and not self._options.skip_bad_rows else len(bad)
             self._count(block, block.places[:stop][bad[:stop]])
             if len(good := block.take(np.flatnonzero(~bad[:stop])) if bad.any() else block):
@@ -210,8 +213,7 @@ class Recording:
             return None
         if (unknown := ~(abs(times) < 1e10)).any():  # such as the year 9999, which stands for none
             self.tally.undated += int(unknown.sum())
-            before = times[unknown.argmin()] if np.isnan(last) else last
-            times = hold(np.where(unknown, np.nan, times), before)
+            times = hold(np.where(unknown, np.nan, times), last)
         self.tally.steps_back += int(np.count_nonzero(np.diff(times, prepend=last) < 0))
         return times if abs(times[0]) < 1e10 else None
 

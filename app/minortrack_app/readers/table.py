@@ -31,7 +31,7 @@ class Block:
     text: dict[int, Any] = field(default_factory=dict)
     """The columns that came as strings or timestamps, as Arrow arrays."""
     words: dict[int, Array] = field(default_factory=dict)
-    """By column, a mask of the cells that are not missing, yet hold no number that can be used."""
+    """For each of those, a mask of the cells that are neither a number nor missing."""
     faults: dict[int, str] = field(default_factory=dict)
     """Why a row could not be split into cells, by its place."""
     skipped: list[tuple[str, int]] = field(default_factory=list)

@@ -24,11 +24,10 @@ def open_audio(path: Path, options: ReadOptions) -> Table:
         def seekable(self) -> bool:
             return False  # seeking fails in a FLAC file that does not state its length
 
-    file = Stream(os.open(path, os.O_RDONLY))  # or the library would go by the file's name
-    kind = f"{file.format} at {file.samplerate} Hz"
-    return _table(
-        kind, file.channels, lambda _, n: file.read(n), float(file.samplerate), file.frames
-    )
+    with path.open("rb") as raw:  # by its descriptor, or the library would go by its name
+        file = Stream(os.dup(raw.fileno()))
+    kind, rate = f"{file.format} at {file.samplerate} Hz", float(file.samplerate)
+    return _table(kind, file.channels, lambda _, count: file.read(count), rate, file.frames)
 
 
 def open_raw(path: Path, options: ReadOptions) -> Table:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
+from functools import partial
 from itertools import permutations
 from typing import Any
 
@@ -44,8 +45,8 @@ class Clock:
         last = np.nan
         for block in blocks:
             seconds, midnight, offset = self.read(block) if len(block) else Moments(np.zeros(0))
-            if np.isnan(midnight).any():
-                days = _DAY * np.cumsum(np.diff(seconds, prepend=last % _DAY) < -0.75 * _DAY)
+            if np.isnan(midnight).any():  # a long step back in the time of day begins the next day
+                days = _DAY * np.cumsum(np.diff(seconds, prepend=last % _DAY) < -_DAY / 4)
                 midnight = hold(midnight - days, last // _DAY * _DAY) + days
             wall = midnight + seconds
             last = next((time for time in wall[::-1] if not np.isnan(time)), last)
@@ -55,15 +56,20 @@ class Clock:
     def seconds(self, block: Block) -> Array:
         return np.asarray(next(self.date([block])).times)
 
+    def midnights(self, block: Block) -> Any:
+        seconds, midnight, _ = self.read(block)
+        return (midnight + seconds) // _DAY * _DAY
+
     def describe(self) -> str:
         zoned = f"{self.zone} where no zone is given (--timezone)" if self.zone else ""
         return f"not used: {self.flaw}" if self.flaw else self.note + zoned
 
 
-def hold(values: Array, before: float) -> Array:
-    """Each NaN replaced by the last number above it, or by `before` if there is none."""
-    latest = np.maximum.accumulate(~np.isnan(values) * np.arange(1, len(values) + 1))
-    return np.asarray(np.append(before, values)[latest])
+def hold(values: Array, before: float = np.nan) -> Array:
+    """Each NaN replaced by the last number above it, or else by `before`, or the first below."""
+    is_known = ~np.isnan(values := np.append(before, values))
+    latest = np.maximum.accumulate(is_known * np.arange(len(values)))
+    return np.asarray(values[np.maximum(latest, is_known.argmax())][1:])
 
 
 def find_clock(profile: Profile, reasons: Reasons, options: ReadOptions) -> Clock | None:
@@ -81,16 +87,19 @@ def find_clock(profile: Profile, reasons: Reasons, options: ReadOptions) -> Cloc
 def _candidates(profile: Profile, reasons: Reasons, options: ReadOptions) -> Iterator[Clock]:
     """Each column of time, each two side by side, a date in parts, and a waveform's timing."""
     columns = [j for j, reason in reasons.items() if reason == TIME][:4]
-    singles = [_from_column(j, profile, options) for j in columns]
-    yield from singles
-    for i, j in permutations(columns, 2):
-        if abs(i - j) == 1 and j in profile.sample.text:
+    singles = {j: _from_column(j, profile, options) for j in columns}
+    yield from singles.values()
+    for i, j in (pair for pair in permutations(columns, 2) if abs(pair[0] - pair[1]) == 1):
+        if not singles[i].columns and not profile.high[j] >= 1:  # a count of days, and a time
+            yield replace(singles[i], read=partial(_on_day, singles[i], j))
+        elif j in profile.sample.text:
             yield _from_stamps([i, j], profile, options)
     parts = {unit: j for unit, j in date_parts(profile).items() if j in reasons}
     if {"year", "day"} <= parts.keys():
         yield _from_parts(parts, None, profile, options)
     elif "hour" in parts:
-        yield from (_from_parts(parts, day, profile, options) for day in singles if day.is_calendar)
+        days = (day for day in singles.values() if day.is_calendar)
+        yield from (_from_parts(parts, day, profile, options) for day in days)
     if (start := profile.table.start) and (rate := profile.table.sample_rate):
         note, origin = "from the waveform's start and rate", start.timestamp()
         yield Clock(lambda block: Moments(origin + (block.places - 1) / rate), note=note)
@@ -127,6 +136,14 @@ def _epoch_of_days(days: Array, name: str) -> int | None:
     return None
 
 
+def _on_day(day: Clock, j: int, block: Block) -> Moments:
+    """A time of day is spelled out, or is a share of the day, as in a spreadsheet."""
+    seconds = np.round(block.values[:, j].real * _DAY, 3)
+    if j in block.text:
+        seconds = np.fmax(seconds, dates.read_stamps(block.text[j], None).seconds % _DAY)
+    return Moments(seconds, day.midnights(block))
+
+
 def _from_stamps(columns: Sequence[int], profile: Profile, options: ReadOptions) -> Clock:
     """A column of dates, of times of day or of both, or one of each."""
     zone, cells = _zone(columns, profile, options), profile.sample.text.get(columns[0])
@@ -153,8 +170,7 @@ def _from_parts(
     def read(block: Block) -> Moments:
         part: dict[str, Any] = {unit: block.values[:, j].real for unit, j in parts.items()}
         if day:
-            date = day.read(block)
-            midnight = (date.midnight + date.seconds) // _DAY * _DAY
+            midnight = day.midnights(block)
         else:
             years = np.where(part["year"] < 100, (part["year"] + 30) % 100, part["year"] - 1970)
             months = 12 * years + part.get("month", 1) - 1

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from minortrack_app.readers.channels.clock import NO_DATE, Clock
+from minortrack_app.readers.channels.clock import NO_DATE, Clock, hold
 from minortrack_app.readers.channels.names import is_time_name
 from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.table import Block, Spool
@@ -26,7 +26,8 @@ def find_seam(profile: Profile, clock: Clock, is_newest_first: bool) -> int:
     that was set back also steps back once, but its two ends do not meet.
     """
     sign, seams, longest, before = -1 if is_newest_first else 1, [], 0.0, np.nan
-    closing = sign * (clock.seconds(profile.sample)[0] - clock.seconds(profile.last)[-1])
+    first, last = (hold(clock.seconds(block)) for block in (profile.sample, profile.last))
+    closing = sign * (first[0] - last[-1])
     for block in clock.date(profile.blocks()) if closing >= 0 and clock.flaw != NO_DATE else ():
         is_known = ~np.isnan(block.times)
         steps = sign * np.diff(times := np.append(before, block.times[is_known]))

@@ -28,10 +28,10 @@ class Profile:
 
     def __init__(self, open_table: Callable[[], Table], options: ReadOptions) -> None:
         self._open, self._options, self.table = open_table, options, (table := open_table())
-        self.rows, self.is_whole, self.codes = 0, False, Codes(width := len(table.names))
+        self.rows, self.is_whole, self._has_faults, width = 0, False, False, len(table.names)
         self.numbers, self.words = np.zeros((2, width), int)
         self.low, self.high = np.full((2, width), np.nan)
-        self._rest, head = self._gather(), []
+        self.codes, self._rest, head = Codes(width), self._gather(), []
         for block in self._rest:
             head.append(block)
             if self.rows and (table.live or 8 * self.rows * width > HEAD_BYTES):
@@ -66,6 +66,10 @@ class Profile:
                 spool.append(block)
         self._at_hand = spool if spool.size < room else None
 
+    def may_have_bad_rows(self, columns: list[int]) -> bool:
+        is_huge = np.fmax(-self.low[columns], self.high[columns]) > MAX_MAGNITUDE
+        return bool(self._has_faults or self.words[columns].any() or is_huge.any())
+
     def _gather(self) -> Iterator[Block]:
         yield from map(self._add, self._read(self.table))
         self.is_whole = True
@@ -75,6 +79,7 @@ class Profile:
         return as_numbers(blocks, len(table.names), self._options.missing)
 
     def _add(self, block: Block) -> Block:
+        self._has_faults |= bool(block.faults)
         if not len(block):
             return block
         self.rows, self.last = self.rows + len(block), block
@@ -88,10 +93,8 @@ class Profile:
             self.numbers[j] += len(column) - gaps
             self.words[j] += np.count_nonzero(block.words[j]) if j in block.words else 0
             self.low[j], self.high[j] = np.fmin(self.low[j], low), np.fmax(self.high[j], high)
-            if max(-low, high) > MAX_MAGNITUDE:
-                block.words[j] = block.words.get(j, False) | (abs(column) > MAX_MAGNITUDE)
             has_code = seeks_codes and self.codes.add(j, column, low, high)
-            may_be_quoted |= j not in block.text and bool(gaps or has_code or j in block.words)
+            may_be_quoted |= j not in block.text and bool(gaps or has_code)
         if not may_be_quoted:
             block.split_line = None  # it holds the block's text, which would double the spool
         return block

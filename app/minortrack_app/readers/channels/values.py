@@ -83,18 +83,18 @@ class Codes:
         return found
 
 
-def bad_rows(block: Block, columns: Sequence[int]) -> Array:
-    """A mask of the rows that no model can take."""
-    masks = [block.words[j] for j in columns if j in block.words]
-    return np.asarray(np.any([np.isin(block.places, [*block.faults]), *masks], axis=0))
+def bad_cells(block: Block, columns: Sequence[int]) -> Array:
+    """A mask of (rows, columns), of the cells that no model can take."""
+    is_bad = abs(block.values) > MAX_MAGNITUDE
+    is_bad[np.isin(block.places, [*block.faults])] = True
+    return np.transpose([is_bad[:, j] | block.words.get(j, False) for j in columns])
 
 
 def why_bad(block: Block, row: int, columns: Sequence[int], names: Sequence[str]) -> str:
     """The words that follow a bad row's line number."""
     if fault := block.faults.get(block.places[row]):
         return f" {fault}; mend it, or use --skip-bad-rows"
-    columns = [j for j in columns if j in block.words]
-    bad = np.transpose([block.words[j] for j in columns])
+    bad = bad_cells(block, columns)
     j = columns[bad[row].argmax()]
     cell, value = block.cell(row, j), block.values[row, j]
     cures = ["--exclude to leave the column out"]
