@@ -164,6 +164,10 @@ def test_a_change_inside_the_warm_up_is_reported_and_fails_the_run(run, plant):
     first = report["alarms"][0]
     assert (first["in_warmup"], first["suspect"]) == (True, "flow_b")
     assert first["from"] == pytest.approx(202, abs=10)
+    for law in report["laws"]:  # They are those of the rows before it.
+        weights = [law["terms"].get(name, 0) for name in plant.channels]
+        assert abs(np.mean(plant.rows[:1500] @ weights) - law["constant"]) < law["deviation"] / 2
+    assert len(first["laws"]) == len(report["laws"]) == 2
     text = run("analyze", path).out
     assert f"A change began inside the warm-up, at line {first['from']}" in text
     assert "0 samples in alarm" not in text

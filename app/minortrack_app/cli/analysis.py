@@ -96,7 +96,7 @@ class Analysis:
         events = self._pipeline.learn_baseline(rows)
         if self._normal is not None:
             self._normal.add(np.arange(len(rows)), rows)
-            self._normal.settle(events)
+            self._normal.settle(events, len(rows))
         return events
 
     def update(self, batch: Batch) -> Iterator[Results]:
@@ -120,7 +120,8 @@ class Analysis:
                 self._normal.add(samples, batch.rows[samples - before], is_off)
             yield Results(batch, samples - before, samples, output.values)
         if self._normal is not None and (pipeline.monitor is None or pipeline.monitor.is_ready_):
-            self._normal.settle(self._events.events, pipeline.n_samples - LOOKBACK * config.hop)
+            unsure = pipeline.n_samples - LOOKBACK * config.hop
+            self._normal.settle(self._events.events, self._first_watched, unsure)
         if len(self._places) > len(kept := self._events.events):
             self._places = {event["id"]: self._places[event["id"]] for event in kept}
 
@@ -134,6 +135,10 @@ class Analysis:
                 yield from map(self._with_reconciled, waiting)
                 waiting = []
         yield from map(self._with_reconciled, waiting)
+
+    @property
+    def _first_watched(self) -> int:
+        return int(self._pipeline.config.last_sample_of(self._warmup))
 
     def _with_reconciled(self, results: Results) -> Results:
         rows = results.batch.rows[results.indices]
@@ -159,7 +164,7 @@ class Analysis:
     def _laws(self) -> Mapping[str, Any]:
         """Those of the normal rows, or None with one channel, too many, or too few rows."""
         if self._normal is not None:
-            self._normal.settle(self._events.events)
+            self._normal.settle(self._events.events, self._first_watched)
             model, config = self._normal.model, self._pipeline.config
             with suppress(ServiceError):
                 moments = (
@@ -170,7 +175,7 @@ class Analysis:
 
     def report(self) -> dict[str, Any]:
         pipeline, log = self._pipeline, self._events
-        first_watched = pipeline.config.last_sample_of(self._warmup)
+        first_watched = self._first_watched
         alarms = [
             {**event, **self._places[event["id"]], "in_warmup": event["start"] < first_watched}
             for event in sorted(log.events, key=lambda event: (event["start"], event["signal"]))

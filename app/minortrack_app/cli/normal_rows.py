@@ -30,7 +30,9 @@ class NormalRows:
         if len(samples):
             self._waiting.append((samples, rows, np.broadcast_to(is_off_baseline, len(rows))))
 
-    def settle(self, events: Sequence[Episode], before: float = math.inf) -> None:
+    def settle(
+        self, events: Sequence[Episode], first_watched: float, before: float = math.inf
+    ) -> None:
         """Learn the waiting rows that end before a sample, but for stuck ones and these events."""
         ready = []
         while self._waiting and self._waiting[0][0][-1] < before:
@@ -40,7 +42,9 @@ class NormalRows:
         samples, rows, is_off_baseline = map(np.concatenate, zip(*ready, strict=True))
         # A law that broke for good is still broken after its event, until the baseline holds again.
         lasting = [e["start"] for e in events if e["outcome"] == "persisted" and e["laws"]]
-        is_changed = is_off_baseline & (samples >= min(lasting, default=math.inf))
+        broken = min(lasting, default=math.inf)
+        # If it broke in the warm-up, the baseline has learned the fault and cannot tell.
+        is_changed = (is_off_baseline | (broken < first_watched)) & (samples >= broken)
         is_normal = ~is_changed & ~find_stuck(rows)
         for event in events:
             first, last = np.searchsorted(samples, [event["start"], event["end"] or math.inf])

@@ -20,6 +20,7 @@ from minortrack.samples import Array
 _NOISE_MARGIN = 9.0
 _WIDEST_MARGIN = 0.25  # of the largest contribution, or a faint fault would name every channel
 _MODEL_MARGIN = 0.02  # of the largest contribution, for the model's own error
+_LEVEL_SHARE = 0.25  # a broken relation lies nearer to a fault's cause than the swings that follow
 
 
 class Blame(NamedTuple):
@@ -69,6 +70,20 @@ def blame_relations(model: Model, X: Array, i: int, tile: Tile, t: int, blame: B
                 factor = system[b, a] / pivot
                 for c in range(a + 1, window + 1):
                     system[b, c] -= factor * system[a, c]
+
+
+@large_step
+def blame_level(model: Model, X: Array, i: int, tile: Tile, t: int, blame: Blame) -> None:
+    """After `blame_relations`, when the level is abnormal: also blame what has left its range.
+
+    Channels that move together break no relation. A lone fault stays first, since Cⱼⱼ ≥ 1.
+    """
+    n = len(blame.contributions)
+    for channel in range(n):
+        j = X.shape[1] - n + channel
+        square = _LEVEL_SHARE * energy(tile.standard[t, j])
+        if square > blame.contributions[channel] and not tile.is_missing[j]:
+            blame.contributions[channel], blame.estimates[channel] = square, model.mean[j]
 
 
 @large_step

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minortrack.covariance import RunningCovariance
+from minortrack.covariance import CentredMoments, RunningCovariance
 from minortrack.monitor.limits import RATES, tail_curves, without_lone_excursion
 from minortrack.monitor.model import Model, Noise, fit_model, new_model
 from minortrack.monitor.parameters import least_vectors
@@ -49,6 +49,11 @@ class Training(NamedTuple):
         missing: Missing = "impute" if self.noise.is_ignored.any() else "error"
         covariance = RunningCovariance(None, scale=True, screen=False, missing=missing)
         return covariance.start(self.filled.shape[1], self.filled.dtype)
+
+    def moments(self, stop: int) -> CentredMoments:
+        """Those of the first vectors."""
+        covariance = self.new_covariance().update(self.filled[:stop])
+        return CentredMoments.of(covariance, self.noise.is_ignored.nonzero()[0])
 
     def fit(self, stop: int | None = None) -> Model:
         """A model of the first vectors, or of all."""

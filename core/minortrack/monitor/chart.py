@@ -182,16 +182,16 @@ def is_superseded(chart: Chart, statistics: Array, sample: int) -> bool:
 
 
 @step
-def advance(chart: Chart, statistics: Array, is_news: bool) -> tuple[float, bool, bool]:
+def advance(chart: Chart, statistics: Array, is_news: bool) -> tuple[float, bool, bool, bool]:
     """Move the averages and the evidence on by one sample.
 
-    Returns the score, whether no view but that of change is raised, and whether the evidence
-    is enough for an event.
+    Returns the score, whether the level view is raised, whether no view but that of change is,
+    and whether the evidence is enough for an event.
     """
     tally, is_alarm = chart.tally[0], len(chart.averages) == N_VIEWS
     most_excess = max(np.sqrt(2 / chart.gain), 2.0)  # so that one spike is little evidence
     level = others = -np.inf
-    is_jump = is_sure = False
+    is_far = is_jump = is_sure = False
     for view in range(len(chart.averages)):
         average, sudden = chart.averages[view], -np.inf
         if is_news:
@@ -208,7 +208,7 @@ def advance(chart: Chart, statistics: Array, is_news: bool) -> tuple[float, bool
             chart.evidence[view] = min(max(evidence, 0.0), chart.enough)
             is_sure |= evidence >= chart.enough
         if view == LEVEL:
-            level, others = average, sudden
+            level, others, is_far = average, sudden, max(average, sudden) > 1
         else:
             is_jump = max(level, others) <= 1 and view == CHANGE
             others = max(others, average, sudden)
@@ -217,7 +217,7 @@ def advance(chart: Chart, statistics: Array, is_news: bool) -> tuple[float, bool
     score = _score(level, others)
     tally.slow_average += (min(score, 1.0) - tally.slow_average) / SLOW_AVERAGE
     tally.caution = max(tally.caution * CAUTION ** (-1 / CAUTION_SAMPLES), 1.0)
-    return max(score, tally.slow_average), is_jump, is_sure and score > 1
+    return max(score, tally.slow_average), is_far, is_jump, is_sure and score > 1
 
 
 @step

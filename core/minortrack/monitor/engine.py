@@ -162,7 +162,8 @@ class Engine:
     def judge(self, signal: Signal, vectors: Array) -> tuple[Array, Array, Array]:
         """Each vector's level and relations statistics, contributions and estimates."""
         weights, typical, *_ = self.calibration
-        return judge_rows(self.charts[signal].model, weights, typical, vectors, self.n_channels)
+        model = self.charts[signal].model
+        return judge_rows(model, weights, typical, vectors, self.n_channels, False)
 
     def state_arrays(self) -> dict[str, Array]:
         watch, sensors = self.watch, self.watch.sensors
@@ -285,7 +286,9 @@ class Engine:
             return []
         last = upset.peak_sample + 1
         rows = vectors[max(upset.start, last - self.watch.adapting.smoothing) : last]
-        _, shares, estimates = judge_rows(upset.before, *self.calibration[:2], rows, len(names))
+        _, shares, estimates = judge_rows(
+            upset.before, *self.calibration[:2], rows, len(names), True
+        )
         contributions = shares.mean(axis=0)
         suspects = find_suspects(contributions)
         estimate, reading = estimates[-1, suspects[0]], rows[-1, suspects[0] - len(names)]
@@ -304,7 +307,7 @@ class Engine:
             suspects=suspects,
             sample=rows[-1].copy(),
             mean=upset.before.mean,
-            baseline=self.baseline.moments,
+            baseline=self.baseline.moments if upset.is_left_out else upset.moments,
         )
         return [event]
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minortrack.monitor.blame import blame_change, blame_relations, new_blame
+from minortrack.monitor.blame import blame_change, blame_level, blame_relations, new_blame
 from minortrack.monitor.calibration import Calibration
 from minortrack.monitor.chart import (
     OPEN,
@@ -104,10 +104,13 @@ def watch_rows(watch: Watch, X: Array, i: int, stop: int, scores: Array) -> tupl
             for k in range(2):
                 chart = frozen if k else adapting
                 was_open = chart.tally[0].phase == OPEN
-                score, is_jump, is_sure = advance(chart, statistics[k], is_news)
+                score, is_far, is_jump, is_sure = advance(chart, statistics[k], is_news)
                 scores[k, i] = score
                 if follow_episode(chart, score, sample) and is_news:
-                    blame_relations(chart.model, X, i, frozen_tile if k else tile, t, blame)
+                    own_tile = frozen_tile if k else tile
+                    blame_relations(chart.model, X, i, own_tile, t, blame)
+                    if is_far:
+                        blame_level(chart.model, X, i, own_tile, t, blame)
                     if is_jump:
                         blame_change(chart.model, X, i, previous, blame)
                     pool_blame(chart, blame, X, i, score, sample)
@@ -128,9 +131,12 @@ def watch_rows(watch: Watch, X: Array, i: int, stop: int, scores: Array) -> tupl
 
 @kernel
 def judge_rows(
-    model: Model, weights: Array, typical: Array, X: Array, n_channels: int
+    model: Model, weights: Array, typical: Array, X: Array, n_channels: int, is_far: bool
 ) -> tuple[Array, Array, Array]:
-    """Each row's level and relations statistics, contributions and estimates."""
+    """Each row's level and relations statistics, contributions and estimates.
+
+    With `is_far`, channels are also blamed for their level.
+    """
     statistics, contributions = (
         empty((len(X), CHANGE), np.float64),
         empty((len(X), n_channels), np.float64),
@@ -143,6 +149,8 @@ def judge_rows(
             i = first + t
             statistics[i, LEVEL], statistics[i, RELATIONS] = _sums(weights, typical, tile, t)
             blame_relations(model, X, i, tile, t, blame)
+            if is_far:
+                blame_level(model, X, i, tile, t, blame)
             for j in range(n_channels):
                 contributions[i, j], estimates[i, j] = blame.contributions[j], blame.estimates[j]
         first += count

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minortrack.covariance import RunningCovariance
+from minortrack.covariance import CentredMoments, RunningCovariance
 from minortrack.covariance.screening import find_stuck
 from minortrack.monitor.calibration import Training, is_too_sparse
 from minortrack.monitor.limits import moving_average
@@ -26,6 +26,7 @@ class Upset(NamedTuple):
     peak: float
     peak_sample: int
     before: Model
+    moments: CentredMoments  # of all the rows before it
     is_left_out: bool = False
 
 
@@ -52,9 +53,9 @@ def screen(vectors: Array, longest_fault: int) -> tuple[Training, Upset | None] 
             break
     longest = min(longest_fault, len(kept) // 3)
     if (upset := _find_upset(warmup)) is not None:
-        start, end, peak, peak_sample, before, _ = upset
+        start, end, peak, peak_sample, before, moments, _ = upset
         ended = None if end is None else int(kept[end])
-        upset = Upset(int(kept[start]), ended, peak, int(kept[peak_sample]), before)
+        upset = Upset(int(kept[start]), ended, peak, int(kept[peak_sample]), before, moments)
         if (end or len(kept)) - start <= longest:
             upset = upset._replace(is_left_out=drop(slice(start, end)))
     elif (early := _find_upset(warmup.reversed())) is not None:
@@ -117,17 +118,19 @@ def _find_glitches(warmup: Training) -> Array:
 
 def _find_upset(warmup: Training) -> Upset | None:
     """The first surprise for a model of the earlier rows, unless the like comes again."""
-    n, d = warmup.vectors.shape
-    highest = None
+    d = warmup.vectors.shape[1]
+    peaks: list[Array] = []
     for _, known, residuals in warmup.look_ahead(4):
         statistics = _sustained(residuals, d)
-        if highest is not None and (statistics > _SURPRISE * highest).any():
+        # The block before may hold the upset's first rows, so it sets no standard.
+        highest = np.max(peaks[:-1] or peaks, axis=0, initial=d)
+        if peaks and (statistics > _SURPRISE * highest).any():
             before = warmup.fit(known)
             later = _sustained(residuals_of(before, warmup.vectors[known:]), d)
             ratios = (later / (_SURPRISE * highest)).max(axis=1)
             if ratios.max() > 1:
-                return _extent(ratios, known, before, n)
-        highest = np.maximum(statistics.max(axis=0), d if highest is None else highest)
+                return _extent(ratios, known, before, warmup)
+        peaks.append(statistics.max(axis=0))
     return None
 
 
@@ -138,7 +141,7 @@ def _sustained(residuals: Array, d: int) -> Array:
     return np.asarray(np.exp(np.transpose(averages)))
 
 
-def _extent(ratios: Array, first: int, before: Model, n: int) -> Upset | None:
+def _extent(ratios: Array, first: int, before: Model, warmup: Training) -> Upset | None:
     """The stretch around the ratios above 1, or None if they come in several."""
     high = np.flatnonzero(ratios > 1)
     usual = np.flatnonzero(ratios <= 1 / _SURPRISE)
@@ -147,8 +150,7 @@ def _extent(ratios: Array, first: int, before: Model, n: int) -> Upset | None:
     start = first + max(
         high[0] - 2 * int(1 / _SURPRISE_GAIN), usual[usual < high[0]].max(initial=0)
     )
-    end = first + high[-1] + 1
-    peak = float(_SURPRISE * ratios.max())
-    return Upset(
-        int(start), int(end) if end < n else None, peak, first + int(ratios.argmax()), before
-    )
+    stop = int(first + high[-1] + 1)
+    end = stop if stop < len(warmup.vectors) else None
+    peak, peak_sample = float(_SURPRISE * ratios.max()), first + int(ratios.argmax())
+    return Upset(int(start), end, peak, peak_sample, before, warmup.moments(start))

@@ -106,3 +106,16 @@ def test_an_event_pools_the_evidence_that_one_sample_lacks():
         by_event.append(max(events, key=lambda event: event.peak).suspect == 1)
     assert np.mean(by_sample) < 0.85
     assert np.mean(by_event) >= 0.95
+
+
+@pytest.mark.parametrize("start", [220, 1220])
+def test_channels_that_leave_their_range_together_are_blamed_though_no_relation_breaks(start):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        a, b, c = rng.normal(size=(3, 1500)) * [[2], [3], [1]]
+        a[start:] += 30
+        X = rng.normal(np.column_stack([a + b, a, b, c, b + c]), 0.1)
+        event = max(Monitor().update(X).events, key=lambda event: event.peak)
+        assert event.suspects == (1,)
+        assert event.reading > 20
+        assert event.estimate == pytest.approx(0, abs=2)

@@ -192,3 +192,11 @@ def test_a_missing_value_is_refused_by_default_and_changes_nothing():
     with pytest.raises(SampleError, match='missing="impute"'):
         monitor.update([np.zeros(8), np.full(8, np.nan)])
     assert monitor.warmup_remaining_ == 400
+
+
+def test_a_step_is_found_wherever_it_falls_among_the_blocks():
+    for start in range(200, 225):
+        X = np.random.default_rng(start).normal(size=(500, 5))
+        X[start:, 1] += 12
+        [event] = Monitor().update(X).events
+        assert event.start == pytest.approx(start, abs=3)
