@@ -15,8 +15,6 @@ from minortrack_app.streams.state import bearings
 from minortrack_app.streams.state.recordings import recording_bytes
 from minortrack_client.wire import ServiceError
 
-BATCH_SECONDS = 0.03
-"""The estimated work of the frames that are stored and learned together."""
 SMALL_BYTES = 8 * MB
 """Jobs that need less memory than this count as part of the server's base."""
 

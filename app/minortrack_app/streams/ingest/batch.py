@@ -17,7 +17,6 @@ from minortrack_app.pipeline.config import StreamConfig
 from minortrack_app.pipeline.models import Output
 from minortrack_app.streams.ingest.decoding import decode_frame, first_config, wider_config
 from minortrack_app.streams.ingest.sender import Frame, Reply, Sender, refusal
-from minortrack_app.streams.limits import BATCH_SECONDS
 from minortrack_app.streams.memory import Memory
 from minortrack_app.streams.resources import Resources
 from minortrack_app.streams.state.repeats import Fingerprint, fingerprint
@@ -35,7 +34,7 @@ _SMALL_FRAME_BYTES = 2**18
 
 
 class FrameBatch:
-    """As many waiting frames as make a few milliseconds of work. Only `commit` changes anything."""
+    """As many waiting frames as make one short turn of work. Only `commit` changes anything."""
 
     def __init__(self, replica: Replica, waiting: list[tuple[Sender, list[Frame]]]) -> None:
         self.has_refusals = False
@@ -53,6 +52,7 @@ class FrameBatch:
         self._array_replies: list[Reply] = []
         self._size = 0
         self._seconds = 0.0
+        self._most_seconds = replica.batch_seconds
         self._outcomes: list[tuple[Sender, list[Reply] | ServiceError]] = []
         for sender, frames in waiting:
             try:
@@ -222,7 +222,7 @@ class FrameBatch:
                 reply[name] = values[own]
 
     def _is_full(self) -> bool:
-        is_long = self._seconds >= BATCH_SECONDS or self._size >= _MOST_BYTES
+        is_long = self._seconds >= self._most_seconds or self._size >= _MOST_BYTES
         return is_long or self._wider_config is not None
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import time
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
@@ -28,7 +29,8 @@ T = TypeVar("T")
 
 _INLINE_SECONDS = 3e-4  # Less work than this is not worth a trip to a thread.
 _INLINE_LAW_SECONDS = 0.03  # A stream searches for its laws once, so that may take longer.
-_BRIEF_SECONDS = 2 * limits.BATCH_SECONDS  # Longer work does not reserve a core.
+_SHORT_BATCH_SECONDS, _LONG_BATCH_SECONDS = 0.005, 0.03
+_BRIEF_SECONDS = 2 * _LONG_BATCH_SECONDS  # Longer work does not reserve a core.
 
 
 class Replica:
@@ -79,6 +81,7 @@ class Replica:
         self._lock = asyncio.Lock()  # It guards the state.
         self._last_good = 0
         self._own_last = 0
+        self._last_asked = -math.inf
         self.is_saving = False
         """Whether it is writing out a checkpoint, and not still waiting for a query to end."""
         self.is_void = False
@@ -91,6 +94,13 @@ class Replica:
     @property
     def is_busy(self) -> bool:
         return self._lock.locked()
+
+    @property
+    def batch_seconds(self) -> float:
+        """The work that a batch may hold. It is less while queries or other streams would wait."""
+        is_asked = time.monotonic() < self._last_asked + _LONG_BATCH_SECONDS
+        is_wanted = is_asked or self.resources.cores.locked()
+        return _SHORT_BATCH_SECONDS if is_wanted else _LONG_BATCH_SECONDS
 
     async def open(self) -> None:
         """Claim memory, and load the state. `close` gives the memory back."""
@@ -158,7 +168,7 @@ class Replica:
     async def look(self, glance: Callable[[Self], T]) -> T:
         """A quick look, which a quarantined stream also allows."""
         async with self._lock:
-            self._check_not_void()
+            self._admit_question()
             return glance(self)
 
     async def query(
@@ -171,7 +181,7 @@ class Replica:
         """
 
         def ask() -> T:
-            self._check_not_void()
+            self._admit_question()
             self.check_health()
             return question(self)
 
@@ -246,6 +256,10 @@ class Replica:
             salvage |= {f"entry/{sequence}": data for sequence, data in entries[len(usable) :]}
             after = entries[-1].sequence
         return await good._in_thread(self.budget.job_memory, snapshot.dump, good.state, salvage)
+
+    def _admit_question(self) -> None:
+        self._check_not_void()
+        self._last_asked = time.monotonic()
 
     def _check_not_void(self) -> None:
         if self.is_void:
