@@ -1,5 +1,6 @@
 """Reading files beside pandas, and the memory that it takes."""
 
+import json
 import sys
 import tempfile
 import time
@@ -43,7 +44,7 @@ def compare(path, peer):
 def speeds(folder, table, pandas):
     path = write_csv(table, folder / "data")
     yield "CSV", *compare(path, pandas.read_csv)
-    text = write_csv(table[: ROWS // 3], path).read_bytes()
+    text = path.read_bytes()
     path.write_bytes(text.replace(b"\n", b"\r\n"))
     yield "CSV, Windows line ends", *compare(path, pandas.read_csv)
     path.write_bytes(text.replace(b",", b";").replace(b".", b","))
@@ -51,8 +52,16 @@ def speeds(folder, table, pandas):
     yield "Semicolons, decimal commas", *compare(path, read_european)
     path.write_bytes(text.replace(b" ", b"T").replace(b",", b"  "))
     yield "Whitespace", *compare(path, partial(pandas.read_csv, sep=r"\s+"))
-    table[: ROWS // 30].to_pandas().to_json(path, orient="records", lines=True)
-    yield "JSON Lines", *compare(path, partial(pandas.read_json, lines=True))
+    frame = table[: ROWS // 15].to_pandas()
+    rows = frame.to_numpy().tolist()
+    shapes = {
+        "JSON Lines": frame.to_dict("records"),
+        "JSON Lines, nested": [{"time": t, "pump": {"speed": a}, "v": v} for t, a, *v in rows],
+        "JSON Lines, arrays": rows,
+    }
+    for label, records in shapes.items():
+        path.write_text("".join(json.dumps(record) + "\n" for record in records))
+        yield label, *compare(path, partial(pandas.read_json, lines=True))
     pyarrow.parquet.write_table(table[: ROWS // 3], path)
     yield "Parquet", *compare(path, pandas.read_parquet)
 

@@ -2,6 +2,9 @@
 
 import pytest
 
+from minortrack_app.readers import source
+from minortrack_app.readers.channels import profile
+
 
 @pytest.mark.parametrize("raw", ["32767", "I/O Timeout", "#N/A"])
 def test_a_long_run_of_missing_values_is_an_event_that_quotes_them(run, plant, raw):
@@ -14,13 +17,21 @@ def test_a_long_run_of_missing_values_is_an_event_that_quotes_them(run, plant, r
     assert f"the file says '{raw}'" in run("analyze", path).out
 
 
-def test_a_file_that_is_newest_first_gives_the_same_events(run, plant):
+@pytest.mark.parametrize(
+    "reorder",
+    [lambda rows: rows[::-1], lambda rows: rows[900:] + rows[:900]],
+    ids=["newest", "ring"],
+)
+def test_a_large_file_in_another_order_gives_the_same_events(run, plant, monkeypatch, reorder):
+    monkeypatch.setattr(source, "CHUNK_BYTES", 9000)
+    monkeypatch.setattr(profile, "HEAD_BYTES", 0)
+
     def events(path):
         return [(e["start"], e["when"]) for e in run("analyze", path, "--json").json["alarms"]]
 
     expected = events(plant.path)
     assert expected
-    assert events(plant.save([plant.lines[0], *plant.lines[:0:-1]])) == expected
+    assert events(plant.save([plant.lines[0], *reorder(plant.lines[1:])])) == expected
 
 
 def test_names_that_are_numbers_do_not_read_as_numbers_in_an_equation(run, plant):

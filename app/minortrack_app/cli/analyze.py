@@ -62,10 +62,8 @@ def analyze(
         model = replace(model, monitor=True)
     if plot:
         from minortrack_app.cli.plot import Plot
-    with reading.open_whole(file, to_end=bool(plot)) as recording, ExitStack() as stack:
-        if may_be_a_row_per_sensor(recording) and not (reading.columns or model.window):
-            raise only_channel(recording)
-        _check_size(recording, model)
+
+    def run(recording: "Recording", stack: ExitStack) -> findings.Report:
         config = model.config(recording)
         reconciles = bool(output) and config["monitor"] is not None and config["dim"] > 1
         _compile(config, reconciles)
@@ -94,6 +92,17 @@ def analyze(
         report = analysis.report()
         if plot:
             picture.save(plot, file.name, report)
+        return report
+
+    with reading.open_whole(file, to_end=bool(plot)) as recording:
+        if may_be_a_row_per_sensor(recording) and not (reading.columns or model.window):
+            raise only_channel(recording)
+        _check_size(recording, model)
+        seam = None
+        while seam != recording.seam:  # only its end shows that a large file is a ring buffer
+            with ExitStack() as stack:
+                seam, report = recording.seam, run(recording, stack)
+            recording.read_to_end()
     if as_json:
         print_json({**report, "input": summarize(recording)})
     else:

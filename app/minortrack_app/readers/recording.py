@@ -182,7 +182,7 @@ class Recording:
         else:
             blocks = self._profile.blocks()
         for block in blocks:
-            bad = np.zeros(len(block), bool)
+            bad: Any = np.zeros(len(block), bool)
             if self._profile.may_have_bad_rows(self._columns):
                 bad = bad_cells(block, self._columns).any(axis=1)
             stop = int(bad.argmax()) if bad.any() and not self._options.skip_bad_rows else len(bad)
