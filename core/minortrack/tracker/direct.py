@@ -2,9 +2,6 @@
 
 import math
 
-import numpy as np
-from scipy.linalg import lapack
-
 from minortrack.covariance.state import GAIN, KernelSettings, State
 from minortrack.numerics.jit import large_step, step
 from minortrack.numerics.rows import add_row, dot, dots, energy, weigh_row
@@ -68,7 +65,7 @@ def follow(state: State, settings: KernelSettings, solver: Solver) -> None:
 def converge(state: State, settings: KernelSettings, solver: Solver) -> bool:
     """On a rebuilt C, iterate to convergence after a stride, or else measure the rate of it.
 
-    Returns False if iteration is so slow that `exact_components` must finish the work.
+    Returns False if iteration is so slow that a decomposition must finish the work.
     """
     tally, control = state.tally[0], solver.control[0]
     r, n = len(solver.basis), len(state.inverse)
@@ -122,12 +119,13 @@ def _is_white(state: State, solver: Solver, trace: float, drift: float) -> bool:
     for j in range(n):
         weigh_row(row, 0, state.inverse, j, state.channels, GAIN)
         squares += energy(state.channels[GAIN, j]) * dot(row, 0, row, 0).real
+    rounding = 1e-12 * squares  # beside a far tighter relation, the rest cannot be judged
     for k in range(len(solver.square)):
         eigenvalue = 1 / math.sqrt(solver.square[k, k].real)
         trace, squares = trace - eigenvalue, squares - eigenvalue * eigenvalue
     edge = (1 + math.sqrt(n * tally.total_square_weight) / tally.total_weight) ** 2
     eigenvalue *= 1 + 2 * math.sqrt(drift)  # It is still a mean of eigenvalues that spread so far.
-    return bool(0 < eigenvalue * trace < WHITE_MARGIN * edge * squares)
+    return bool(0 < eigenvalue * trace < WHITE_MARGIN * edge * (squares - rounding))
 
 
 @step
@@ -163,15 +161,3 @@ def _choose_shift(square: Array, trace: float, n: int, unit: float) -> float:
         trace -= eigenvalue
     shift = 2 * trace / (max(n - len(square), 1) * eigenvalue)
     return min(shift, LARGEST_SHIFT) if shift > 0 and eigenvalue * unit < 1 / TIGHT else 0.0
-
-
-def exact_components(state: State, r: int) -> Array:
-    """C's top r eigenvectors, as rows."""
-    n = len(state.inverse)
-    gain = state.channels[GAIN, :n].real
-    C = state.inverse[:, :n] * gain * gain[:, np.newaxis]
-    order = np.argsort(-C.diagonal().real)  # LAPACK keeps its accuracy on a sorted diagonal
-    solve = lapack.zheevr if C.dtype.kind == "c" else lapack.dsyevr
-    vectors = solve(C[order].T[order], range="I", il=n - r + 1, iu=n, lower=True)[1]
-    rows: Array = vectors.T[::-1, np.argsort(order)]
-    return rows

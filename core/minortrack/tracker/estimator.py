@@ -16,7 +16,6 @@ from minortrack.samples import Array, Missing
 from minortrack.tracker import kernel, parameters
 from minortrack.tracker.alignment import Alignment, align, find_ties
 from minortrack.tracker.base import NO_RESIDUALS, BaseTracker
-from minortrack.tracker.direct import exact_components
 from minortrack.tracker.state import Solver, new_solver
 
 
@@ -234,7 +233,8 @@ class MinorTracker(BaseTracker, BaseCovariance):
         solver, outputs, first = self._solver, self._both(rows, outputs), 0
         run = _run_for(rows.dtype)
         while first := run(state, settings, solver, sample, rows, learn, *outputs, first):
-            solver.image[:-1, : rows.shape[1]] = exact_components(state, len(solver.basis))
+            r, n = len(solver.basis), self.n_features_in_
+            solver.image[:r, :n] = decompose(self.covariance_, r)[1]
 
     def _allocate(self) -> None:
         super()._allocate()

@@ -133,7 +133,7 @@ def test_a_complex_source_is_nulled():
 def test_a_stride_ends_on_the_exact_components(eigenvalues, stride, dtype):
     X = gaussian(eigenvalues, 5120 // stride * stride, dtype)
     tracker = MinorTracker(stride=stride).partial_fit(X)
-    assert angles(tracker.components_, naive.naive.minor_components(X, 4)[1]).max() < 0.5
+    assert angles(tracker.components_, naive.minor_components(X, 4)[1]).max() < 0.5
 
 
 @pytest.mark.parametrize("stride", [1, 20])
@@ -157,7 +157,7 @@ def test_an_abrupt_change_is_followed_as_fast_as_by_the_exact_decomposition(stri
 def test_direction_cosines_match_their_definition():
     X = gaussian(SEPARATED, 2000, complex)
     tracker = MinorTracker(method="past").partial_fit(X)
-    vectors = naive.naive.minor_components(X, 4)[1]
+    vectors = naive.minor_components(X, 4)[1]
     reference = naive.noise(np.random.default_rng(1), (4, 8), complex)
     for given, directions in (None, vectors), (1e90 * reference, reference):
         expected = angles(tracker.components_, directions)
@@ -200,3 +200,16 @@ def test_a_stride_that_iteration_cannot_finish_is_exact_however_it_is_framed(met
     residuals = [parts.update(part) for part in np.split(X, [255, 256, 700, 1024])]
     np.testing.assert_array_equal(whole.update(X), np.concatenate(residuals))
     assert subspace_angle(whole.components_, naive.minor_components(X, 4)[1]) < 0.5
+
+
+@both_types
+@pytest.mark.parametrize("sizes", [[0, 1], [1e-9, 1], [1e-8, 1e-4], [1e-4, 1e3]])
+def test_a_stride_is_exact_among_close_eigenvalues_beside_tiny_ones(sizes, dtype):
+    X = gaussian(np.geomspace(1, 2.5, 40), 2560, dtype)
+    X[:, :2] *= sizes
+    tracker = MinorTracker(5, stride=256).partial_fit(X)
+    # A tiny channel is a component by itself, and moves the others by next to nothing.
+    k = sum(size < 1 for size in sizes)
+    values, vectors = naive.minor_components(X[:, k:], 5 - k)
+    assert tracker.eigenvalues_[k:] == pytest.approx(values, rel=1e-3)
+    assert subspace_angle(tracker.components_[k:, k:], vectors) < 1
