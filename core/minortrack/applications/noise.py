@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh, toeplitz
+from scipy.linalg import eigh, eigh_tridiagonal, lapack, toeplitz
 
 from minortrack.samples import Array
 
@@ -16,6 +17,7 @@ MAX_ROUNDS = 60
 """The most decompositions that are spent on one kind of noise."""
 
 _ROUNDS_PER_RANK = 12
+_MANY_CHANNELS = 40  # From here on, it pays to leave out the noise's eigenvectors.
 _FLOOR_STEP = 1.5  # The eigenvalues of coloured noise seldom rise so much from one to the next.
 
 ROUNDING = 1e-13  # relative to the largest eigenvalue
@@ -48,6 +50,10 @@ def split(covariance: Array, n_samples: float, n_signals: int = 0) -> Split:
 
     No more than `n_signals` in white noise is taken at face value.
     """
+    if n_signals and len(covariance) >= _MANY_CHANNELS:
+        parts = _split_leading(covariance, n_samples, n_signals)
+        if parts.rank == n_signals:
+            return parts
     eigenvalues, columns = np.linalg.eigh(covariance)
     n, unit, vectors = len(eigenvalues), eigenvalues[-1] or 1.0, columns.T
     eigenvalues = np.maximum(eigenvalues, ROUNDING * unit)
@@ -99,6 +105,17 @@ def description_length_count(eigenvalues: Array, n_samples: float) -> int:
     return n - 1 - lengths.index(min(lengths))
 
 
+def _split_leading(covariance: Array, n_samples: float, k: int) -> Split:
+    """Every eigenvalue of a complex covariance, but only k vectors, from one tridiagonal form."""
+    n, unit = len(covariance), covariance.trace().real
+    reflectors, diagonal, below, factors, _ = lapack.zhetrd(covariance * (1 / unit), lower=1)
+    columns = eigh_tridiagonal(diagonal, below, select="i", select_range=(n - k, n - 1))[1] + 0j
+    columns[1:] = lapack.zunmqr("L", "N", reflectors[1:, :-1], factors, columns[1:], k)[0]
+    eigenvalues = unit * lapack.dsterf(diagonal, below)[0]
+    eigenvalues = np.maximum(eigenvalues, ROUNDING * eigenvalues[-1])
+    return Split(eigenvalues, columns.T, description_length_count(eigenvalues, n_samples))
+
+
 def _clear_count(eigenvalues: Array, rank: int, n_signals: int) -> int:
     """Take from a count what noise of an unknown colour may have added, down to `n_signals`.
 
@@ -114,12 +131,9 @@ def _clear_count(eigenvalues: Array, rank: int, n_signals: int) -> int:
 
 def _unevenness(eigenvalues: Array) -> list[float]:
     """The log-likelihood that a sample loses if the first 1, 2, … eigenvalues are held equal."""
-    values, losses, total, logarithms = eigenvalues.tolist(), [], 0.0, 0.0
-    for m, eigenvalue in enumerate(values, 1):  # For so few, Python is quicker than numpy.
-        value = max(eigenvalue / (values[-1] or 1.0), ROUNDING)
-        total, logarithms = total + value, logarithms + math.log(value)
-        losses.append(m * math.log(total / m) - logarithms)
-    return losses
+    values = np.maximum(eigenvalues / (eigenvalues[-1] or 1.0), ROUNDING).tolist()
+    sums = zip(accumulate(values), accumulate(map(math.log, values)), strict=True)
+    return [m * math.log(total / m) - logarithms for m, (total, logarithms) in enumerate(sums, 1)]
 
 
 def _information(eigenvalues: Array, n_samples: float, rank: int, n_noise_parameters: int) -> float:

@@ -56,10 +56,8 @@ def is_learnable(state: State, settings: KernelSettings, sample: Array) -> bool:
         tally.n_stuck += 1
         return False
 
-    gate, is_suspect = (
-        IMPULSE_DEVIATIONS**2 / tally.total_weight,
-        tally.n_learned < tally.wary_until,
-    )
+    gate = IMPULSE_DEVIATIONS**2 / tally.total_weight
+    is_suspect = tally.n_learned < tally.wary_until
     for j in vector_columns(sample):
         deviation = load(sample, DEVIATION, j)
         squares = add_energy(zeros(sample), deviation)

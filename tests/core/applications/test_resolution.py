@@ -7,7 +7,7 @@ from scipy.linalg import toeplitz
 from scipy.spatial.distance import pdist, squareform
 
 from benchmarks.directions import errors_of, esprit, root_music
-from minortrack import MinorTracker
+from minortrack import MinorTracker, SignalTracker
 from minortrack.applications import SourceTracks, calibrate_array, count_sources, music
 from minortrack.applications.arrays.scanning import scan
 from tests.core.applications.arrays import complex_noise, line, ring, snapshots, tracked, waves
@@ -155,8 +155,10 @@ def test_two_waves_that_add_up_to_a_source_do_not_replace_it():
 @pytest.mark.parametrize("positions", [line(64), ring(64, 5)])
 def test_a_crowd_of_sources_is_counted(positions):
     truth = np.linspace(40, 140, 20)
-    found = music(tracked(snapshots(positions, truth, n=1000, snr_db=10)), positions)
-    assert_allclose(found.azimuth_deg, truth, atol=0.1)
+    tracker = tracked(1e90 * snapshots(positions, truth, n=1000, snr_db=10))
+    counted, given = music(tracker, positions), music(tracker, positions, 20)
+    assert_allclose(counted.azimuth_deg, truth, atol=0.1)
+    assert_allclose(given.spectrum, counted.spectrum, rtol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -180,6 +182,15 @@ def test_noise_that_no_model_fits_is_not_counted(positions, azimuth, noise):
         tracker = tracked(X + complex_noise(rng, 2000, len(noise)) @ np.linalg.cholesky(noise).T)
         assert count_sources(tracker) == len(azimuth)
         assert_allclose(music(tracker, positions).azimuth_deg, azimuth, atol=1)
+
+
+def test_a_signal_tracker_drops_ghosts_and_finds_echoes_too():
+    positions, rng = line(16), np.random.default_rng(0)
+    signal, noise = complex_noise(rng, 2000, 1), 0.3 * complex_noise(rng, 2000, 16)
+    for gains, n_sources in ([1, 0], 2), ([1, 0.6j], None):
+        tracker = SignalTracker(3).fit(signal * (gains @ waves(positions, [50, 120])) + noise)
+        found = music(tracker, positions, n_sources)
+        assert_allclose(found.azimuth_deg, np.compress(gains, [50, 120]), atol=0.2)
 
 
 def test_every_row_of_a_faint_recording_counts():

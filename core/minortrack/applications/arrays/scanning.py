@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from minortrack.numerics.allocation import empty, zeroed
 from minortrack.numerics.jit import kernel, lean_kernel, step
 from minortrack.samples import Array
 
@@ -22,12 +23,11 @@ def scan(points: Array, rows: Array, places: Array) -> Array:
     `points` is (sensors, axes), in wavelengths, and `places` is (axes, directions).
     """
     n, n_places = len(points), places.shape[1]
-    power = np.empty(n_places)
-    waves, real, imaginary = np.empty((2 * n, _BLOCK)), np.empty(_BLOCK), np.empty(_BLOCK)
+    power: Array = zeroed((n_places,), np.float64)
+    waves = empty((2 * n, _BLOCK), np.float64)
+    real, imaginary = empty((_BLOCK,), np.float64), empty((_BLOCK,), np.float64)
     for first in range(0, n_places, _BLOCK):
         size, total = min(_BLOCK, n_places - first), power[first:]
-        for g in range(size):
-            total[g] = 0
         for i in range(n):
             cosines, sines = waves[i], waves[n + i]
             for g in range(size):
@@ -61,7 +61,8 @@ def form_beams(real: Array, imaginary: Array, row: Array, waves: Array) -> None:
 @kernel
 def peaks(heights: Array, places: Array, beam: float, least_share: float) -> Array:
     """The highest places, each in a beam of its own, down to a share of the first's height."""
-    found, highest = np.empty((MAX_PEAKS, len(places))), 0.0
+    found: Array = empty((MAX_PEAKS, len(places)), np.float64)
+    highest = 0.0
     for count in range(MAX_PEAKS):
         peak = 0
         for g in range(len(heights)):
@@ -90,10 +91,13 @@ def clear_beams(heights: Array, places: Array, centres: Array, beam: float) -> N
 def phasor(turns: float) -> tuple[float, float]:
     """The cosine and sine of 2π turns, to rounding. Unlike the C library's, these vectorise."""
     quarter = (turns - np.rint(turns)) * (math.pi / 2)
-    square, sine, cosine = quarter * quarter, 0.0, 0.0
-    for k in range(len(_SINE)):
-        sine, cosine = sine * square + _SINE[k], cosine * square + _COSINE[k]
-    sine *= quarter
-    for _ in range(2):
-        cosine, sine = cosine * cosine - sine * sine, 2 * sine * cosine
-    return cosine, sine
+    sine, cosine = quarter * _series(_SINE, quarter * quarter), _series(_COSINE, quarter * quarter)
+    cosine, sine = cosine * cosine - sine * sine, 2 * sine * cosine
+    return cosine * cosine - sine * sine, 2 * sine * cosine
+
+
+@step
+def _series(c: tuple[float, ...], x: float) -> float:
+    """Horner's rule, written out, since a loop here would keep its caller's from vectorising."""
+    high = (((c[0] * x + c[1]) * x + c[2]) * x + c[3]) * x + c[4]
+    return (((high * x + c[5]) * x + c[6]) * x + c[7]) * x + c[8]

@@ -7,6 +7,7 @@ from scipy.ndimage import maximum_filter
 from minortrack.applications.arrays.geometry import ArrayGeometry, steering
 from minortrack.applications.arrays.refinement import refine_peak, row
 from minortrack.applications.arrays.scanning import scan
+from minortrack.numerics.allocation import empty
 from minortrack.numerics.jit import kernel
 from minortrack.samples import Array
 
@@ -78,8 +79,8 @@ class Search:
 
 @kernel
 def _refine_each(points: Array, bases: Array, directions: Array, reach: float) -> Array:
-    fit = np.empty(len(directions))
-    response = np.empty(len(points), np.complex128)
+    fit: Array = empty((len(directions),), np.float64)
+    response = empty((len(points),), np.complex128)
     for g in range(len(directions)):
         u, fit[g] = refine_peak(points, bases, row(directions, g), reach, 1e-11, response)
         directions[g, 0], directions[g, 1], directions[g, 2] = u

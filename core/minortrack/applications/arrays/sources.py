@@ -235,7 +235,8 @@ class _Fit:
         (k, n), (eigenvalues, vectors, rank) = waves.shape, self._parts
         basis = np.linalg.qr(waves.T)[0]
         seen, own = vectors.conj() @ basis, duals @ basis.conj()
-        powers, axes = np.linalg.eigh(seen.conj().T * (eigenvalues / self._noise - 1) @ seen)
+        excess = eigenvalues[n - len(vectors) :] / self._noise - 1
+        powers, axes = np.linalg.eigh(seen.conj().T * excess @ seen)
         ratio = 1 + 1 / (np.abs(own @ axes.conj()) ** 2 @ (1 / np.maximum(powers, 1e-6)))
         if k > rank:
             ratio[ratio.argmin()] = 1 + powers[0]  # All k are independent only if that stands out.

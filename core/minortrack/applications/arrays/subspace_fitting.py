@@ -13,6 +13,7 @@ import math
 import numpy as np
 
 from minortrack.applications.arrays.scanning import peaks, phasor, scan
+from minortrack.numerics.allocation import empty
 from minortrack.numerics.jit import kernel, routine, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array
@@ -68,8 +69,8 @@ def _project(
 ) -> tuple[Array, Array, Array, Array, float]:
     """The sources' basis and unit waves; the signals' amplitudes, remainder and misfit."""
     n, k, d = len(points), len(places), len(signals)
-    waves, basis = np.empty((k, n), np.complex128), np.empty((k, n), np.complex128)
-    triangle, amplitudes = np.empty((k, k), np.complex128), np.empty((d, k), np.complex128)
+    waves, basis = empty((k, n), np.complex128), empty((k, n), np.complex128)
+    triangle, amplitudes = empty((k, k), np.complex128), empty((d, k), np.complex128)
     for j in range(k):
         for i in range(n):
             turns = 0.0
@@ -81,7 +82,7 @@ def _project(
         triangle[j, j] = inverse = 1 / length if length > 1e-7 else 0.0  # a repeat adds nothing
         for i in range(n):
             basis[j, i] *= inverse
-    rest, misfit = np.empty((d, n), np.complex128), 0.0
+    rest, misfit = empty((d, n), np.complex128), 0.0
     for m in range(d):
         for i in range(n):
             rest[m, i] = signals[m, i]
@@ -105,9 +106,9 @@ def _normal_equations(
 ) -> Array:
     """The Gauss-Newton matrix over each source's axes, with the descent as a last column."""
     (k, n_axes), n = places.shape, len(points)
-    slopes, spare = np.empty((k * n_axes, n), np.complex128), np.empty(k, np.complex128)
-    system, pull = np.empty((k * n_axes, k * n_axes + 1)), np.empty(n, np.complex128)
-    radial = np.empty(n)
+    slopes, spare = empty((k * n_axes, n), np.complex128), empty((k,), np.complex128)
+    system: Array = empty((k * n_axes, k * n_axes + 1), np.float64)
+    pull, radial = empty((n,), np.complex128), empty((n,), np.float64)
     for j in range(k):
         outwards = square = 0.0
         for axis in range(n_axes):
@@ -148,7 +149,7 @@ def _solve(system: Array, damping: float) -> Array:
             factor = system[q, p] / system[p, p]
             for column in range(p, size + 1):
                 system[q, column] -= factor * system[p, column]
-    steps = np.empty(size)
+    steps: Array = empty((size,), np.float64)
     for p in range(size - 1, -1, -1):
         for q in range(p + 1, size):
             system[p, size] -= system[p, q] * steps[q]
@@ -159,7 +160,7 @@ def _solve(system: Array, damping: float) -> Array:
 @routine
 def _moved(places: Array, steps: Array, on_sphere: bool, reach: float) -> tuple[Array, float]:
     """Step each source, by at most `reach` along an axis. Also returns the longest step."""
-    (k, n_axes), moved, longest = places.shape, np.empty(places.shape), 0.0
+    (k, n_axes), moved, longest = places.shape, empty(places.shape, np.float64), 0.0
     for j in range(k):
         square, length = 0.0, reach
         for axis in range(n_axes):

@@ -13,6 +13,7 @@ from scipy.special import gammainccinv
 from minortrack.applications.arrays.geometry import ArrayGeometry
 from minortrack.applications.arrays.refinement import refine_peak, row
 from minortrack.applications.arrays.scanning import form_beams, phasor
+from minortrack.numerics.allocation import empty, zeroed
 from minortrack.numerics.jit import kernel, step
 from minortrack.numerics.rows import energy
 from minortrack.samples import Array
@@ -103,9 +104,9 @@ def _coarse_directions(geometry: ArrayGeometry) -> Array:
 def _windowed(spectra: Array) -> tuple[Array, Array, Array]:
     """Apply a Hann window. Also return each zone's power, and its first moment in bins."""
     n_bins, n_frames, n = spectra.shape
-    waves = np.empty((n_bins - 2, n_frames, n), np.complex128)
-    power = np.zeros((n_bins - 2, (n_frames - ZONE_FRAMES) // ZONE_HOP + 1))
-    moment = np.zeros(power.shape)
+    waves = empty((n_bins - 2, n_frames, n), np.complex128)
+    power = zeroed((n_bins - 2, (n_frames - ZONE_FRAMES) // ZONE_HOP + 1), np.float64)
+    moment = zeroed(power.shape, np.float64)
     for f in range(n_bins - 2):
         for t in range(n_frames):
             frame_power = frame_moment = 0.0
@@ -133,10 +134,10 @@ def _search_zones(
 ) -> tuple[Array, Array]:
     """Each zone's best direction, and the share of its power that a wave from there explains."""
     n = len(points)
-    directions, explained = np.empty((len(corners), 3)), np.empty(len(corners))
-    responses, work = np.empty((2 * n, len(starts))), np.empty((2, len(starts)))
-    response, basis = np.empty(n, np.complex128), np.empty((1, 1, n), np.complex128)
-    scaled = np.empty((n, 3))
+    directions, explained = empty((len(corners), 3), np.float64), empty((len(corners),), np.float64)
+    responses, work = empty((2 * n, len(starts)), np.float64), empty((2, len(starts)), np.float64)
+    response, basis = empty((n,), np.complex128), empty((1, 1, n), np.complex128)
+    scaled = empty((n, 3), np.float64)
     for c in range(len(corners)):
         f, t = corners[c, 0], corners[c, 1]
         _scale(scaled, points, frequency[c])
