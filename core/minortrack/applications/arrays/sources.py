@@ -27,7 +27,7 @@ MAX_ECHOES = 2
 MAX_CANDIDATES = 4096
 FEW_SOURCES = 6  # With more, a refinement costs so much that it is made from only one start.
 MAX_RETRIES = 8
-FEW_SENSORS = 12
+FEW_SENSORS = 12  # With more, matching the covariance on the whole lattice costs too much.
 
 
 class Sources(NamedTuple):
@@ -182,15 +182,11 @@ class _Fit:
         power = nnls(products.T, covariance[i, j].view(float))[0]
         places, power = places[power > 0], power[power > 0]
         while len(places) > len(self.vectors):  # Ward's rule
-            costs = ((places[:, np.newaxis] - places) ** 2).sum(axis=2) / np.add.outer(
-                1 / power, 1 / power
-            )
-            np.fill_diagonal(costs, np.inf)
-            a, b = divmod(costs.argmin(), len(places))
-            places[a], power[a] = (
-                power[[a, b]] @ places[[a, b]] / power[[a, b]].sum(),
-                power[a] + power[b],
-            )
+            squares = ((places[:, np.newaxis] - places) ** 2).sum(axis=2)
+            np.fill_diagonal(squares, np.inf)
+            a, b = divmod((squares / np.add.outer(1 / power, 1 / power)).argmin(), len(places))
+            power[a] += power[b]
+            places[a] += power[b] / power[a] * (places[b] - places[a])
             places, power = np.delete(places, b, axis=0), np.delete(power, b)
         if self._array[1]:
             places /= np.linalg.norm(places, axis=1, keepdims=True)
