@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from minortrack_app.readers import ReadError, ReadOptions, Recording, source
+from minortrack_app.readers.cells import sheets
 from minortrack_app.readers.channels import profile
 
 NAMES = ["flow", "pressure", "level"]
@@ -327,7 +328,8 @@ def test_compressed(read):
 
 
 @pytest.mark.parametrize("labelled", [False, True])
-def test_transposed(read, labelled):
+def test_transposed(read, monkeypatch, labelled):
+    monkeypatch.setattr(sheets, "_PIECE", 20)
     lines = [
         [name] * labelled + [european(v) for v in row]
         for name, row in zip(NAMES, ROWS.T, strict=True)
