@@ -1,7 +1,9 @@
 """One suite of promises, kept by every estimator."""
 
+import gc
 import io
 import pickle
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -67,6 +69,20 @@ def feed(estimator, batches):
     if isinstance(estimator, Monitor):
         results = [np.column_stack(result[:4]) for result in results]
     return np.concatenate(results)
+
+
+@every_estimator
+def test_an_estimator_that_is_dropped_leaves_no_arrays_behind(estimator):
+    X = eventful_stream(estimator)
+    feed(clone(estimator), [X])  # This loads the kernels.
+    tracemalloc.start()
+    try:
+        feed(clone(estimator), [X])
+        gc.collect()
+        arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
+        assert not tracemalloc.take_snapshot().filter_traces([arrays]).traces
+    finally:
+        tracemalloc.stop()
 
 
 @every_estimator

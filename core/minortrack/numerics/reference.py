@@ -46,9 +46,8 @@ def _model(manager: Any, reference: _Reference) -> Any:
 
 def _unbox(reference: _Reference, value: Any, c: Any) -> Any:
     # The caller's tuple keeps the arrays alive, so they need no reference counts.
-    native = c._replace(context=c.context.subtarget(enable_nrt=False)).unbox(
-        reference.record, value
-    )
+    uncounted = c.context.subtarget(enable_nrt=False).get_python_api(c.builder)
+    native = uncounted.to_native_value(reference.record, value)
     place = cgutils.alloca_once_value(c.builder, native.value)
     return NativeValue(c.builder.bitcast(place, cgutils.voidptr_t), native.is_error)
 
