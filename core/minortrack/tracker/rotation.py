@@ -28,8 +28,8 @@ def jacobi_sweep(Z: Array, H: Array) -> None:
                 continue
             add_rows(Z, i, H, first, j)
             if j < r:
-                for k in range(first, j):
-                    H[i, k] = 0
+                for k in range(first, j):  # The rotation reads H, so its entries are put back.
+                    H[i, k] *= H[i, i].real - H[k, k].real
                 _rotate(Z, H, i, j)
             first = j + 1
 
