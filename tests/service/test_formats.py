@@ -16,7 +16,7 @@ from tests.server import Server
 from tests.service.helpers import Remote, failure
 from tests.service.make_format_fixture import CONFIGS, FOLDER, LENGTHS, answers, samples
 
-RELEASED = range(1, FORMAT_VERSION)
+RELEASED = range(1, FORMAT_VERSION + 1)
 KINDS = [(kind, version) for version in RELEASED for kind in ("folder", "nats", "snapshot")]
 
 
@@ -45,6 +45,7 @@ def old(request, tmp_path_factory):
             then=json.loads((folder / "answers.json").read_text()),
             now={name: answers(stream) for name, stream in streams.items()},
             kind=kind,
+            version=version,
         )
         assert "damaged" not in server.log
 
@@ -98,7 +99,7 @@ def test_the_history_keeps_the_old_monitors_scores(old):
 @pytest.mark.parametrize("name", ["recovered", "unsaved"])
 def test_events_that_were_told_stand_and_none_is_told_twice(old, name):
     then, now = (side[name]["/alarms"]["events"] for side in (old.then, old.now))
-    assert len(then) >= 2
+    assert len(then) >= (2 if old.version == 1 else 1)  # Format 1 told a fault by both signals.
     assert [{key: event[key] for key in then[0]} for event in now] == then
     for event in now:
         assert (event["outcome"], event["suspects"]) == ("recovered", [event["suspect"]])

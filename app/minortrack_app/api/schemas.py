@@ -26,7 +26,7 @@ class Failure(Body):
 
 class Health(Body):
     status: Literal["ok"]
-    version: str = example("0.1.0")
+    version: str = example("0.2.0")
 
 
 class Permissions(Body):

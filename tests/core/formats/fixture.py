@@ -1,12 +1,13 @@
 """States of every estimator, with what each went on to give.
 
-`format-1.npz` was written by running this file with release 0.1.0 on the path.
+Each `format-N.npz` was written by running this file with that format's release on the path.
 """
 
 from pathlib import Path
 
 import numpy as np
 
+import minortrack
 from minortrack import DelayEmbedding, KPCADictionary, MinorTracker, Monitor
 from minortrack.applications import CircleFit, EllipsoidFit, PlaneFit, TotalLeastSquares
 
@@ -23,7 +24,7 @@ def cases():
     waves = X + 1j * np.roll(X, 7, axis=0)
     sphere = rng.normal(size=X.shape)
     sphere = 3 * sphere / np.linalg.norm(sphere, axis=1, keepdims=True) + X / 100
-    return {
+    found = {
         "tracker": (MinorTracker(2, center=True, scale=True, missing="impute"), gappy),
         "past": (MinorTracker(2, method="past", memory=5), waves),
         "strided": (MinorTracker(solver="gradient", stride=50, scale=True), X),
@@ -36,6 +37,10 @@ def cases():
         "circle": (CircleFit(memory=100), sphere),
         "ellipsoid": (EllipsoidFit(), sphere),
     }
+    if hasattr(minortrack, "SignalTracker"):  # since format 2
+        found["signal"] = minortrack.SignalTracker(2, method="past", center=True), waves
+        found["covariance"] = minortrack.RunningCovariance(scale=True, missing="impute"), gappy
+    return found
 
 
 def feed(model, X):
@@ -47,6 +52,8 @@ def feed(model, X):
     if isinstance(model, CircleFit | EllipsoidFit):
         return model.partial_fit(X).center_
     result = model.update(X)
+    if result is model:
+        return model.covariance_
     return result.alarm if isinstance(model, Monitor) else result
 
 

@@ -1,30 +1,35 @@
-"""States that release 0.1.0 wrote open whole, and carry on as they would have there."""
+"""States that each release wrote open whole, and carry on as they would have there."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from minortrack import MinorTracker, Monitor
+from minortrack.estimator import FORMAT
 from tests.core.formats.fixture import FAULT_AT, FOLDER, SAVED_AT, cases, feed
 from tests.core.tracker.naive import statistics
 
-with np.load(FOLDER / "format-1.npz") as file:
-    STORED = dict(file)
+STORED = {}
+for version in range(1, FORMAT + 1):
+    with np.load(FOLDER / f"format-{version}.npz") as file:
+        STORED[version] = dict(file)
+SAVED = [(name, version) for version in STORED for name in STORED[version] if "/" not in name]
 
 
-def old_state(name):
-    return {key.split("/")[1]: STORED[key] for key in STORED if key.startswith(f"{name}/")}
+def old_state(name, version=1):
+    arrays = STORED[version]
+    return {key.split("/")[1]: arrays[key] for key in arrays if key.startswith(f"{name}/")}
 
 
-def restored(name):
+def restored(name, version=1):
     model, X = cases()[name]
     width = 2 if name == "regression" else 3
-    return model.start(width, X.dtype).set_state(old_state(name)), X[SAVED_AT:]
+    return model.start(width, X.dtype).set_state(old_state(name, version)), X[SAVED_AT:]
 
 
-@pytest.mark.parametrize("name", cases())
-def test_an_old_state_carries_on(name):
-    model, rest = restored(name)
+@pytest.mark.parametrize(("name", "version"), SAVED)
+def test_an_old_state_carries_on(name, version):
+    model, rest = restored(name, version)
     assert model.n_samples_seen_ == SAVED_AT
     assert model.get_state()["format"] == 2
     result = feed(model, rest)
@@ -32,7 +37,7 @@ def test_an_old_state_carries_on(name):
         assert result[: FAULT_AT - SAVED_AT].mean() < 0.1
         assert result[FAULT_AT - SAVED_AT + 3 :].all()
     else:
-        assert_allclose(result, STORED[name], rtol=1e-6, atol=1e-9)
+        assert_allclose(result, STORED[version][name], rtol=1e-6, atol=1e-9)
 
 
 def test_an_uncentred_mean_is_unknown_until_the_old_past_is_forgotten():
