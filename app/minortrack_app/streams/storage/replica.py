@@ -185,11 +185,7 @@ class Replica:
             self.check_health()
             return question(self)
 
-        if is_light and self.budget.is_small:
-            async with self._lock:
-                return ask()
-        # A thread cannot be cancelled, so the lock must be held until it is done.
-        return await asyncio.shield(self._in_thread(self.budget.step.memory + memory, ask))
+        return await self._read_state(ask, self.budget.step.memory + memory, is_light)
 
     def check_health(self) -> None:
         if self.state.fault:
@@ -224,7 +220,7 @@ class Replica:
 
         try:
             with self.schedule.saving():
-                checkpoint, summary = await self._in_thread(self.budget.job_memory, dump)
+                checkpoint, summary = await self._read_state(dump, self.budget.job_memory, True)
                 with self._memory.holding(len(checkpoint.data)):
                     await self._journal.save_checkpoint(self.record, checkpoint, summary)
         except ServiceError as error:
@@ -289,6 +285,13 @@ class Replica:
         self.summary = (self.sequence, self.state.summary())
         self.clock.advance(self.status()["updated"] or 0)
         return damaged
+
+    async def _read_state(self, work: Callable[[], T], memory: float, is_light: bool) -> T:
+        if is_light and self.budget.is_small:
+            async with self._lock:
+                return work()
+        # A thread cannot be cancelled, so the lock must be held until it is done.
+        return await asyncio.shield(self._in_thread(memory, work))
 
     async def _in_thread(self, memory: float, work: Callable[..., T], *arguments: Any) -> T:
         async with self._lock, self._memory.borrow(memory):
