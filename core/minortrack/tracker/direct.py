@@ -72,7 +72,8 @@ def converge(state: State, settings: KernelSettings, solver: Solver) -> bool:
     # Iteration cannot find a direction that Q lacks exactly, as it may a dead channel's.
     add_row(solver.basis, r - 1, 1e-12, solver.start, r - 1)
     is_trial = solver.stride == 1
-    n_steps = TRIAL_STEPS if is_trial else min(max(8 * n // r, 4), 64)  # past that, use LAPACK
+    # LAPACK is quicker than more steps, though for a few channels calling it is most of its cost.
+    n_steps = TRIAL_STEPS if is_trial else max(min(8 * n // r, 64), 4000 // (n * r), 4)
     trace, drift = trace_of_inverse(state), 0.0
     unit = tally.total_weight if settings.scale else 0.0
     tie = min(TIE * math.sqrt(tally.total_square_weight) / tally.total_weight, 1 - TIED_CONTRACTION)
