@@ -1,6 +1,7 @@
 """The cost model against measured memory and CPU time."""
 
 import time
+import timeit
 import tracemalloc
 from contextlib import contextmanager
 
@@ -78,10 +79,9 @@ def at_most(size):
         tracemalloc.stop()
 
 
-def cpu_seconds(work):
-    started = time.thread_time()
-    work()
-    return time.thread_time() - started
+def cpu_seconds(work, tries=3):
+    """The least of some tries. Collecting the suite's garbage is no part of the work."""
+    return min(timeit.repeat(work, timer=time.thread_time, repeat=tries, number=1))
 
 
 def test_a_stream_stays_within_its_memory_from_warm_up_to_checkpoint(config):
@@ -119,7 +119,7 @@ def test_a_frames_time_is_known_to_within_a_small_factor(config, missing):
     state, budget = trained(config), limits.budget_for(config, SETTINGS)
     n_samples = int(0.1 / budget.seconds_for(noise(config, 100, missing)) * 100) + 1
     rows = noise(config, n_samples, missing)
-    ratio = min(cpu_seconds(lambda: feed(state, rows)) for _ in range(2)) / budget.seconds_for(rows)
+    ratio = cpu_seconds(lambda: feed(state, rows)) / budget.seconds_for(rows)
     assert 1 / 20 < ratio < 3
 
 
@@ -130,7 +130,7 @@ def test_the_end_of_a_warm_up_takes_no_longer_than_estimated(dim, warmup, lags):
     )
     state, rows = StreamState(config, SETTINGS), noise(config, warmup + lags + 10)
     feed(state, rows[: warmup - 10])
-    seconds = cpu_seconds(lambda: feed(state, rows[warmup - 10 :]))
+    seconds = cpu_seconds(lambda: feed(state, rows[warmup - 10 :]), tries=1)
     assert state.pipeline.monitor.is_ready_
     assert seconds < 3 * cost.warmup(config).seconds
 
@@ -144,11 +144,13 @@ def test_a_direction_search_takes_no_more_than_estimated(n_sensors, width, n_sou
     positions = np.random.default_rng(0).uniform(0, width, (n_sensors, 3))
     found = applications.music(tracker, positions, n_sources)
     work = cost.direction_search(n_sensors, found.spectrum.size, n_sensors, n_sources)
+
+    def search():
+        JsonResponse(applications.music(tracker, positions, n_sources)._asdict())
+
     with at_most(work.memory):
-        seconds = cpu_seconds(
-            lambda: JsonResponse(applications.music(tracker, positions, n_sources)._asdict())
-        )
-    assert seconds < 3 * work.seconds
+        search()
+    assert cpu_seconds(search, tries=2) < 3 * work.seconds
 
 
 @pytest.mark.parametrize(("dim", "n_causes"), [(8, 4), (64, 10)])

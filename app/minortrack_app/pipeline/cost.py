@@ -181,7 +181,7 @@ def tone_search(window: int, rank: int) -> Cost:
 def law_search(config: StreamConfig) -> Cost:
     """Finding the laws, at its worst: nearly every channel is in nearly every law."""
     n = config.dim
-    seconds = (1e-3 * n + 3e-5 * n * n) * (3 if config.is_complex else 1)
+    seconds = (2.2e-3 * n + 2.6e-5 * n * n) * (3 if config.is_complex else 1)
     return Cost(seconds, _bytes(config, 5 * min(200 * n * n, 2_000_000) + 4 * config.width**2))
 
 

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _INLINE_SECONDS = 3e-4  # Less work than this is not worth a trip to a thread.
-_INLINE_LAW_SECONDS = 0.03  # A stream searches for its laws once, so that may take longer.
+_INLINE_LAW_SECONDS = 0.05  # A stream searches for its laws once, so that may take longer.
 _SHORT_BATCH_SECONDS, _LONG_BATCH_SECONDS = 0.005, 0.03
 _BRIEF_SECONDS = 2 * _LONG_BATCH_SECONDS  # Longer work does not reserve a core.
 
