@@ -186,9 +186,9 @@ def law_search(config: StreamConfig) -> Cost:
 
 
 def reconciling(config: StreamConfig, n_samples: int, n_gaps: int) -> Cost:
-    """Up to four passes, in which each gap and each suspect costs six times what its row does."""
+    """Up to four passes, in which each gap and each suspect costs ten times what its row does."""
     n = config.dim
-    products = 10 * n**3 + (16 * n_samples + 24 * n_gaps) * n * n + 3000 * n_samples * n
+    products = 10 * n**3 + (16 * n_samples + 40 * n_gaps) * n * n + 9000 * n_samples * n
     reply = _with_reply(config, products, n_samples * n)
     return Cost(reply.seconds, reply.memory + _bytes(config, 12 * n_samples * n))
 
