@@ -17,12 +17,7 @@ def test_a_long_run_of_missing_values_is_an_event_that_quotes_them(run, plant, r
     assert f"the file says '{raw}'" in run("analyze", path).out
 
 
-@pytest.mark.parametrize(
-    "reorder",
-    [lambda rows: rows[::-1], lambda rows: rows[900:] + rows[:900]],
-    ids=["newest", "ring"],
-)
-def test_a_large_file_in_another_order_gives_the_same_events(run, plant, monkeypatch, reorder):
+def test_a_large_file_with_the_newest_first_gives_the_same_events(run, plant, monkeypatch):
     monkeypatch.setattr(source, "CHUNK_BYTES", 9000)
     monkeypatch.setattr(profile, "HEAD_BYTES", 0)
 
@@ -31,7 +26,7 @@ def test_a_large_file_in_another_order_gives_the_same_events(run, plant, monkeyp
 
     expected = events(plant.path)
     assert expected
-    assert events(plant.save([plant.lines[0], *reorder(plant.lines[1:])])) == expected
+    assert events(plant.save([plant.lines[0], *plant.lines[:0:-1]])) == expected
 
 
 def test_names_that_are_numbers_do_not_read_as_numbers_in_an_equation(run, plant):

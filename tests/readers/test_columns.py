@@ -94,6 +94,11 @@ def test_a_named_sweep_is_a_channel(read):
     assert read(text).channels == ["column 2"]
 
 
+def test_only_the_first_column_that_rises_is_a_clock(read):
+    text = "".join(f"{k / 10},{k**1.5},{level}\n" for k, level in enumerate(NOISE[0]))
+    assert read(text).channels == ["column 2", "column 3"]
+
+
 def test_on_and_off_are_1_and_0(read):
     is_on = COUNT % 3 == 1
     result = read(table(pump=np.where(is_on, "ON", "OFF"), valve=~is_on))

@@ -275,6 +275,14 @@ def test_matlab(read, tmp_path):
     assert_array_equal(read(path, dataset=("after",), transpose=True).rows, -ROWS)
 
 
+def test_matlab_4(read, tmp_path):
+    savemat(
+        tmp_path / "a.mat", {"Tinterval": 0.1, **dict(zip("ABC", ROWS.T, strict=True))}, format="4"
+    )
+    assert read(tmp_path / "a.mat").channels == [*"ABC"]
+    assert_array_equal(read(tmp_path / "a.mat").rows, ROWS)
+
+
 def test_matlab_signals_run_along_their_times(read, tmp_path):
     times, signals = np.arange(50) / 10, np.zeros(3, [("values", "O")])
     for j in range(3):

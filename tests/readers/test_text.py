@@ -149,6 +149,15 @@ SAME = {
     "long units": HEADER + body(number="{:g} Pascals".format),
     "minus behind": HEADER + body(number=lambda v: f"{abs(v):g}" + "-" * bool(v < 0)),
     "footer": CLEAN + "End of report,,,,\n",
+    "footer with a comma": CLEAN + "\n(c) Water board, 2001-2021\n",
+    "en dash for a minus": HEADER + body(number=lambda v: f"{v:g}".replace("-", "\u2013")),
+    "a line about the station": "7246,Denver,-7,39.7,-105.1\n" + CLEAN,
+    "prose that begins with numbers": "Data:\n3 channels\n40 1 rows each\nof pump\nseven\n\n"
+    + "flow pressure level\n"
+    + BARE.replace(",", " "),
+    "named settings above fewer names": "Source,Site,Zone,Height,Flow unit\nrig,7,-7,1820,l/s\n"
+    + "flow,pressure,level,,\n"
+    + BARE.replace("\n", ",,\n"),
     "code fence": f"```csv\n{CLEAN}```\n",
     "line break in text": CLEAN.replace("ok", '"seal\nleaks, a bit"', 3),
     "inch marks": CLEAN.replace("ok", '3" pipe', 3),
@@ -199,6 +208,7 @@ def test_no_header_loses_no_row(read, text):
     ("text", "options", "names"),
     [
         ("0,1,2\n" + BARE, {}, ["0", "1", "2"]),
+        ("0,1,2,time\n" + body(stamp="", tail=("10:00",)), {}, ["0", "1", "2"]),
         ("time,400,410,420\n" + body(tail=()), {}, ["400", "410", "420"]),
         (",101,102,103\n" + body(tail=()), {}, ["101", "102", "103"]),
         ("400,410,420\n" + BARE, {"header": True}, ["400", "410", "420"]),
@@ -216,6 +226,30 @@ def test_names(read, text, options, names):
     result = read(text, **options)
     assert result.channels == names
     assert_array_equal(result.rows, ROWS)
+
+
+@pytest.mark.parametrize(("corner", "label"), [("", ""), (",", "{},"), ("sample,", "S{},")])
+def test_numbers_that_rise_across_the_first_line_are_names(read, corner, label):
+    axis, spectra = [f"{428 + 1.5 * j}" for j in range(12)], np.hstack([ROWS] * 4)
+    lines = (label.format(i) + ",".join(map(str, row)) + "\n" for i, row in enumerate(spectra))
+    result = read(corner + ",".join(axis) + "\n" + "".join(lines))
+    assert result.channels == axis
+    assert_array_equal(result.rows, spectra)
+
+
+def test_rows_that_all_rise_across_have_no_names(read):
+    rows = np.sort(np.hstack([ROWS + k / 8 for k in range(4)]))
+    assert_array_equal(read("".join(",".join(map(str, r)) + "\n" for r in rows)).rows, rows)
+
+
+def test_a_series_of_pandas_loses_its_header_and_no_row(read):
+    result = read(",0\n" + "".join(f"{1821 + i},{v:.0f}\n" for i, v in enumerate(ROWS[:, 2])))
+    assert (result.channels, result.rows.tolist()) == (["0"], ROWS[:, 2:].tolist())
+
+
+def test_a_first_row_of_a_historians_states_is_a_row(read):
+    result = read("a,b,c\n1.5,Bad Input,I/O Timeout\n" + BARE)
+    assert_array_equal(result.rows, [[1.5, np.nan, np.nan], *ROWS])
 
 
 def test_reports_what_it_leaves_out(read):
@@ -251,6 +285,8 @@ def test_reports_what_it_leaves_out(read):
         ("a;b\n1,234;5\n2,345;6\n", "'1,234' in column 'a'.*--decimal"),
         ("a;b\n998;5\n1.002;7\n", "'1.002' in column 'a'.*--decimal"),
         ("a;b\n998;5,5\n1,002;7,5\n", "'1,002' in column 'a'.*--decimal"),
+        ("1,2,3,4\n" * 9 + "Restart\n" + BARE, "line 1 has 4 cells, not 3"),
+        (np.arange(40, 40_000, 40, "<i2").tobytes(), "binary file"),
         ("inf,1,2\n" + BARE, "line 1, column 'column 1'"),
         ("a,b\n" + "1,25,3,75\n2,5,4,25\n" * 5, "2 names.*4 cells.*--decimal ,"),
         ("level\n1,25\n2,5\n3,75\n", "--decimal ,"),

@@ -38,6 +38,7 @@ def spelled(layout, shift=0):
                 *("%F %T", "%FT%TZ", "%F %T.000", "%F %T,000", "%Y/%m/%d %H:%M", "%Y%m%dT%H%M%S"),
                 *("%d.%m.%Y %T", "%d.%m.%y %H.%M.%S", "%d/%m/%Y %T", "%m/%d/%y %I:%M:%S %p"),
                 *("%d-%b-%y %T", "%b %d, %Y %H:%M", "%a, %d %B %Y %T GMT", "%Y%m%d%H%M%S"),
+                *("%Y%m%d:%H%M", "%m.%d.%Y %H:%M"),
             )
         ),
         wide(spelled("%FT%T+05:30", 19800)),
@@ -126,15 +127,11 @@ def test_newest_first_is_read_oldest_first(read, monkeypatch, layout):
     assert (result.stamps, result.places.tolist()) == (spelled(layout), [*range(N + 1, 1, -1)])
 
 
-@pytest.mark.parametrize("direction", [1, -1])
-@pytest.mark.parametrize("shift", [1, 9, N - 1])
-@pytest.mark.parametrize("stamps", [spelled("%F %T"), spelled("03/04/%Y %T"), TIMES], ids=len)
-def test_a_ring_buffer_is_read_oldest_first(read, small_head, stamps, shift, direction):
-    header, *lines = wide(stamps).splitlines(keepends=True)
-    result = read(header + "".join(np.roll(lines[::direction], shift)) + "//END\n")
-    assert_array_equal(result.rows, ROWS)
-    assert f"line {shift + 2};" in result.notes["ring buffer"]
-    assert (result.tally.steps_back, result.tally.skipped) == (0, {"comment line": 1})
+def test_a_period_puts_a_ring_buffer_in_order(read):
+    header, *lines = wide(spelled("%F %T")).splitlines(keepends=True)
+    text = header + "".join(np.roll(lines, 9))
+    assert read(text).tally.steps_back == 1
+    assert_array_equal(read(text, period=60).rows, ROWS)
 
 
 @pytest.mark.parametrize(
@@ -142,11 +139,14 @@ def test_a_ring_buffer_is_read_oldest_first(read, small_head, stamps, shift, dir
     [
         spelled("%F %T")[:20] + spelled("2000-01-01 %T")[20:],  # the clock was reset
         spelled("%F %T")[:20] + spelled("%F %T", -3600)[20:],  # summer time ended
+        spelled("1999-%m-%d %T")[:9]
+        + spelled("2004-%m-%d %T")[9:20]
+        + spelled("1998-%m-%d %T")[20:],
         spelled("%T", 12 * 3600),  # midnight passed
         np.roll(np.arange(N), 9),  # the board restarted
     ],
 )
-def test_a_clock_that_steps_back_is_no_ring_buffer(read, stamps):
+def test_rows_keep_their_order_where_the_clock_steps_back(read, stamps):
     result = read(wide(stamps))
     assert_array_equal(result.rows, ROWS)
     assert result.tally.steps_back == (result.times is not None)
@@ -330,3 +330,9 @@ def test_a_label_beside_a_wide_table_is_no_tag(read, name, labels, layout):
     result = read(wide(map("{};{}".format, spelled(layout), labels), f"time;{name}"))
     assert result.period is None
     assert_array_equal(result.rows[:, -3:], ROWS)
+
+
+def test_batches_that_each_start_at_0_are_no_tags(read):
+    result = read(wide([f"{1 + i // 10};{i % 10}" for i in range(N)], "batch_id;time"))
+    assert (result.channels, result.period) == (TAGS, None)
+    assert_array_equal(result.rows, ROWS)

@@ -98,11 +98,8 @@ def analyze(
         if may_be_a_row_per_sensor(recording) and not (reading.columns or model.window):
             raise only_channel(recording)
         _check_size(recording, model)
-        seam = None
-        while seam != recording.seam:  # only its end shows that a large file is a ring buffer
-            with ExitStack() as stack:
-                seam, report = recording.seam, run(recording, stack)
-            recording.read_to_end()
+        with ExitStack() as stack:
+            report = run(recording, stack)
     if as_json:
         print_json({**report, "input": summarize(recording)})
     else:

@@ -1,22 +1,34 @@
 """Where the table lies in a text.
 
-One rule finds it: the last lines of the head show what a row looks like, and the table begins
-with the first line that looks so. Any later line that does not is a remark, or a bad row.
+One rule finds it. The last lines of the head show what a row looks like: which of its cells hold
+numbers, dates or words. The table begins with the first line that looks so and has no names below
+it. What lies above is the heading, and a later line that is no row is a remark or a bad row.
 """
 
 import csv
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from enum import Enum, IntEnum
 from itertools import islice
 from statistics import mode, multimode
 
-from minortrack_app.readers.cells.numbers import MISSING, decimal_marks, is_number, is_stamp
+from minortrack_app.readers.cells.numbers import (
+    MISSING,
+    decimal_marks,
+    is_number,
+    is_stamp,
+    is_status,
+)
 from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
 from minortrack_app.readers.source import TextBlock
 
 Row = list[str]
+Kind = Enum("Kind", "BLANK MISSING NUMBER LABELLED DATE WORD")
+"""What a cell holds. A labelled number has a unit or a name with it, as in "12 mV" or "T=21.5"."""
+Likeness = IntEnum("Likeness", "NO_ROW BAD_ROW ROW", start=0)
 
 WHITESPACE = " "
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", WHITESPACE: "spaces"}
@@ -24,6 +36,7 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", WHITE
 
 _STATED = re.compile(r'(?:"?sep=(?=."?$)|LabVIEW Measurement(?=[\t,]))(.)')
 """A first line that gives the delimiter."""
+_PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _TOTAL = r"(?:grand |sub-? ?)?(?:totals?|sum|summe|gesamt)"
 _STATISTIC = r"average|avg|mean|median|min(?:imum)?|max(?:imum)?|std\D*|count|mittelwert"
 is_comment = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+!))").match
@@ -62,13 +75,69 @@ def _hides_number(cell: str) -> bool:
     return any(map(is_number, re.split(r" *[\t;|,] *", cell))) or all(map(is_number, cell.split()))
 
 
+class Pattern:
+    """What rows look like: the kind of cell that each column holds."""
+
+    def __init__(self, rows: Sequence[Row], missing: Sequence[str]) -> None:
+        self.missing = MISSING.union(missing)
+        self.width = max(multimode(len(row) for row in rows[-30:] for _ in row))
+        rows = [row for row in rows if len(row) == self.width]
+        rows = rows[len(rows) // 8 :][-max(5, 1000 // self.width) :]  # the first may be settings
+        self.kinds = [self._usual_kind(cells) for cells in zip(*rows, strict=True)]
+        self.numeric = [j for j, k in enumerate(self.kinds) if k in (Kind.NUMBER, Kind.LABELLED)]
+        self.has_labels = self.kinds[0] != Kind.DATE and 0 not in self.numeric
+
+    def kind(self, cell: str) -> Kind:
+        if is_number(cell):
+            return Kind.NUMBER if decimal_marks(cell) else Kind.LABELLED
+        if cell in self.missing:
+            return Kind.MISSING if cell.strip("-") else Kind.BLANK
+        return Kind.DATE if is_stamp(cell) else Kind.WORD
+
+    def _usual_kind(self, cells: Sequence[str]) -> Kind:
+        kinds = Counter(
+            self.kind(cell) for cell in cells if cell not in self.missing or is_number(cell)
+        )
+        return max(kinds, key=kinds.__getitem__, default=Kind.BLANK)
+
+    def words(self, row: Row) -> Row:
+        """What a line has in place of numbers. Above bare ones, "10 cm" is such a word."""
+        fitting = (Kind.BLANK, Kind.MISSING, Kind.NUMBER)
+        cells = ((row[j], self.kinds[j]) for j in self.numeric if j < len(row))
+        return [cell for cell, kind in cells if self.kind(cell) not in (*fitting, kind)]
+
+    def likeness(self, row: Row) -> Likeness:
+        """A row begins as the others do, and has their date or most of their numbers."""
+        begins_so = row[0] in self.missing or re.search(r"(?i)\d|^[+-]?inf(inity)?$", row[0])
+        if 2 * len(row) <= self.width or not (begins_so or self.has_labels):
+            return Likeness.NO_ROW
+        date = next((c for c, kind in zip(row, self.kinds) if kind == Kind.DATE), "")  # noqa: B905
+        if len(row) == self.width and date[:1].isdigit() and is_stamp(date):
+            return Likeness.ROW
+        words = self.words(row)
+        values = sum(bool(row[j].strip("-")) for j in self.numeric if j < len(row)) - len(words)
+        flaws = sum(not is_status(word) for word in words)
+        fits = len(row) > max(self.numeric, default=0) and not any(row[self.width :])
+        if values > 2 * flaws:
+            return Likeness.ROW if fits and not is_number(date) else Likeness.BAD_ROW
+        return Likeness.BAD_ROW if values and flaws == 1 else Likeness.NO_ROW
+
+    def is_names(self, row: Row) -> bool:
+        """Whether a line has a word above every column of numbers, most of them different."""
+        return 2 * len(set(words := self.words(row))) > len(words) == len(self.numeric)
+
+    def is_summary(self, label: str) -> bool:
+        """Among labels only a total stands out, among numbers "Max" too, among dates any word."""
+        words = _TOTAL if self.has_labels else f"{_TOTAL}|{_STATISTIC}"
+        any_word = rf"|{_TOTAL}\b|[A-Za-z][^\d/]*$" * (self.kinds[0] == Kind.DATE)
+        return bool(re.match(rf"(?i)\W*(?:{words})\W*${any_word}", label))
+
+
 class Layout:
-    """What a text's rows look like, and where they begin.
+    """A text's delimiter, the pattern of its rows, and where they begin.
 
     Attributes
     ----------
-    numeric : dict
-        The columns of numbers, each with the test that its cells pass.
     sample : list of Row
         The first rows, from `first_line` on.
     above : dict
@@ -76,7 +145,6 @@ class Layout:
     """
 
     def __init__(self, head: TextBlock, options: ReadOptions) -> None:
-        self._missing = MISSING.union(options.missing)
         count = min(2000, max(300, 50_000 * head.n_lines // max(1, len(head.data))))
         numbered = enumerate(head.lines, head.first_line)
         lines = dict(islice((pair for pair in numbered if pair[1].strip(",; \t")), count))
@@ -91,17 +159,14 @@ class Layout:
         if not (last := [row for row in rows.values() if any(map(is_number, row))][-200:]):
             example = "".join(f" (one reads {quoted(line)})" for line in [*lines.values()][-1:])
             raise NoDataError(f"there is no data: no line holds a number in its own cell{example}")
-        self._learn(last)
+        self.pattern = pattern = Pattern(last, options.missing)
 
-        data = [n for n, row in rows.items() if self._is_row(row)]
-        if data and options.header is not False:
-            names = min(cells) if options.header else self._names_among(data[0], rows)
-            data = [n for n in data if n > names]
-        if not data:
-            raise NoDataError("no line is a row of numbers; try --delimiter or --skip-lines")
-        self.first_line = data[0]
-        self.sample = [rows[n] for n in data if len(rows[n]) == self.width] or last[-1:]
-        self.above = {n: lines[n] for n in cells if n < self.first_line}
+        if options.header:
+            rows.pop(min(cells), None)
+        self.first_line = first = self._find_start(rows, seeks_names=options.header is None)
+        below = (row for n, row in rows.items() if n >= first and len(row) == pattern.width)
+        self.sample = [row for row in below if pattern.likeness(row)] or last[-1:]
+        self.above = {n: lines[n] for n in cells if n < first}
         self._cells_above = {tuple(cells[n]) for n in self.above}
         self.start = _labview_start([cells[n] for n in self.above]) if self.is_labview else None
 
@@ -109,85 +174,69 @@ class Layout:
         """LabVIEW's settings can look like names and like data, but only they begin with a word."""
         return bool(is_comment(line) or (self.is_labview and re.match("[A-Za-z*]", line)))
 
-    def _learn(self, last: Sequence[Row]) -> None:
-        """Note what the last rows have in common. Further up, settings may outnumber them."""
-        self.width = max(multimode(len(row) for row in last[-30:] for _ in row))
-        rows = [row for row in last if len(row) == self.width][-max(5, 1000 // self.width) :]
-        columns = [
-            [cell for cell in cells if cell not in self._missing or is_number(cell)]
-            for cells in zip(*rows, strict=True)
-        ]
-        # Above bare numbers, "10 cm" is a name and "Rate: 100" a setting.
-        self.numeric: dict[int, Callable[[str], object]] = {
-            j: decimal_marks if mostly(decimal_marks, cells) else is_number
-            for j, cells in enumerate(columns)
-            if mostly(is_number, cells)
-        }
-        dated = (j for j, c in enumerate(columns) if j not in self.numeric and mostly(is_stamp, c))
-        self._date = next(dated, None)
-        self._is_dated = self._date == 0
-        self._has_labels = not (self._is_dated or 0 in self.numeric)
-        # "Max" may be a label like the others, whereas any word stands out among dates.
-        words = _TOTAL if self._has_labels else f"{_TOTAL}|{_STATISTIC}"
-        any_word = rf"|{_TOTAL}\b|[A-Za-z][^\d/]*$" * self._is_dated
-        self._is_summary = re.compile(rf"(?i)\W*(?:{words})\W*${any_word}").match
-
-    def _words(self, row: Row) -> Row:
-        """What a row has in place of numbers."""
-        others = (row[j] for j, fits in self.numeric.items() if j < len(row) and not fits(row[j]))
-        return [cell for cell in others if cell not in self._missing]
-
-    def _is_row(self, row: Row) -> bool:
-        """Whether a line begins as the rows do, and has their date or most of their numbers."""
-        begins_so = row[0] in self._missing or re.search(r"(?i)\d|^[+-]?inf(inity)?$", row[0])
-        if 2 * len(row) <= self.width or not (begins_so or self._has_labels):
-            return False
-        date = row[self._date] if self._date is not None and len(row) == self.width else ""
-        if date[:1].isdigit() and is_stamp(date):
-            return True
-        words = len(self._words(row))
-        values = sum(bool(row[j].strip("-")) for j in self.numeric if j < len(row)) - words
-        return values > (2 * words if words > 1 else 0)
-
-    def is_names(self, row: Row) -> bool:
-        """Whether a line has a word above every column of numbers, most of them different."""
-        return 2 * len(set(words := self._words(row))) > len(words) == len(self.numeric)
-
-    def _names_among(self, first: int, rows: Mapping[int, Row]) -> int:
-        """The line of names that look like a row, or that lie below settings which do; or 0."""
-        row, below = rows[first], [n for n in rows if n > first][:60]
-        before = [rows[n] for n in rows if n < first]
-        if not below or (self.width > 2 and any(map(self.is_names, before))):
-            return 0
-        counting = [str(k) for k in range(self.width)]  # what pandas calls unnamed columns
-        if self.width > 1 and row in (counting, ["", *counting[:-1]]):
-            return 0 if all(cell.lstrip("-").isdigit() for cell in rows[below[0]]) else first
-        if self._is_dated and not (before or row[0]):  # ",101,102" above the times
-            return first
-        if is_number(row[0]) or (self._is_dated and is_stamp(row[0])):
-            return 0
-        names = (n for n in below[:-1] if self.is_names(rows[n]) and not self._is_row(rows[n]))
-        return next((n for n in names if rows[n] not in before), 0)
+    def _find_start(self, lines: Mapping[int, Row], seeks_names: bool) -> int:
+        """The number of the table's first line."""
+        rows, pattern = [*lines.values()], self.pattern
+        k = _first_row([*map(pattern.likeness, rows)])
+        below = rows[k + 1 : k + 61]
+        is_headed = pattern.width > 2 and any(map(pattern.is_names, rows[:k]))
+        if is_headed or not (seeks_names and below):
+            return [*lines][k]
+        has_corner = k == 0 and pattern.kinds[0] == Kind.DATE and not rows[0][0]  # ",101,102"
+        if has_corner or _numbers_columns(rows[k], below[0]):
+            return self._find_start(dict([*lines.items()][k + 1 :]), seeks_names=False)
+        # "Rate,100" looks like a row with a label, until a line of names follows it.
+        for i, row in enumerate(below[:-1], k + 1):
+            is_new = pattern.is_names(row) and not pattern.likeness(row) and row not in rows[:k]
+            if is_new and not (is_number(rows[k][0]) or is_stamp(rows[k][0])):
+                return self._find_start(dict([*lines.items()][i:]), seeks_names=False)
+        return [*lines][k]
 
     def remark(self, row: Row, number: int, names: Row) -> str | None:
         """What a line among the rows is, if it is none of them."""
-        if not (filled := [cell for cell in row if cell]):
+        pattern, filled = self.pattern, [cell for cell in row if cell]
+        if not filled:
             return "blank row"
-        if tuple(row) in self._cells_above and not self._is_row(row):
+        if tuple(row) in self._cells_above and not pattern.likeness(row):
             return "repeated header line"
-        if re.match(r"[-+.]?\d", row[0]) or (row[0] and row[0] in self._missing):
+        if re.match(r"[-+.]?\d", row[0]) or (row[0] and row[0] in pattern.missing):
             return None
         if self._is_aside(row[0]):
             return "title or header line" if self.is_labview else "comment line"
-        if self.is_names(row) and 2 * len({*filled} & {*names}) > len(filled) > 1:
+        if pattern.is_names(row) and 2 * len({*filled} & {*names}) > len(filled) > 1:
             raise ReadError(f"line {number} names other columns than before; split the file there")
-        if filled == row[:1] and self.width > 1 and (len(row) < self.width or not self._has_labels):
-            return "text line"
-        return "summary row" if any(map(is_number, filled)) and self._is_summary(row[0]) else None
+        if any(is_number(cell) for cell in filled[1:]) and pattern.is_summary(row[0]):
+            return "summary row"
+        has_values = any(is_number(row[j]) for j in pattern.numeric if j < len(row))
+        is_alone = filled == row[:1] and pattern.width > 1 and not pattern.has_labels
+        return "text line" if is_alone or not (has_values or len(row) == pattern.width) else None
 
     def may_lead_remark(self, cell: str) -> bool:
         """Whether a line with this first cell may be a remark, even if it has numbers."""
-        return self._is_aside(cell) or bool(self._is_summary(cell))
+        return self._is_aside(cell) or self.pattern.is_summary(cell)
+
+
+def _first_row(lines: Sequence[Likeness]) -> int:
+    """The index of the first row, or of the bad rows that lead up to it: none may be skipped.
+
+    A stray line of the heading may look like a bad row too, but most of its lines do not.
+    """
+    if not (alike := [k for k, likeness in enumerate(lines) if likeness]):
+        raise NoDataError("no line is a row of numbers; try --delimiter or --skip-lines")
+    k = lines.index(max(lines))
+    while k and lines[k - 1]:
+        k -= 1
+    return k if 2 * alike.index(k) <= k else alike[0]
+
+
+def _numbers_columns(first: Row, second: Row) -> bool:
+    """Whether a line names its columns by numbers: 0, 1, 2 as pandas does, or along an axis."""
+    above, below = ([float(c) for c in row if _PLAIN.fullmatch(c)] for row in (first, second))
+    if len(above) >= 8 and sorted({*above}) == above and sorted({*below}) != below:
+        return True  # eight readings would rise so once in 40,000 rows
+    counts = [c for c in first if c.isdigit()] == [*map(str, range(max(1, len(above))))]
+    stands_out = not (first[0] and all(cell.lstrip("-").isdigit() for cell in second))
+    return counts and stands_out and len(above) + 1 >= len(first) > 1
 
 
 def _labview_start(settings: Sequence[Row]) -> datetime | None:
@@ -196,7 +245,3 @@ def _labview_start(settings: Sequence[Row]) -> datetime | None:
     with suppress(KeyError, ValueError):
         return datetime.fromisoformat(f"{said['Date'].replace('/', '-')} {said['Time']}")
     return None
-
-
-def mostly(test: Callable[[str], object], cells: Sequence[str]) -> bool:
-    return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)

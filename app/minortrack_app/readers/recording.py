@@ -11,17 +11,16 @@ from typing import Any
 import numpy as np
 
 from minortrack_app.readers.cells.formats import find_reader
-from minortrack_app.readers.channels.clock import Clock, find_clock, hold
+from minortrack_app.readers.channels.clock import Clock, find_clock, hold, runs_backwards
 from minortrack_app.readers.channels.long import LongTable
 from minortrack_app.readers.channels.names import find_columns, same_name, unique_names
-from minortrack_app.readers.channels.order import find_seam, oldest_first, runs_backwards
 from minortrack_app.readers.channels.pairs import look_like_pairs, pair_up
-from minortrack_app.readers.channels.profile import OnProgress, Profile
+from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.channels.roles import EMPTY, TIME, reasons_to_leave_out
 from minortrack_app.readers.channels.tags import find_readings
 from minortrack_app.readers.channels.values import bad_cells, why_bad
 from minortrack_app.readers.options import ReadError, ReadOptions, quoted
-from minortrack_app.readers.table import Array, Block
+from minortrack_app.readers.table import Array, Block, Spool
 
 
 @dataclass
@@ -69,7 +68,7 @@ class Recording:
     """The samples in a file, in standard input if `path` is "-", or in a `feed` of text.
 
     The columns are judged by the first rows, and the rest is read as it is used. Until a large
-    file has been read to its end, `n_rows` is an estimate, and `seam` is 0.
+    file has been read to its end, `n_rows` is an estimate.
     """
 
     def __init__(
@@ -95,9 +94,7 @@ class Recording:
         self._names, self.named = unique_names(table.names), any(table.names)
         self._choose(find_columns(options.columns, self._names, "--columns"))
         self.is_newest_first = bool(clock and not readings and runs_backwards(profile, clock))
-        self.notes, self.seam = table.notes | dict(self._notes()), 0
-        if profile.is_whole:
-            self.read_to_end()
+        self.notes, self.read_to_end = table.notes | dict(self._notes()), profile.read_to_end
 
     def _notes(self) -> Iterator[tuple[str, str]]:
         if self._clock or TIME in self._reasons.values():
@@ -158,14 +155,6 @@ class Recording:
         self._choose(found)
         return True
 
-    def read_to_end(self, on_progress: OnProgress = lambda share: None) -> None:
-        """Make what is known of a file hold for all of it."""
-        self._profile.read_to_end(on_progress)
-        if self._clock and not (self.period or self.live):
-            self.seam = self.seam or find_seam(self._profile, self._clock, self.is_newest_first)
-        if self.seam:
-            self.notes["ring buffer"] = f"wraps at {self.place} {self.seam:,}; read oldest first"
-
     def check(self) -> None:
         """Raise the ReadError that taking all of a file's samples would."""
         self.read_to_end()
@@ -176,11 +165,11 @@ class Recording:
     def batches(self) -> Iterator[Batch]:
         """The samples, oldest first. The good rows before a bad one come before its error."""
         self.tally, last_time = Tally(), np.nan
+        blocks = self._profile.blocks()
         if self._clock and not self.period:
-            backwards = self.is_newest_first and not self.live
-            blocks = oldest_first(self._profile, self._clock, self.seam, backwards)
-        else:
-            blocks = self._profile.blocks()
+            blocks = self._clock.date(blocks)
+        if self.is_newest_first and not self.live:
+            blocks = reversed(Spool(block.take(slice(None, None, -1)) for block in blocks))
         for block in blocks:
             bad: Any = np.zeros(len(block), bool)
             if self._profile.may_have_bad_rows(self._columns):

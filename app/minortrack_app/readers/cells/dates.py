@@ -20,7 +20,7 @@ _ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ym
 
 _STAMP = (
     r"^\W*(?:[A-Za-z]{3,9},? )?(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}"
-    r"|\d{1,4}[-/. ]*[A-Za-z]{3,9}[-/., ]*\d{1,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})?[-T_, ]*"
+    r"|\d{1,4}[-/. ]*[A-Za-z]{3,9}[-/., ]*\d{1,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})?[-T_,: ]*"
     r"(?:(?P<hour>\d\d?)[-:.]?(?P<minute>\d\d)(?:[-:.]?(?P<second>\d\d)(?:[.,: ](?P<part>\d+))?)?"
     r" *(?P<half>[AaPp]\.?[Mm]\.?)? *(?P<zone>Z|UTC|GMT)?(?P<offset>[+-]\d\d?(?::?\d\d)?)?"
     r"(?: ?[A-Z]{3,4})?)?[\] ]*$"
@@ -59,15 +59,16 @@ def dates_in(stamps: Any) -> set[str]:
 
 def fitting_formats(dates: set[str], order: str | None) -> dict[str, tuple[float, ...]]:
     """The formats that read the most dates, with their readings; first what puts them closest."""
-    # No country puts the month first between dots, or a short year first between slashes.
-    marks = "".join(dates)
-    orders = [order] if order else ["dmy", *["mdy"] * ("." not in marks), *["ymd"] * ("-" in marks)]
     days = {
         form: tuple(day for date in sorted(dates) if not np.isnan(day := _midnight(date, form)))
-        for form in chain(_PLAIN, *(_ORDERS[order] for order in orders))
+        for form in chain(_PLAIN, *([_ORDERS[order]] if order else _ORDERS.values()))
     }
     most = max(1, *map(len, days.values()))
     best = [form for form in days if len(days[form]) == most]
+    # No country puts the month first between dots, or a short year first without hyphens.
+    marks = "".join(dates)
+    odd = _ORDERS["mdy"] * ("." in marks) + _ORDERS["ymd"] * ("-" not in marks)
+    best = [form for form in best if form not in odd] or best
     return {form: days[form] for form in sorted(best, key=lambda form: np.ptp(days[form]))}
 
 

@@ -41,14 +41,14 @@ class _Parser:
         self._layout, self._options, self._delimiter = layout, options, layout.delimiter
         header, names = find_header(layout, options.header)
         self._titles = [("title or header line", n) for n in layout.above if n != header]
-        some = layout.sample[:: 1 + len(layout.sample) * layout.width // 4000]
+        some = layout.sample[:: 1 + len(layout.sample) * layout.pattern.width // 4000]
         sample = [[cell for row in some for cell in row[j : j + 1]] for j in range(len(names))]
         self._notations = notations = find_notations(sample, names, options.decimal)
         # Without a header, "ax:" before each number names its column.
         self.names = names if any(names) else [each.label[:-1].strip() for each in notations]
-        marks = {j: notations[j].decimal for j in layout.numeric if not notations[j].units}
-        self.decimal = max(".,", key=[notations[j].decimal for j in layout.numeric].count)
-        self._is_plain = [marks.get(j) == self.decimal for j in range(layout.width)]
+        marks = {j: notations[j].decimal for j in layout.pattern.numeric if not notations[j].units}
+        self.decimal = max(".,", key=[notations[j].decimal for j in layout.pattern.numeric].count)
+        self._is_plain = [marks.get(j) == self.decimal for j in range(layout.pattern.width)]
 
     def parse(self, chunk: TextBlock) -> Block:
         above = max(0, self._layout.first_line - chunk.first_line)
@@ -74,8 +74,10 @@ class _Parser:
         if has_words and b'"' in chunk.data:
             return None
         # Only a row without numbers, or one that begins with no digit, can be a remark.
-        is_odd = np.isnan(block.values[:, min(self._layout.numeric, default=0)])
-        is_odd[is_odd] = np.isnan(block.values[is_odd][:, [*self._layout.numeric]]).all(axis=1)
+        is_odd = np.isnan(block.values[:, min(self._layout.pattern.numeric, default=0)])
+        is_odd[is_odd] = np.isnan(block.values[is_odd][:, [*self._layout.pattern.numeric]]).all(
+            axis=1
+        )
         if 0 in block.text and not _start_with_digits(labels := block.text[0].cast(pa.string())):
             is_odd |= each(labels, self._layout.may_lead_remark) > 0
         for row in np.flatnonzero(is_odd):
@@ -87,13 +89,13 @@ class _Parser:
 
     def _parse_row_by_row(self, chunk: TextBlock) -> Block:
         rows, faults, skipped = {}, {}, []
-        width, needed = len(self.names), max(self._layout.numeric, default=0) + 1
+        width, needed = len(self.names), max(self._layout.pattern.numeric, default=0) + 1
         for number, row in self._records(chunk):
             if kind := self._layout.remark(row, number, self.names):
                 skipped.append((kind, number))
             elif len(row) < needed or any(row[width:]):
                 shown, rows[number] = quoted(self._delimiter.join(row)), [""] * width
-                faults[number] = f"has {len(row)} cells, not {self._layout.width}: {shown}"
+                faults[number] = f"has {len(row)} cells, not {self._layout.pattern.width}: {shown}"
             else:
                 rows[number] = row + [""] * (width - len(row))
         columns = [strings([row[j] for row in rows.values()]) for j in range(width)]
@@ -110,7 +112,7 @@ class _Parser:
                 next(reader := csv.reader(lines[i : i + 50], delimiter=self._delimiter))
                 inside = lines[i + 1 : i + reader.line_num]
                 widths = [len(split(other, self._delimiter)) for other in inside[:-1]]
-                if "".join(inside).count('"') % 2 and self._layout.width not in widths:
+                if "".join(inside).count('"') % 2 and self._layout.pattern.width not in widths:
                     line, span = " ".join([line, *inside]), reader.line_num
             if line.strip(" \t\0\x1a"):
                 yield chunk.first_line + i, split(line, self._delimiter)

@@ -13,7 +13,6 @@ from minortrack_app.readers.table import Table
 
 Opener = Callable[[Path, ReadOptions], Table]
 
-_CONTROL = re.compile(r"\0+|[\x01-\x08\x0e-\x19\x1c-\x1f\x7f]")
 _LINE_PROTOCOL = re.compile(r"(?m)^\w[\w.-]*(,\w+=\S+)? \w+=\S+(?(1)( \d+)?| \d{10,19})\r?$")
 _NOT_TURNED = "--transpose works only on text tables, workbooks and arrays"
 
@@ -46,8 +45,7 @@ def _binary_format(path: Path) -> Opener | None:
 def _open_text(pieces: Iterable[bytes], options: ReadOptions, live: bool) -> Table:
     source = TextSource(pieces, options, live)
     start = source.head.data[:65536].decode(errors="ignore")
-    controls, garbled = len(_CONTROL.findall(start)), start.count("\ufffd")
-    if controls > 2 + len(start) / 50 or garbled > 9 + len(start) / 3:
+    if _is_binary(start[:8192]):
         raise ReadError(
             "this is a binary file, not text, nor a NumPy, Parquet, Excel, MATLAB, HDF5, TDMS or "
             "audio file that is named on the command line; export it as CSV, or give --raw if "
@@ -63,6 +61,14 @@ def _open_text(pieces: Iterable[bytes], options: ReadOptions, live: bool) -> Tab
     if isinstance(pieces, FileBytes):
         table.length = source.head.n_lines / pieces.share_read
     return table
+
+
+def _is_binary(text: str) -> bool:
+    """Whether much of it prints nothing, or nearly none is ASCII. A run of zeros counts as one."""
+    unseen = sum(not c.isprintable() for c in re.sub(r"[\s\x1b]|\0(?=\0)", "", text))
+    is_garbled = text.count("\ufffd") > 9 + len(text) / 3
+    is_foreign = len(text) > 100 + 10 * sum(map(str.isascii, text))
+    return unseen > 2 + len(text) / 50 or is_garbled or is_foreign
 
 
 def _open_archive(path: Path, options: ReadOptions) -> Table:
@@ -83,6 +89,7 @@ _BINARY: dict[bytes, Opener] = {
     rb"RIFF|RIFX|RF64|riff|fLaC|ID3": signals.open_audio,
     rb"MATLAB .{505}\x89HDF": partial(arrays.open_hdf5, is_matlab=True),
     rb"MATLAB ": arrays.open_matlab,
+    rb"[\0-\x34]\0{3}.{8}[\0\1]\0{3}[\2-\x40]\0{3}[A-Za-z]": arrays.open_matlab,  # version 4
     rb"(.{512})?\x89HDF": arrays.open_hdf5,
     rb"TDSm": arrays.open_tdms,
 }

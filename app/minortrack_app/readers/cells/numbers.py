@@ -34,7 +34,7 @@ is_stamp = re.compile(
 _PREFIX = r"(?:[\d:.]+ -> |\[[^\]]*\d:\d\d[^\]]*\] *|[\d/.-]{8,}[ T]\d+:\d\d:[\d.]+ )?"
 _LABELLED = re.compile(
     r"(?!\(.*\)$|.*:[\d.]+ (?:[AaPp]\.?[Mm]|[+-]0\d|\+1\d))"  # an accountant's minus; a time zone
-    rf"{_PREFIX}(?P<label>[A-Za-z]\w*(?: [A-Za-z]+)* ?[:=]|[($€£])? *(?P<number>[-+−.,\d].*?) *"
+    rf"{_PREFIX}(?P<label>[A-Za-z]\w*(?: [A-Za-z]+)* ?[:=]|[($€£])? *(?P<number>[-+−–.,\d].*?) *"
     r"(?P<unit>[%°€);]|[°*]?(?:[A-Za-zµμΩ]{1,4}|(?<= )[A-Za-z]{5,12})[²³]?"
     r"(?:3?/[a-z]{1,4}(?:\^?[23²³])?)?)?"
 )
@@ -46,7 +46,7 @@ _SI = re.compile(
 _NUMERIC = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_null)
 _THOUSANDS = {".": ", \u00a0\u202f'’", ",": ". \u00a0\u202f'’"}
 _TO_PYTHON = {
-    mark: str.maketrans(f"{mark}−dD", ".-ee", others) for mark, others in _THOUSANDS.items()
+    mark: str.maketrans(f"{mark}−–dD", ".--ee", others) for mark, others in _THOUSANDS.items()
 }
 
 
@@ -54,7 +54,7 @@ _TO_PYTHON = {
 def _spelling(decimal: str, grouped: bool) -> re.Pattern[str]:
     whole = r"\d+" + rf"|[1-9]\d{{0,2}}(?:[{_THOUSANDS[decimal]}]\d{{3}})+" * grouped
     size = rf"(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)"
-    return re.compile(rf"(?:[+\-−] *)?{size}(?:[eEdD][+\-−]?\d+)?|{size}-|[+-]?(?ai:inf(inity)?)")
+    return re.compile(rf"(?:[+\-−–] *)?{size}(?:[eEdD][+\-−]?\d+)?|{size}-|[+-]?(?ai:inf(inity)?)")
 
 
 @functools.lru_cache(maxsize=1 << 15)

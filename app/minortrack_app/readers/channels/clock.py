@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from minortrack_app.readers.cells import dates
 from minortrack_app.readers.cells.dates import Moments
+from minortrack_app.readers.channels.names import is_time_name
 from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.channels.roles import TIME, Reasons, date_parts
 from minortrack_app.readers.options import ReadOptions
@@ -82,6 +83,13 @@ def find_clock(profile: Profile, reasons: Reasons, options: ReadOptions) -> Cloc
         if 2 * len(known) > len(seconds) and merit > best_merit:
             best, best_merit = clock, merit
     return best
+
+
+def runs_backwards(profile: Profile, clock: Clock) -> bool:
+    """Whether the newest row is first. A column such as "time to failure" does not tell."""
+    steps = np.diff(clock.seconds(profile.sample))
+    is_time = clock.is_calendar or is_time_name(profile.table.names[clock.columns[0]])
+    return bool(is_time and (steps < 0).sum() > 20 * (steps > 0).sum() + 1)
 
 
 def _candidates(profile: Profile, reasons: Reasons, options: ReadOptions) -> Iterator[Clock]:

@@ -17,13 +17,11 @@ HEAD_BYTES = 1 << 23
 MOST_KEPT = 1 << 31
 """Bytes. A file that takes more, or a quarter of the free space, is parsed again instead."""
 
-OnProgress = Callable[[float | None], None]
-
 
 class Profile:
     """Counts and extremes of the rows read so far, with an entry for each column.
 
-    `sample` has the first rows, which show how each column runs, and `last` the last so far.
+    `sample` has the first rows, which show how each column runs.
     """
 
     def __init__(self, open_table: Callable[[], Table], options: ReadOptions) -> None:
@@ -52,7 +50,7 @@ class Profile:
         self._at_hand = blocks if self.is_whole else None
         return iter(blocks)
 
-    def read_to_end(self, on_progress: OnProgress = lambda share: None) -> None:
+    def read_to_end(self, on_progress: Callable[[float | None], None] = lambda share: None) -> None:
         """Make the counts hold for all of a file, and keep its blocks if there is room."""
         if self.is_whole or self.table.live:
             return
@@ -82,7 +80,7 @@ class Profile:
         self._has_faults |= bool(block.faults)
         if not len(block):
             return block
-        self.rows, self.last = self.rows + len(block), block
+        self.rows += len(block)
         values = abs(block.values) if block.values.dtype.kind == "c" else block.values
         seeks_codes = not (self.table.signals_only or self._options.missing)
         may_be_quoted = False

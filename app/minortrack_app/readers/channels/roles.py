@@ -15,6 +15,7 @@ from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.table import Array
 
 TIME, DATE_PART, EMPTY = "time", "part of a date", "empty"
+_RISES = "always rises, like a clock"
 Reasons = dict[int, str]
 """Why columns are no channels, by their indices."""
 
@@ -53,7 +54,7 @@ def reasons_to_leave_out(profile: Profile, by_name: bool = True) -> Reasons:
             is_beside = j in parts and (found.get(j - 1) in (TIME, DATE_PART) or j + 1 in parts)
             why = DATE_PART if is_named or is_beside else _why_no_measurement(j, profile, is_first)
         found |= {j: why} if why else {}
-        is_first &= why not in (None, TIME)
+        is_first &= why not in (None, TIME, _RISES)
     return found
 
 
@@ -117,7 +118,7 @@ def _why_no_measurement(j: int, profile: Profile, is_first: bool) -> str | None:
         return "counter"
     may_be_millis = rises and steps.min() >= 0 and not words and len(names) > 2
     if is_first and is_long and (may_be_millis or (is_even and words in ("", "depth", "dept"))):
-        return "always rises, like a clock"
+        return _RISES
     if is_whole and low >= 0 and re.fullmatch(_IDENTIFIER, words) and names[j] != "Id":  # a current
         return "identifier" if low == high else "identifier; it varies, so the rows may mix sources"
     is_label = re.fullmatch(_LABEL, words) or (words == "target" and high < 10)

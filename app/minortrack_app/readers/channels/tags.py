@@ -87,11 +87,12 @@ def _find_tags(
     for j in sorted(words, key=lambda j: not _TAG.fullmatch(words[j])):
         labels, index = distinct(sample.joined([j]))
         is_blank = np.array([not label for label in labels])[index]
-        if len(labels) > max(3, len(index) / 3) or is_blank.mean() > 0.1:
+        if len(labels) > max(3 * has_value, len(index) / 3) or is_blank.mean() > 0.1:
             continue
         finer, is_text = _ranks(key * len(labels) + index), "text" in reasons.get(j, "")
-        shares_out = finer.max() + 1 > 1.4 * (key.max() + 1)
         overlap = times is not None and _overlap(index, times)
+        # Batches or runs, each timed from 0, also share their times, but one follows the other.
+        shares_out = finer.max() + 1 > 1.4 * (key.max() + 1) and (overlap or has_value)
         labels_value = has_value and is_lone and is_text
         # Beside InfluxDB's `_field`, every column of text is a tag.
         if _TAG.fullmatch(words[j]) or (is_text and has_value and "field" in words.values()):

@@ -102,7 +102,7 @@ def why_bad(block: Block, row: int, columns: Sequence[int], names: Sequence[str]
         cures.insert(0, "--decimal to say how numbers are written")
     elif not (np.isnan(value) and any(map(str.isdigit, cell))):  # or it may be a value
         others = (block.cell(i, columns[k]) for i, k in np.argwhere(bad)[:1000])
-        words = dict.fromkeys([cell, *(c for c in others if not any(map(str.isdigit, c)))])
+        words = dict.fromkeys([cell, *(c for c in others if re.fullmatch(r"\D+", c))])
         missing = " ".join(f"--missing {shlex.quote(word[:60])}" for word in [*words][:8])
         cures.insert(0, f"{missing} if that means no value")
     cures += ["--skip-bad-rows"] * bool(bad.any(axis=1).sum() < 3 + len(bad) / 10)
