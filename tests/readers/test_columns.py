@@ -29,6 +29,7 @@ def table(**columns):
         ("Hour", COUNT % 24, "part of a date"),
         ("RECORD", COUNT * 2, "counter"),
         ("k", COUNT + 5, "counter"),
+        ("v[0].t", 1_700_000_000 + COUNT, "time"),
         ("LoggerID", [7000] * N, "identifier"),
         ("anomaly", 1.0 * (COUNT > 30), "label"),
         ("shift", ["day", "night"] * 30, "text"),

@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import UTC, datetime, timedelta
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -38,7 +39,13 @@ def spelled(layout, shift=0):
                 *("%F %T", "%FT%TZ", "%F %T.000", "%F %T,000", "%Y/%m/%d %H:%M", "%Y%m%dT%H%M%S"),
                 *("%d.%m.%Y %T", "%d.%m.%y %H.%M.%S", "%d/%m/%Y %T", "%m/%d/%y %I:%M:%S %p"),
                 *("%d-%b-%y %T", "%b %d, %Y %H:%M", "%a, %d %B %Y %T GMT", "%Y%m%d%H%M%S"),
-                *("%Y%m%d:%H%M", "%m.%d.%Y %H:%M"),
+                *("%Y%m%d:%H%M", "%m.%d.%Y %H:%M", "%T %d/%m/%Y", "%a %b %d %T %Y"),
+                *(
+                    "%Y年%m月%d日 %T",
+                    "%Y_%m_%d_%H_%M_%S",
+                    "DT#%F-%T",
+                    "%a %b %d %Y %T GMT+0000 (UTC)",
+                ),
             )
         ),
         wide(spelled("%FT%T+05:30", 19800)),
@@ -244,6 +251,31 @@ def test_numbered_tags_and_several_values_for_each(read):
     assert_array_equal(devices.rows, np.hstack([ROWS, -ROWS]))
 
 
+def test_numbered_tags_under_any_name(read):
+    assert_array_equal(read(long("time,address,data\n", "{t},4000{k},{v}")).rows, ROWS)
+
+
+def paired(paces, lag=0):
+    """A column of times before each sensor's, as trend displays export them."""
+    stamps = [spelled("%F %T", lag * k)[::pace] for k, pace in enumerate(paces)]
+    pairs = [map("{},{}".format, stamps[k], ROWS[::pace, k]) for k, pace in enumerate(paces)]
+    lines = (",".join(line) + "\n" for line in zip_longest(*pairs, fillvalue=","))
+    return ",".join(f"{tag} time,{tag}" for tag in TAGS) + "\n" + "".join(lines)
+
+
+def test_sensors_with_a_column_of_times_each_are_aligned(read):
+    result = read(paired([1, 1, 4]))
+    assert (result.channels, result.period) == (TAGS, 60)
+    assert_array_equal(result.rows, np.column_stack([ROWS[:, :2], ROWS[::4, 2].repeat(4)]))
+    assert_array_equal(result.times, TIMES)
+
+
+def test_the_times_of_one_scan_may_differ(read):
+    result = read(paired([1, 1, 1], lag=20))
+    assert result.period is None
+    assert_array_equal(result.rows, ROWS)
+
+
 def test_a_column_for_each_type_of_value(read):
     text = long("t_stamp,tagid,intvalue,floatvalue,dataintegrity\n", "{t},{k},,{v},192")
     result = read(re.sub(r",1,,(\S+),", r",1,\1,,", text))
@@ -308,6 +340,7 @@ def test_a_live_long_table(tmp_path, monkeypatch):
         (long("time,tag,value\n", "{t},{tag},{v}", layout="%F"), "no interval; give --period"),
         (long("time,value,quality\n", "{t},{v},192"), "no column names the tag"),
         (HISTORIAN.replace(",192", ",Good").replace(",26.12", ",about 26"), "'about 26' is not"),
+        (HISTORIAN + ",2024-03-14 12:19:00,1,192\n", "line 122 has no tag"),
         (HISTORIAN + "flow,soon,1,192\n", "line 122 has no time"),
     ],
 )

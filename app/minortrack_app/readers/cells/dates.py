@@ -19,12 +19,14 @@ _PLAIN = ("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%d %b %y", "%b %d %Y")
 _ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
 
 _STAMP = (
-    r"^\W*(?:[A-Za-z]{3,9},? )?(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{8}"
-    r"|\d{1,4}[-/. ]*[A-Za-z]{3,9}[-/., ]*\d{1,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})?[-T_,: ]*"
-    r"(?:(?P<hour>\d\d?)[-:.]?(?P<minute>\d\d)(?:[-:.]?(?P<second>\d\d)(?:[.,: ](?P<part>\d+))?)?"
+    r"^\W*(?:[A-Za-z]{3,9},? |\w+#)?(?P<date>\d{1,4}[-/._年]\d\d?[-/._月]\d{1,4}|\d{8}"
+    r"|\d{1,4}[-/. ]*[A-Za-z]{3,9}[-/., ]*\d{1,4}|[A-Za-z]{3,9}\.? +\d\d?,? \d{4})?[-T_,: 日]*"
+    r"(?:(?P<hour>\d\d?)[-:._]?(?P<minute>\d\d)(?:[-:._]?(?P<second>\d\d)(?:[.,: ](?P<part>\d+))?)?"
     r" *(?P<half>[AaPp]\.?[Mm]\.?)? *(?P<zone>Z|UTC|GMT)?(?P<offset>[+-]\d\d?(?::?\d\d)?)?"
-    r"(?: ?[A-Z]{3,4})?)?[\] ]*$"
+    r"(?: ?[A-Z]{3,4}| \(.*\))?)?[\] ]*$"
 )
+_TIME_FIRST = r"^(.*?)(\d\d?:\d\d[\d:.]*),? (\d[\d/.-]{3,9})$"
+"""The time of day stands before the date, or before its year."""
 
 
 class Moments(NamedTuple):
@@ -54,7 +56,14 @@ def dates_in(stamps: Any) -> set[str]:
     """The dates in an Arrow array of stamps. Of those that begin alike, the first is looked at."""
     _, firsts = np.unique(distinct(pc.utf8_slice_codeunits(stamps, 0, 12))[1], return_index=True)
     some = stamps.take(from_numpy(np.append(firsts, len(stamps) - 1)))
-    return set(distinct(pc.extract_regex(some, _STAMP).flatten()[0])[0]) - {""}
+    return set(distinct(_split(some)[0])[0]) - {""}
+
+
+def _split(stamps: Any) -> Any:
+    """An Arrow array for each group of `_STAMP`."""
+    if re.match(_TIME_FIRST, str(stamps[0])):
+        stamps = pc.replace_substring_regex(stamps, _TIME_FIRST, r"\1\3 \2")
+    return pc.extract_regex(stamps, _STAMP).flatten()
 
 
 def fitting_formats(dates: set[str], order: str | None) -> dict[str, tuple[float, ...]]:
@@ -88,7 +97,7 @@ def read_stamps(stamps: Any, date_format: str | None) -> Moments:
         per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[parsed.type.unit]
         seconds = np.round(floats(parsed.view(pa.int64())) / per_second, 6)
         return Moments(seconds, offset=0 if parsed.type.tz else np.nan)
-    date, *clock, part, half, utc, offset = pc.extract_regex(stamps, _STAMP).flatten()
+    date, *clock, part, half, utc, offset = _split(stamps)
     hour, minute, second = (each(digits, lambda cell: int(cell or 0)) for digits in clock)
     afternoon = each(half, lambda cell: cell[0] in "Pp" if cell else np.nan)
     hour = np.where(np.isnan(afternoon), hour, hour % 12 + 12 * afternoon)

@@ -85,6 +85,20 @@ def find_clock(profile: Profile, reasons: Reasons, options: ReadOptions) -> Cloc
     return best
 
 
+def own_clocks(profile: Profile, reasons: Reasons, options: ReadOptions) -> dict[int, Clock]:
+    """A clock for each channel, if each follows a column of times and those are not in step."""
+    used = [j for j in range(len(profile.table.names)) if reasons.get(j, TIME) == TIME]
+    if len(used) < 4 or [j in reasons for j in used] != [True, False] * (len(used) // 2):
+        return {}
+    pairs = zip(used[::2], used[1::2], strict=True)
+    clocks = {j: _from_column(k, profile, options) for k, j in pairs}
+    times = np.array([clock.seconds(profile.sample) for clock in clocks.values()])
+    times = times[:, ~np.isnan(times).any(axis=0)]
+    # The channels of one scan are read moments apart, and still make one row.
+    is_apart = np.ptp(times[:, 1:], axis=0) > abs(np.diff(times)).min(axis=0)
+    return clocks if 2 * is_apart.sum() > len(is_apart) else {}
+
+
 def runs_backwards(profile: Profile, clock: Clock) -> bool:
     """Whether the newest row is first. A column such as "time to failure" does not tell."""
     steps = np.diff(clock.seconds(profile.sample))

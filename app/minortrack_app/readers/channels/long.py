@@ -55,20 +55,25 @@ class LongTable(Table):
         tags, values = self._roles.tags, self._roles.values
         labels, index = distinct(block.joined(tags, "\0") if tags else strings([""] * len(block)))
         is_tag = np.array(["$RT_" not in label for label in labels], bool)[index]  # WinCC's own
-        is_kept = is_tag & ~self._bad_rows(block, is_tag)
+        is_blank = np.array([bool(tags) and not label.strip("\0") for label in labels], bool)[index]
+        times = {j: clock.seconds(block) for j, clock in self._roles.clocks.items()}
+        undated = [np.isnan(own) & ~np.isnan(block.values[:, j]) for j, own in times.items()]
+        lacks_time = np.any(undated or [is_tag & np.isnan(block.times)], axis=0)
+        is_kept = is_tag & ~self._bad_rows(block, lacks_time, is_blank)
         parts, bad = [np.zeros(0, _READING)], dict(self._bad_quality(block))
         # Beside other values, an empty cell is no reading. Alone, it is a missing one.
         is_alone = bool(tags) and len(values) == 1
         for j in values:
             readings = np.zeros(len(block), _READING)
-            readings["time"], readings["place"] = block.times, block.places
+            readings["time"], readings["place"] = times.get(j, block.times), block.places
             readings["value"] = numbers = block.values[:, j].real
             gaps = np.flatnonzero(np.isnan(numbers)).tolist() if is_alone or j in block.text else []
             for i, cell in ({i: block.cell(i, j) for i in gaps} | bad).items():
                 if cell or is_alone:
                     readings["word"][i] = self._words.setdefault(cell, len(self._words) + 1)
                     readings["value"][i] = 0
-            rows, channels = is_kept & ~np.isnan(readings["value"]), np.zeros(len(labels), int)
+            rows = is_kept & ~np.isnan(readings["value"]) & ~np.isnan(readings["time"])
+            channels = np.zeros(len(labels), int)
             for k in np.unique(index[rows]):
                 key = (*labels[k].split("\0")[: len(tags)], self._columns[j])
                 channels[k] = self._channels.setdefault(key, len(self._channels))
@@ -80,11 +85,13 @@ class LongTable(Table):
         self._late |= block.late
         return np.concatenate(parts)
 
-    def _bad_rows(self, block: Block, is_tag: Array) -> Array:
-        is_bad = np.isin(block.places, [*block.faults]) | is_tag & np.isnan(block.times)
-        for place in block.places[is_bad].tolist():
+    def _bad_rows(self, block: Block, lacks_time: Array, lacks_tag: Array) -> Array:
+        is_bad = np.isin(block.places, [*block.faults]) | lacks_time | lacks_tag
+        for row in np.flatnonzero(is_bad):
+            place = int(block.places[row])
+            lack = "time that can be read" if lacks_time[row] else "tag"
             if not self._options.skip_bad_rows:
-                fault = block.faults.get(place, "has no time that can be read")
+                fault = block.faults.get(place, f"has no {lack}")
                 raise ReadError(f"{self.place} {place} {fault}; mend it, or use --skip-bad-rows")
             self._skipped.append(("bad row", place))
         return np.asarray(is_bad)

@@ -73,7 +73,7 @@ def date_parts(profile: Profile) -> dict[str, int]:
 
 
 def _unit(name: str) -> str:
-    return found[1].strip(" .") if (found := re.search(r".[(\[]([^)\]]*)", name)) else ""
+    return found[1].strip(" .") if (found := re.search(r".[(\[](?!\d+\])([^)\]]*)", name)) else ""
 
 
 def _is_quantity(name: str) -> bool:

@@ -1,12 +1,12 @@
 """Whether a table's rows are readings of single tags, and which columns then say what."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from minortrack_app.readers.channels.clock import Clock
+from minortrack_app.readers.channels.clock import Clock, own_clocks
 from minortrack_app.readers.channels.names import find_columns, unique_names, words_of
 from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.channels.roles import DATE_PART, EMPTY, TIME, Reasons
@@ -30,12 +30,16 @@ class Readings(NamedTuple):
     tags: Sequence[int] = ()
     quality: Sequence[int] = ()
     unused: Sequence[int] = ()
+    clocks: Mapping[int, Clock] = {}
+    """Those of the values that have a column of times each."""
 
 
 def find_readings(
     profile: Profile, reasons: Reasons, clock: Clock | None, options: ReadOptions
 ) -> Readings | None:
     """None if the rows are samples already."""
+    if clocks := own_clocks(profile, reasons, options):
+        return Readings([*clocks], clocks=clocks)
     names, sample = unique_names(profile.table.names), profile.sample
     words, times = [*map(words_of, names)], clock.seconds(sample) if clock else None
     quality = [j for j, word in enumerate(words) if _QUALITY.fullmatch(word)]
@@ -44,9 +48,10 @@ def find_readings(
     numeric = [j for j in free if profile.numbers[j]]
     values = find_columns(options.value_column, names, "--value-column")
     values = values or [j for j in numeric if VALUE.fullmatch(words[j])]
-    # Only beside a column that is plainly the value may plain numbers be tags.
-    labels = {j: words[j] for j in free if j not in values and (values or j in reasons)}
-    values = values or [j for j in numeric if words[j].endswith("value") and j not in labels]
+    # Plain numbers may be tags only beside a column that must be the value.
+    has_value = bool(values) or sum(j not in reasons for j in numeric) == 2
+    labels = {j: words[j] for j in free if j not in values and (has_value or j in reasons)}
+    values = values or [j for j in numeric if words[j].endswith("value") and j not in reasons]
     is_lone = all(j in values or j in reasons or _TAG.fullmatch(words[j]) for j in numeric)
     tags = find_columns(options.tag_column, names, "--tag-column")
     tags = tags or _find_tags(sample, labels, reasons, times, bool(values), is_lone)
