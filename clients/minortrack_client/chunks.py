@@ -1,6 +1,7 @@
 """Samples as they go over the wire: binary rows with or without their times, or JSON objects."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ from minortrack_client.wire.arrays import Array
 
 Named = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 Samples = ArrayLike | Named
+
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d")
 
 
 class Chunk(NamedTuple):
@@ -58,11 +61,11 @@ def as_json(objects: Sequence[Mapping[str, Any]]) -> Any:
 
 
 def times_of(X: Any, times: Any, n_rows: int) -> Array | None:
-    """Unix seconds for each row: from `times`, or else from X's DatetimeIndex if it has one."""
-    if times is None:
-        if not hasattr(X, "axes") or X.axes[0].dtype.kind != "M":
-            return None
-        times = X.axes[0]
+    """Unix seconds for each row: from `times`, or else from the dates that pandas holds for X."""
+    if times is None and (times := _own_dates(X)) is None:
+        return None
+    if np.ma.is_masked(times):
+        raise ServiceError("invalid_time", "some of the times are masked")
     if getattr(getattr(times, "dtype", None), "tz", None):  # pandas converts these to UTC.
         times = times.to_numpy(f"datetime64[{times.dtype.unit}]")
     values = np.ravel(times)
@@ -74,6 +77,19 @@ def times_of(X: Any, times: Any, n_rows: int) -> Array | None:
         plain = (item.isoformat() if isinstance(item, date) else item for item in values.tolist())
         values = np.array([wire.parse_time(item, row) for row, item in enumerate(plain)])
     return wire.check_times(values.astype(np.float64))
+
+
+def _own_dates(X: Any) -> Any:
+    """An index of dates, or the date that names one row. Mixed zones leave an index as objects."""
+    if not hasattr(X, "axes") or not len(index := X.axes[0]):
+        return None
+    if index.dtype.kind == "M":
+        return index
+    if hasattr(index, "to_timestamp"):
+        return index.to_timestamp()
+    if isinstance(index[0], date) or _ISO_TIME.match(str(index[0])):
+        return index
+    return [X.name] if X.ndim == 1 and isinstance(X.name, date) else None
 
 
 def _as_plain(value: Any) -> Any:

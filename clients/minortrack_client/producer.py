@@ -13,7 +13,14 @@ from minortrack_client.chunks import Chunk, Samples, as_objects, times_of, to_te
 from minortrack_client.connection import Backoff, Connection, Socket, checked_name, stream_path
 from minortrack_client.documents import Document
 from minortrack_client.outbox import Outbox, Receipt
-from minortrack_client.samples import FRAME_BYTES, StreamShape, as_numbers, from_iq, labels_of
+from minortrack_client.samples import (
+    FRAME_BYTES,
+    StreamShape,
+    as_numbers,
+    from_iq,
+    labels_of,
+    row_type,
+)
 from minortrack_client.wire import (
     DTYPES,
     IQ_PARTS,
@@ -290,6 +297,8 @@ class AsyncProducer:
         """Use one connection, until a ServiceError ends it or the rows need another kind."""
         outbox.rewind()
         is_timed = bool((upcoming := outbox.upcoming()) and upcoming.is_timed)
+        if self._incarnation is None and upcoming and not isinstance(upcoming.data, str):
+            await self._create_with_labels(outbox.shape)
         query = {
             "producer": self.name,
             "first": outbox.first,
@@ -311,6 +320,19 @@ class AsyncProducer:
             reader.cancel()
             writer.cancel()
             await socket.close(abort=outbox.in_flight() is not None)
+
+    async def _create_with_labels(self, shape: StreamShape) -> None:
+        """Binary frames carry no names, without which a later frame's columns cannot be matched."""
+        if all(label.isdigit() for label in self._channels):
+            return
+        kind = "complex" if row_type(shape.dtype).kind == "c" else "real"
+        config = {"dim": shape.dim, "dtype": kind, "channels": self._channels}
+        config |= {key: self._options[key] for key in ("period", "max_age")}
+        try:
+            await self._connection.request("PUT", stream_path(self.stream), config)
+        except ServiceError as error:
+            if error.retryable:  # Otherwise it exists by now, or the labels make no names.
+                raise
 
     async def _read(self, socket: Socket, outbox: Outbox) -> None:
         while True:

@@ -44,6 +44,39 @@ def test_a_datetime_index_is_used_by_itself(client, stream, X):
     assert client.history(stream, start=5, end=7).sample.tolist() == [5, 6]
 
 
+ZONES = [date.tz_localize("UTC").tz_convert(f"Etc/GMT+{i % 2}") for i, date in enumerate(DATES)]
+
+
+@pytest.mark.parametrize("index", [ZONES, [*map(str, ZONES)], DATES.to_period("ms")], ids=type)
+def test_so_is_any_other_index_of_dates(client, stream, X, index):
+    client.push(stream, pd.DataFrame(X, index))
+    assert_array_equal(times_in(client, stream), TIMES)
+
+
+def test_a_row_of_a_frame_keeps_its_date(client, stream, X):
+    with client.producer(stream) as producer:
+        for _, row in pd.DataFrame(X, DATES)[:9].iterrows():
+            producer.send(row)
+    assert_array_equal(times_in(client, stream), TIMES[:9])
+
+
+def test_a_masked_time_is_refused(client, stream, X):
+    with pytest.raises(ServiceError, match="masked"):
+        client.push(stream, X, times=np.ma.masked_equal(TIMES, MARCH))
+
+
+def test_a_frame_names_the_stream_that_it_creates(client, stream, X):
+    frame = pd.DataFrame(X, columns=[*"abcdef"])
+    client.push(stream, frame[:1000])
+    residuals = client.push(stream, frame[1000:][[*"fedcba"]]).residual
+    assert client.describe(stream).config.channels == [*"abcdef"]
+    assert_array_equal(residuals, MinorTracker().update(X)[1000:])
+
+
+def test_labels_that_make_no_names_still_create_a_stream(client, stream, X):
+    assert client.push(stream, pd.DataFrame(X, columns=[*"aabbcc"])).n_samples == len(X)
+
+
 def test_one_producer_mixes_every_kind_in_order(client, stream, X):
     with client.producer(stream) as producer:
         receipts = []
@@ -104,6 +137,7 @@ def test_readings_and_a_refusal_that_only_the_server_can_make(client, stream):
         results = [producer.update(reading) for reading in sent]
         assert [result.count for result in results] == [0, 0, 600, 0, 0, 0]
         assert (results[2].sample[-1], results[5].repeated) == (599, 1)
+        client.configure(stream, discover=False)
         producer.send({"time": 601, "c": 1})
         with pytest.raises(ServiceError, match="'c'"):
             producer.flush()
