@@ -205,3 +205,42 @@ def test_a_file_s_own_times_are_sent_and_shown(run, client, stream, tmp_path):
     run("push", path, "--stream", stream)
     assert_array_equal(client.history(stream).time, seconds)
     assert re.search(r"sensor's time +2026-03-1[45]", run("show", stream).out)
+
+
+@pytest.fixture
+def history(plant):
+    """A long table in which `flow_b` is silent for a while, and its readings as objects."""
+    readings = [
+        {"time": 1_773_498_600 + 10 * i + 2 * j, name: value}
+        for i, row in enumerate(plant.rows[:300].tolist())
+        for j, (name, value) in enumerate(zip(plant.channels, row, strict=True))
+        if not (name == "flow_b" and 100 <= i < 150)
+    ]
+    lines = ["{1},{2},{3}".format(*np.ravel(np.array([*r.items()], object))) for r in readings]
+    return plant.save(["time,tag,value", *lines]), readings
+
+
+def test_a_stream_of_readings_aligns_a_long_table_as_it_does_live(
+    run, client, stream, plant, history
+):
+    path, readings = history
+    for name in (stream, f"{stream}-live"):
+        client.create(name, 4, channels=plant.channels, period=10, max_age=305)
+    client.push(f"{stream}-live", readings)
+    result = run("push", path, "--stream", stream, "--json").json
+    assert (result["sent"], result["n_samples"], result["late"]) == (len(readings), 299, 0)
+    pushed, live = (client.describe(name) for name in (stream, f"{stream}-live"))
+    assert pushed.n_imputed == live.n_imputed == 20
+    assert_array_equal(*(client.components(found.id).components for found in (pushed, live)))
+
+
+def test_rows_that_make_no_samples_are_not_passed_over(run, client, stream, plant, history):
+    path, readings = history
+    client.create(stream, 4, channels=plant.channels, period=10)
+    undated = plant.save([line.partition(",")[2] for line in plant.lines], "undated.csv")
+    assert "need the file's times" in run("push", undated, "--stream", stream, status=1).err
+    assert "(it has 10" in run("push", path, "--stream", stream, "--period", 60, status=1).err
+    client.push(stream, {"time": readings[-1]["time"] + 60, "flow_a": 1})
+    result = run("push", path, "--stream", stream)
+    assert f"{len(readings):,} rows came late" in result.err
+    assert "now has 0 samples" in result.out

@@ -90,7 +90,7 @@ class Reading:
         int | None, _option("The channels that a raw file interleaves.", min=1, max=2**20)
     ] = None
 
-    def options(self) -> "ReadOptions":
+    def options(self, stream_period: float | None = None) -> "ReadOptions":
         from minortrack_app.readers import ReadOptions
 
         delimiter = _DELIMITERS.get(self.delimiter or "", self.delimiter)
@@ -108,14 +108,24 @@ class Reading:
             raise CommandError("--period and --max-age take a number of seconds")
         lists = {key: tuple(getattr(self, key) or ()) for key in _LISTS}
         given: dict[str, Any] = asdict(self) | lists | {"delimiter": delimiter}
+        if stream_period:
+            given |= {"period": self.period and None, "stream_period": stream_period}
         return ReadOptions(**given)
 
-    def open(self, path: Path, to_end: bool = True) -> "Recording":
+    def conflicts(self, config: dict[str, Any]) -> Iterator[str]:
+        """The given options that a stream of readings does not agree with."""
+        for key, flag in (("period", "--period"), ("max_age", "--max-age")):
+            if config["period"] and (given := getattr(self, key)) and given != config[key]:
+                yield f"{flag} {given:g} (it has {config[key] or 'none'})"
+
+    def open(
+        self, path: Path, to_end: bool = True, stream_period: float | None = None
+    ) -> "Recording":
         from minortrack_app.readers import Recording
 
         if path.is_dir():
             raise CommandError(f"{path} is a folder; name one file", Exit.BAD_FILE)
-        options = self.options()
+        options = self.options(stream_period)
         with progress(f"Reading {path.name}") as advance:
             recording = Recording(path, options)
             if to_end:

@@ -163,6 +163,7 @@ def _number(value: Any) -> complex:
 
 
 def clock(seconds: float | None) -> str:
-    return (
-        "never" if seconds is None else time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds))
-    )
+    """In this machine's zone, which may not be that of a file or a sensor, and so is named."""
+    if seconds is None:
+        return "never"
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(seconds))

@@ -32,7 +32,7 @@ class Follow:
         self._ledger = Ledger(log.path, stream.incarnation, start)
         self._path = log.path
         self.recording: Recording | None = None
-        self.stored, self.n_samples = 0, int(stream.n_samples)
+        self.stored, self.late, self.n_samples = 0, 0, int(stream.n_samples)
 
     def run(self, client: Client, retry_for: float | None, advance: Advance) -> CommandError | None:
         """Send rows until interrupted. A failure is returned, and says what was stored."""
@@ -91,7 +91,8 @@ class Follow:
             if self._ledger.file is not record:
                 self._ledger.begin_file(record, file.repeated.tobytes())
             self._ledger.write(producer.next_frame, file.take_digests(int(places.max())), samples)
-            self.n_samples = producer.send(**samples).result().n_samples
+            result = producer.send(**samples).result()
+            self.n_samples, self.late = result.n_samples, self.late + result.get("late", 0)
             self.stored = producer.acknowledged
 
     def _explain(self, cause: Exception, stored: int) -> CommandError:

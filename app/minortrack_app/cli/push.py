@@ -64,8 +64,10 @@ def push(
         raise CommandError("--transpose needs the whole file, so it cannot go with --follow")
     with server.connect() as client:
         existing = _find(client, stream)
-        if existing and (conflicts := ", ".join(model.conflicts(existing.config))):
-            raise _misfit(existing, f"was created with other settings than {conflicts}")
+        period = existing.config.period if existing else None
+        for options in (model, reading):
+            if existing and (conflicts := ", ".join(options.conflicts(existing.config))):
+                raise _misfit(existing, f"was created with other settings than {conflicts}")
 
         def create(recording: "Recording") -> "Document":
             if may_be_a_row_per_sensor(recording) and not (by_position or model.window):
@@ -76,12 +78,15 @@ def push(
         transfer: Follow | Transfer
         with _nothing_sent():
             if follow and str(file) != "-" and (file.is_file() or not file.exists()):
-                log, is_live = Log(file, reading.options()), True
+                log, is_live = Log(file, reading.options(period)), True
                 target = existing or create(log.preview())
                 fit = partial(_fit, stream=target, by_position=by_position)
                 transfer = Follow(log, fit, target, start, rate)
             else:
-                recording = reading.open(file)
+                recording = reading.open(file, stream_period=period)
+                if existing and period and not (recording.is_dated or recording.live or rate):
+                    why = recording.notes.get("time", "there are none")
+                    raise _misfit(existing, f"takes readings, which need the file's times ({why})")
                 if existing:
                     _fit(recording, existing, by_position)
                     recording.check()
@@ -103,6 +108,7 @@ def push(
         "stream": stream,
         "created": not existing,
         "sent": transfer.stored,
+        "late": transfer.late,
         "n_samples": transfer.n_samples,
         "channels": read.channels if read else target.config.channels,
         "config": target.config,
@@ -110,6 +116,11 @@ def push(
     }
     if read and not as_json:
         print_summary(file, read, *describe_model(target.config))
+    if transfer.late:
+        warn(
+            f"{counted(transfer.late, 'row')} came late: the stream had finished their periods, "
+            "so they made no samples. For older data, --stream starts another"
+        )
     if failure:
         failure.details = result
         raise failure
@@ -117,7 +128,8 @@ def push(
         print_json(result)
         return
     total = f"which now has {transfer.n_samples:,}" if existing else "a new stream"
-    say(f"Sent {counted(transfer.stored, 'sample')} to {stream}, {total}", "bold")
+    sent = counted(transfer.stored, "row" if period else "sample")
+    say(f"Sent {sent} to {stream}, {total}{' samples' * bool(period)}", "bold")
     say(f"  See it on the dashboard at {client.url}/#{stream} or with `minortrack show {stream}`")
 
 

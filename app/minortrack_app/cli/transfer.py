@@ -12,7 +12,7 @@ from minortrack_app.cli.file_summary import describe_columns
 from minortrack_app.cli.terminal import Advance, counted, say
 from minortrack_app.readers import ReadError, Recording
 from minortrack_app.readers.table import Array
-from minortrack_client import Client, DeliveryError, Document, Receipt
+from minortrack_client import Client, DeliveryError, Document, Receipt, ServiceError
 
 SLICE_VALUES = 1 << 16
 
@@ -66,13 +66,15 @@ class Transfer:
         What is being sent.
     stored, n_samples : int
         How many samples this transfer has stored, and how many the stream has.
+    late : int
+        How many rows a stream of readings took too late for their periods.
     """
 
     def __init__(
         self, recording: Recording, stream: Document, start: int, rate: float | None
     ) -> None:
         self.recording, self._stream, self._start, self._rate = recording, stream, start, rate
-        self.stored, self.n_samples = 0, int(stream.n_samples)
+        self.stored, self.late, self.n_samples = 0, 0, int(stream.n_samples)
         self._places: deque[tuple[int, Array]] = deque()
         """The file's lines for the latest slices, each with the number of samples before it."""
         self._sent = 0
@@ -82,7 +84,7 @@ class Transfer:
         producer = client.producer(
             self._stream.id, results=False, retry_for=retry_for, buffer_bytes=1 << 22
         )
-        receipt: Receipt | None = None
+        receipts: deque[Receipt] = deque()
         cause: BaseException | None = None
         try:
             with sigterm_interrupts(), producer:
@@ -90,23 +92,31 @@ class Transfer:
                     self.recording, self._stream, self._rate, self._start
                 ):
                     self._note(places, producer.acknowledged)
-                    receipt = producer.send(**samples)
+                    receipts.append(producer.send(**samples))
+                    while receipts and receipts[0].done():
+                        self._count(receipts[0].result())
+                        receipts.popleft()
                     total = self.recording.n_rows
                     advance(total and (self._start + producer.acknowledged) / total)
                 producer.flush()
         except (Exception, KeyboardInterrupt) as error:
             cause = error
-        in_doubt, n_samples = 0, None
+        in_doubt, self.stored = 0, producer.acknowledged
         try:
-            n_samples = receipt.result().n_samples if receipt else None
-        except DeliveryError as error:
-            in_doubt = error.in_doubt
-        self.stored = producer.acknowledged
-        self.n_samples = n_samples or self.n_samples + self.stored
+            for receipt in receipts:
+                self._count(receipt.result())
+        except ServiceError as error:
+            in_doubt = error.in_doubt if isinstance(error, DeliveryError) else 0
+            if not self._stream.config.period:
+                self.n_samples = max(self.n_samples, self._stream.n_samples + self.stored)
         is_live_stop = isinstance(cause, KeyboardInterrupt) and self.recording.live
         if is_live_stop and self.stored == self.recording.tally.rows - self._start:
             return None  # This is the usual way to end a live source.
         return None if cause is None else self._explain(cause, in_doubt)
+
+    def _count(self, result: Document) -> None:
+        self.n_samples = result.n_samples or self.n_samples
+        self.late += result.get("late", 0)
 
     def _note(self, places: Array, stored: int) -> None:
         self._places.append((self._sent, places))

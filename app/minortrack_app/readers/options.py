@@ -17,7 +17,7 @@ class NoDataError(ReadError):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """One field for each of the command line's reading options."""
+    """The command line's reading options, and what the samples are for."""
 
     columns: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
@@ -39,6 +39,8 @@ class ReadOptions:
     iq: bool = False
     raw: str | None = None
     raw_channels: int | None = None
+    stream_period: float | None = None
+    """That of a stream which takes readings, and so aligns a long table itself."""
 
 
 @contextmanager

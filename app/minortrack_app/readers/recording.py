@@ -132,6 +132,10 @@ class Recording:
         return None if self.live else max(self._profile.rows, estimate)
 
     @property
+    def is_dated(self) -> bool:
+        return bool(self._clock and not self._clock.flaw)
+
+    @property
     def has_gaps(self) -> bool:
         """Whether a value is missing, or may yet be in what has not been read of a file."""
         is_full = (self._profile.numbers[self._columns] == self._profile.rows).all()
@@ -193,12 +197,13 @@ class Recording:
             rows[(rows == code) & np.isin(columns, coded)] = np.nan
             self.tally.missing_codes.add(float(f"{code:.7g}"))
         self.tally.rows += len(rows)
-        if codes or (self._profile.numbers[columns] < self._profile.rows).any():
+        has_gaps = codes or (self._profile.numbers[columns] < self._profile.rows).any()
+        if has_gaps and not self._options.stream_period:  # among readings, NaN is no reading
             self.tally.missing_values += int(np.count_nonzero(np.isnan(rows)))
         return np.ascontiguousarray(rows).view(complex) if self._is_paired else rows
 
     def _times(self, block: Block, last: float) -> Array | None:
-        if (times := block.times) is None or (self._clock and self._clock.flaw):
+        if (times := block.times) is None or not self.is_dated:
             return None
         if (unknown := ~(abs(times) < 1e10)).any():  # such as the year 9999, which stands for none
             self.tally.undated += int(unknown.sum())

@@ -7,7 +7,7 @@ from itertools import chain, islice
 import numpy as np
 
 from minortrack_app.pipeline.aligner import MAX_GAP, Aligner
-from minortrack_app.readers.cells.numbers import Notation, is_status
+from minortrack_app.readers.cells.numbers import MISSING, Notation, is_status
 from minortrack_app.readers.channels.clock import Clock
 from minortrack_app.readers.channels.names import same_name, unique_names, words_of
 from minortrack_app.readers.channels.profile import Profile
@@ -43,13 +43,20 @@ class LongTable(Table):
         first = np.concatenate([np.zeros(0, _READING), *head])
         self._first = first[np.argsort(first["time"], kind="stable")]
         self.names = _names(self._join_misspelled_tags())
-        self.period: float = options.period or _usual_interval(self._first)
-        count, unit = "" if self.live else f"{len(first):,}, ", " s" if clock.is_calendar else ""
-        origin = "" if options.period else " (inferred; --period sets it)"
-        made = f"{count}made into a sample of each tag's latest every {self.period:g}{unit}{origin}"
-        self.notes = {**table.notes, "readings": made}
+        self.period: float = options.stream_period or options.period or _usual_interval(self._first)
+        self.notes = {**table.notes, "readings": self._describe(" s" * clock.is_calendar)}
         if unused := listed([self._columns[j] for j in roles.unused]):
             self.notes["not used"] = f"{unused} (see --value-column)"
+
+    def _describe(self, unit: str) -> str:
+        count = "" if self.live else f"{len(self._first):,}, "
+        if self._options.stream_period:
+            gaps = [k for word, k in self._words.items() if word in MISSING or is_status(word)]
+            n_gaps = np.isin(self._first["word"], gaps).sum()
+            held = f"; {n_gaps:,} have no value, and their tags keep the last" * bool(n_gaps)
+            return f"{count}for the stream to align{held}"
+        origin = "" if self._options.period else " (inferred; --period sets it)"
+        return f"{count}made into a sample of each tag's latest every {self.period:g}{unit}{origin}"
 
     def _readings(self, block: Block) -> Array:
         tags, values = self._roles.tags, self._roles.values
@@ -133,7 +140,10 @@ class LongTable(Table):
                 rows = np.full((len(times), 2 * n + 1), np.nan)
                 rows[index, part["channel"]], rows[index, -1] = part["value"], part["place"]
                 rows[index, n + part["channel"]] = part["word"]
-                yield self._block(*aligner.update(rows, times))
+                aligned = (
+                    (rows, times) if self._options.stream_period else aligner.update(rows, times)
+                )
+                yield self._block(*aligned)
         yield self._block(*aligner.flush())
 
     def _block(self, rows: Array, times: Array) -> Block:
