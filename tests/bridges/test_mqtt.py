@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from minortrack import MinorTracker
+from minortrack_app.bridges.mqtt.payloads import Decoder
 from minortrack_app.bridges.mqtt.topics import Topics
 from tests.bridges.conftest import READ_TOKEN
 from tests.bridges.mosquitto import PASSWORD, USERNAME, Mosquitto
@@ -187,6 +188,16 @@ def test_refused_logins_end_it_and_show_no_secret(run, start, bridge, broker, cl
     assert start("mqtt", broker.url, *options, "--url", f"{client.url}/wrong").wait() == 1
     bridge(*options)
     assert_learned(client, stream, ROWS[:20], **NAMED)
+
+
+def test_a_devices_own_key_for_the_time():
+    def decode(config, **fields):
+        return Decoder(config, print).decode(json.dumps(fields).encode(), "level", 7.0)
+
+    assert decode(None, value=3, timestamp=1_700_000_000_500) == [{"level": 3, "time": 1.7e9 + 0.5}]
+    assert decode(None, t=21.5, rh=40) == [{"t": 21.5, "rh": 40, "time": 7.0}]
+    config = {"dim": 1, "dtype": "real", "channels": ["ts"], "period": None}
+    assert decode(config, ts=1.7e9) == [{"ts": 1.7e9, "time": 7.0}]
 
 
 def test_topics():

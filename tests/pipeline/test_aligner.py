@@ -17,7 +17,8 @@ def naive(rows, times, period, max_age):
     held, outranked, samples, open_period, last = {}, set(), [], None, None
 
     def finish(k):
-        fresh = {j: v for j, (t, v) in held.items() if max_age is None or k * period - t <= max_age}
+        reach = np.inf if max_age is None else max_age
+        fresh = {j: v for j, (t, v) in held.items() if -reach <= t - k * period < period + reach}
         samples.append([k * period, *(fresh.get(j, np.nan) for j in range(rows.shape[1]))])
 
     for row, time in zip(rows, map(int, times), strict=True):
@@ -86,6 +87,13 @@ def test_one_wrong_date_neither_floods_nor_stalls():
     times = [NOW, NOW + 1, 4e9, NOW + 2, NOW + 3]
     samples, sample_times = align([[1], [2], [3], [4], [5]], times, 1)
     assert (samples.ravel().tolist(), sample_times.tolist()) == ([1, 2, 3, 4, 5], times)
+
+
+def test_a_reading_with_a_wrong_date_does_not_stay_fresh():
+    rows, _ = align(
+        [[1, 2], [3, np.nan], *[[np.nan, 4]] * 9], [0, 1e8, *range(1, 10)], 1, max_age=5
+    )
+    assert_array_equal(rows[2:], [[np.nan, 4]] * 9)
 
 
 def test_a_late_reading_counts_unless_its_channel_has_a_newer_one():

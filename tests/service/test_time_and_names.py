@@ -148,7 +148,7 @@ def test_late_and_far_off_readings(new_stream):
     times = [0, 5, 3, 1e9, 6, 7]
     replies = send(stream, [{"time": MARCH + time, "a": time} for time in times])
     assert [reply["count"] for reply in replies] == [0, 5, 0, 1, 1, 1]
-    assert [reply.get("late") for reply in replies] == [None, None, 1, None, None, None]
+    assert [reply.get("late") for reply in replies] == [None, None, 1, None, 1, None]
     flood = [{"time": MARCH + MAX_GAP * i, "a": i} for i in range(5000)]
     refused, taken = send(stream, [flood, {"time": MARCH + 8, "b": 1}])
     assert (refused["error"]["code"], taken["n_samples"]) == ("too_large", 9)
@@ -167,10 +167,35 @@ def test_a_stream_of_readings_finds_its_channels(new_stream):
     assert history_times(found) == history_times(told)
     assert found.get()["warmup"]["monitor_remaining"] == 0
 
-    assert send(found, [{"newcomer": 1}])[0]["error"]["code"] == "unknown_channel"
+    refusal = send(found, [{"newcomer": 1}])[0]["error"]
+    assert (refusal["code"], "after a reset" in refusal["message"]) == ("unknown_channel", True)
     found.post("/reset")
     send(found, [{"newcomer": 1}])
     assert found.get()["config"]["channels"] == [*NAMES, "newcomer"]
+
+
+def test_an_old_first_reading_does_not_use_up_the_search_for_channels(new_stream):
+    stream, first = new_stream(), {"time": MARCH - 9000, "setpoint": 5}
+    replies = send(stream, [first, *objects(*readings(1400))], period=10)
+    assert not any("error" in reply for reply in replies)
+    assert stream.get()["config"]["channels"] == ["setpoint", *NAMES]
+    assert stream.get()["condition"] == "normal"
+
+
+@pytest.mark.parametrize(("key", "scale"), [("timestamp", 1), ("ts", 1000)])
+def test_a_time_under_another_key_does_not_become_a_channel(new_stream, key, scale):
+    [reply] = send(new_stream(), [{key: MARCH * scale, "a": 1, "b": 2}])
+    assert reply["error"]["code"] == "invalid_time"
+    assert f"'{key}' looks like a time" in reply["error"]["message"]
+    assert send(new_stream(), [{key: 21.5, "a": 1}])[0]["n_samples"] == 1
+    assert send(new_stream(dim=1, channels=[key]), [{key: MARCH}])[0]["n_samples"] == 1
+
+
+@pytest.mark.parametrize("text", ["2026-03-14T14:30.5Z", "2026-03-14T14.5", "2026-03-14+01:00"])
+def test_a_time_that_would_be_misread_is_refused(text):
+    with pytest.raises(wire.ServiceError, match="give Unix seconds"):
+        wire.parse_time(text)
+    assert wire.parse_time("2026-03-14t14:30:00.5z") == MARCH + 0.5
 
 
 def test_a_sender_that_expects_another_period_is_stopped(new_stream):

@@ -20,7 +20,7 @@ class Schedule(NamedTuple):
     n_finished: Array
     """How many samples it finishes."""
     is_late: Array
-    """Whether its own period was finished before it came."""
+    """Whether its own period was finished before it came, or it sets the clock back."""
     open_period: Array
     """The period that is open when it comes."""
     era: Array
@@ -51,7 +51,7 @@ class PeriodClock:
         steps = opened[1:] - opened[:-1]
         n_finished = np.where(is_set_back | (steps > MAX_GAP), 1, steps).astype(np.intp)
         self.open, self.last = opened[-1], periods[-1]
-        return Schedule(n_finished, periods[1:] < opened[1:], opened[:-1], era)
+        return Schedule(n_finished, periods[1:] < opened[:-1], opened[:-1], era)
 
 
 class Aligner:
@@ -72,7 +72,8 @@ class Aligner:
         Seconds from one sample to the next.
     max_age : float, optional
         A reading taken more than this many seconds before a sample's time is missing from it.
-        By default a reading holds until the next, as suits tags that report only on change.
+        So is one dated as long after its period, by a clock that has since gone back. By default
+        a reading holds until the next, as suits tags that report only on change.
 
     Examples
     --------
@@ -158,9 +159,11 @@ class Aligner:
 
     def _samples(self, values: Array, dates: Array, periods: Array) -> tuple[Array, Array]:
         times = periods * self.clock.period
-        max_age = np.inf if self.max_age is None else self.max_age
-        oldest = times - max_age - _rounding(times)
-        return np.where(dates.imag < oldest[:, None], np.nan, values), times
+        if self.max_age is None:
+            return values.copy(), times
+        ages, limit = times[:, None] - dates.imag, (self.max_age + _rounding(times))[:, None]
+        is_stale = (ages > limit) | (ages <= -self.clock.period - self.max_age)
+        return np.where(is_stale, np.nan, values), times
 
     def _no_samples(self) -> tuple[Array, Array]:
         return np.empty((0, len(self._values))), np.empty(0)

@@ -23,6 +23,8 @@ EXAMPLE_LINE: Any = [[0, 0], [0.5, 0], [1, 0]]
 
 DISCOVERY_SAMPLES = 500
 """How long a stream with `discover` takes new channels. A default monitor warms up as long."""
+MAX_DISCOVERY_SAMPLES = 2500
+"""How long if samples repeat, as they do after a tag's first reading that has an old time."""
 
 
 def complex_gains(calibration: Calibration | None) -> list[complex] | None:

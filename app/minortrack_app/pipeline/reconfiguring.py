@@ -28,7 +28,9 @@ def validated(fields: Mapping[str, Any]) -> StreamConfig:
         return StreamConfig.model_validate(fields)
     except ValidationError as error:
         problem = error.errors()[0]
-        message = ": ".join([*map(str, problem["loc"][:1]), problem["msg"]])
+        message = ": ".join(
+            [*map(str, problem["loc"][:1]), problem["msg"].removeprefix("Value error, ")]
+        )
         raise ServiceError("invalid_config", message) from None
 
 

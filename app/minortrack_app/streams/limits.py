@@ -7,7 +7,7 @@ import numpy as np
 
 from minortrack.samples import Array
 from minortrack_app.pipeline import cost
-from minortrack_app.pipeline.config import DISCOVERY_SAMPLES, StreamConfig
+from minortrack_app.pipeline.config import MAX_DISCOVERY_SAMPLES, StreamConfig
 from minortrack_app.pipeline.cost import Cost
 from minortrack_app.pipeline.estimators import resolve
 from minortrack_app.settings import MB, Settings
@@ -86,7 +86,7 @@ def budget_for(config: StreamConfig, settings: Settings) -> Budget:
     if config.array is not None:
         history += bearings.HISTORY_BYTES
     if config.discover:
-        history += DISCOVERY_SAMPLES * (config.dim * 8 * (1 + config.is_complex) + 8)
+        history += MAX_DISCOVERY_SAMPLES * (config.dim * 8 * (1 + config.is_complex) + 8)
     recordings = recording_bytes(config, settings.max_recordings)
     history += recordings
     saved = cost.saved_bytes(config) + history + n_events * _SAVED_EVENT_BYTES

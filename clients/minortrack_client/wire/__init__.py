@@ -15,8 +15,8 @@ from minortrack_client.wire.frames import (
     parse_json,
     to_rows,
 )
-from minortrack_client.wire.objects import TIME, Objects, flatten, has_objects
-from minortrack_client.wire.times import check_times, parse_time
+from minortrack_client.wire.objects import TIME, TIME_LIKE, Objects, flatten, has_objects
+from minortrack_client.wire.times import check_times, parse_time, unix_seconds
 
 __all__ = [
     "CLOSE_REFUSED",
@@ -25,6 +25,7 @@ __all__ = [
     "IQ_PARTS",
     "STATUS",
     "TIME",
+    "TIME_LIKE",
     "Objects",
     "ServiceError",
     "check_count",
@@ -44,4 +45,5 @@ __all__ = [
     "parse_time",
     "to_pairs",
     "to_rows",
+    "unix_seconds",
 ]

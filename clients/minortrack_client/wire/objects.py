@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import accumulate, chain
 from typing import Any
@@ -12,10 +12,13 @@ import numpy as np
 from minortrack_client.wire.arrays import Array
 from minortrack_client.wire.errors import ServiceError
 from minortrack_client.wire.frames import first_not_in, parse_json, to_numbers
-from minortrack_client.wire.times import parse_time
+from minortrack_client.wire.times import parse_time, unix_seconds
 
 TIME = "time"
 """The key of an object's time. It is never a channel's."""
+
+TIME_LIKE = frozenset({"timestamp", "Timestamp", "timeStamp", "time_stamp", "ts", "t", "Time"})
+"""What senders often call it instead."""
 
 MAX_OBJECTS = 100_000
 """In one frame, nested objects and lists included. Each costs far more than a bare number."""
@@ -86,6 +89,15 @@ class Objects:
 
     def __len__(self) -> int:
         return len(self._sizes)
+
+    def new_channels(self, known: Container[str]) -> list[str]:
+        """The names that a stream would gain. A time among them would raise a lasting alarm."""
+        names = [name for name in self.names if name not in known]
+        for name in sorted(TIME_LIKE.intersection(names)):
+            if unix_seconds(self._values[self._keys.index(name)]):
+                advice = f"send it as {TIME!r}, in seconds, or create the stream with that channel"
+                raise ServiceError("invalid_time", f"{name!r} looks like a time; {advice}")
+        return names
 
     def rows(self, channels: Sequence[str], is_complex: bool = False) -> Array:
         """A row for each object, in the order of `channels`, with NaN for null or an absent key."""

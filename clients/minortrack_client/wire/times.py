@@ -1,5 +1,6 @@
 """A sample's own time: Unix seconds, or ISO 8601 in a text frame."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,6 +11,9 @@ from minortrack_client.wire.errors import ServiceError
 
 MAX_SECONDS = 1e10
 """From 1653 to 2286. Any date after April 1970 is past this if it is given in milliseconds."""
+
+_MISREAD = re.compile(r"[\d.]+|.{10}\+.*|.{11}\d\d(:\d\d)?[.,].*")
+"""What Python takes wrongly: a Unix time in quotes, a date with a zone, a fraction of a minute."""
 
 
 def parse_time(value: Any, row: int = 0) -> float:
@@ -33,11 +37,21 @@ def check_times(times: Array) -> Array:
     return times
 
 
+def unix_seconds(value: Any) -> float | None:
+    """A number as Unix seconds, if it is a date since 1998 in those or in a finer unit.
+
+    >>> unix_seconds(1_700_000_000_500), unix_seconds(21.5)
+    (1700000000.5, None)
+    """
+    scales = (1, 1e3, 1e6, 1e9) if type(value) in (int, float) else ()
+    return next((value / k for k in scales if 9e8 * k <= value < 2.2e9 * k), None)
+
+
 def _from_iso(text: str) -> float | None:
-    if text.replace(".", "").isdigit():  # Some Unix times in quotes would pass for dates.
+    if _MISREAD.fullmatch(text):
         return None
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text.upper())
     except ValueError:
         return None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -63,6 +63,10 @@ class Decoder:
 
     def _object(self, fields: Object, tag: str, received: float) -> Object:
         time = fields.pop(wire.TIME, None)
+        for key in sorted(wire.TIME_LIKE.intersection(fields) - self._channels):
+            if seconds := wire.unix_seconds(fields[key]):  # Devices cannot be told what to call it.
+                del fields[key]
+                time = seconds if time is None else time
         if not _NUMBERS.issuperset(map(type, fields.values())):
             fields = self._numbers_of(wire.flatten(fields))
         if not fields:

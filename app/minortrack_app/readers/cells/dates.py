@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from minortrack_app.readers.table import Array, distinct, each, floats, from_numpy
+from minortrack_client.wire import unix_seconds
 
 _PLAIN = ("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%d %b %y", "%b %d %Y")
 """Formats that cannot be mistaken, with a space for each separator."""
@@ -42,8 +43,9 @@ class Moments(NamedTuple):
 
 def unix_scale(values: Array) -> float | None:
     """How many of these make a second, if they can be times since 1970."""
-    low, high = values.min(), values.max()
-    return next((k for k in (1, 1e3, 1e6, 1e9) if 9e8 <= low / k <= high / k < 2.2e9), None)
+    low, high = float(values.min()), float(values.max())
+    first, last = unix_seconds(low), unix_seconds(high)
+    return round(low / first) if first and last and high < 3 * low else None
 
 
 def are_digit_dates(values: Array) -> bool:

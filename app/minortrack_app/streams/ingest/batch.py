@@ -153,6 +153,9 @@ class FrameBatch:
             if error.code == "unknown_channel" and replica.state.takes_new_channels:
                 settings = replica.resources.settings
                 self._wider_config = wider_config(sender, frame, replica.config, settings)
+            elif error.code == "unknown_channel" and replica.config.discover:
+                advice = "it took new ones only in its first samples, and again after a reset"
+                raise ServiceError(error.code, f"{error}; {advice}") from None
             raise
 
     def _add(self, sender: Sender, number: int, rows: Array, times: Array | None) -> Reply:

@@ -55,7 +55,7 @@ def _decode(
 def first_config(sender: Sender, frame: Frame, settings: Settings) -> StreamConfig:
     """For the stream that a frame would create. Raises if that stream would refuse the frame."""
     if isinstance(frame, str) and wire.has_objects(frame):
-        channels = wire.Objects(frame).names
+        channels = wire.Objects(frame).new_channels(())
         limits.check_width(len(channels), settings)
         fields = named_config(channels, sender.is_complex) | {"discover": bool(sender.period)}
     else:
@@ -71,8 +71,7 @@ def wider_config(
 ) -> StreamConfig:
     """With the channels that a frame of objects adds. Raises if it would still be refused."""
     assert isinstance(frame, str)
-    known = set(config.channel_names)
-    new_channels = [name for name in wire.Objects(frame).names if name not in known]
+    new_channels = wire.Objects(frame).new_channels(set(config.channel_names))
     limits.check_width(config.dim + len(new_channels), settings)
     return _accepted(sender, frame, widened(config, new_channels), settings)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from minortrack.samples import Array, check_values
 from minortrack_app.pipeline.aligner import Aligner
-from minortrack_app.pipeline.config import DISCOVERY_SAMPLES, StreamConfig
+from minortrack_app.pipeline.config import DISCOVERY_SAMPLES, MAX_DISCOVERY_SAMPLES, StreamConfig
 
 _VALUES_AT_ONCE = 65_536  # The aligner's tables take ten times the memory of its input.
 
@@ -38,9 +38,9 @@ class Readings:
             for i in range(0, len(rows), step)
         ]
         samples = _joined(parts)
-        if self.early is not None:
-            is_early = len(self.early[1]) + len(samples[1]) < DISCOVERY_SAMPLES
-            self.early = _joined([self.early, samples]) if is_early else None
+        if self.early is not None and len(samples[1]):
+            early = _joined([self.early, samples])
+            self.early = early if _are_few(early[0]) else None
         return samples
 
     def reconfigure(self, config: StreamConfig) -> None:
@@ -65,6 +65,14 @@ class Readings:
             self.early = None
         else:
             self.early = _joined([self.early, (state["early_rows"], state["early_times"])])
+
+
+def _are_few(samples: Array) -> bool:
+    """Whether channels may still be found. A sample that repeats the one before does not count."""
+    if not DISCOVERY_SAMPLES <= len(samples) < MAX_DISCOVERY_SAMPLES:
+        return len(samples) < DISCOVERY_SAMPLES
+    is_same = np.isclose(samples[1:], samples[:-1], 0, 0, equal_nan=True).all(axis=1)
+    return bool(len(samples) - is_same.sum() < DISCOVERY_SAMPLES)
 
 
 def _joined(parts: list[tuple[Array, Array]]) -> tuple[Array, Array]:
