@@ -1,7 +1,7 @@
 """What a resolved configuration costs in time and memory, known before any of the work is done.
 
 Times are those of one x86 core, to within a small factor. Memory is an upper bound.
-`tests/service/test_cost.py` holds both to measurement.
+`benchmarks/cost.py` measures the times, and `tests/service/test_cost.py` the memory.
 """
 
 from typing import NamedTuple

@@ -1,7 +1,7 @@
 """Compiling kernels before they are needed, in parallel, so that no frame waits for the compiler.
 
-numba compiles on one thread and holds the GIL. So helper processes fill its disk cache, and this
-process only loads from there. Run as a module, this is such a helper.
+numba compiles on one thread and holds the GIL. So helper processes fill its disk cache. A server
+only loads from there, and a command compiles a share itself. Run as a module, this is a helper.
 """
 
 import gc

@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from minortrack.numerics.jit import step
-from minortrack.numerics.simd import Vector, add_scaled, load, vector_width, zeros
+from minortrack.numerics.simd import Vector, add_scaled, load, shuffle, vector_width, zeros
 from minortrack.samples import Array
 
 _COLUMN_BITS = 0xFFFF
@@ -46,8 +46,8 @@ def _define_raise_peaks(_: Any, peaks: Vector, lanes: Vector, column: Any) -> An
         words = ir.VectorType(_WORD, size)
         if lanes.is_complex:
             squares = builder.fmul(values, values)
-            values = builder.fadd(squares, _pick(builder, squares, [i ^ 1 for i in range(size)]))
-        firsts = _pick(builder, builder.insert_element(words(None), first, _WORD(0)), [0] * size)
+            values = builder.fadd(squares, shuffle(builder, squares, [i ^ 1 for i in range(size)]))
+        firsts = shuffle(builder, builder.insert_element(words(None), first, _WORD(0)), [0] * size)
         numbers = words([_COLUMN_BITS - (i >> lanes.is_complex) for i in range(size)])
         magnitudes = builder.and_(builder.bitcast(values, words), words([_MAGNITUDE_BITS] * size))
         keys = builder.or_(magnitudes, builder.sub(numbers, firsts))
@@ -62,7 +62,7 @@ def _define_peak_column(_: Any, left: Vector, right: Vector) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         peaks = _larger(builder, *args)
         while half := peaks.type.count // 2:
-            low, high = (_pick(builder, peaks, range(i, i + half)) for i in (0, half))
+            low, high = (shuffle(builder, peaks, range(i, i + half)) for i in (0, half))
             peaks = _larger(builder, low, high)
         return builder.and_(builder.not_(builder.bitcast(peaks, _WORD)), _WORD(_COLUMN_BITS))
 
@@ -71,11 +71,6 @@ def _define_peak_column(_: Any, left: Vector, right: Vector) -> Any:
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
-
-
-def _pick(builder: Any, vector: Any, order: Any) -> Any:
-    positions = ir.VectorType(ir.IntType(32), len(order))(list(order))
-    return builder.shuffle_vector(vector, vector, positions)
 
 
 _raise_peaks: Any = intrinsic(_define_raise_peaks)

@@ -170,7 +170,7 @@ def weighted(_: Any, lanes: Any, weights: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         real_parts = [i & ~1 if weights.is_complex else i for i in range(_DOUBLES)]
-        return builder.fmul(args[0], _shuffle(builder, args[1], real_parts))
+        return builder.fmul(args[0], shuffle(builder, args[1], real_parts))
 
     return lanes(lanes, weights), emit
 
@@ -186,7 +186,7 @@ def add_energy(_: Any, total: Any, lanes: Any) -> Any:
         squares = builder.fmul(vector, vector)
         sums = builder.fadd(squares, _swap_parts(builder, squares))
         real_lanes = [_DOUBLES if i % 2 else i for i in range(_DOUBLES)]
-        return builder.fadd(result, _shuffle(builder, sums, real_lanes, _VECTOR([0.0] * _DOUBLES)))
+        return builder.fadd(result, shuffle(builder, sums, real_lanes, _VECTOR([0.0] * _DOUBLES)))
 
     return total(total, lanes), emit
 
@@ -205,10 +205,10 @@ def add_inner(_: Any, total: Any, left: Any, right: Any) -> Any:
         crossed, half = _swap_parts(builder, a), _DOUBLES // 2
         low, high = (range(i, i + half) for i in (0, half))
         a_low, a_high = (
-            _shuffle(builder, a, [*part, *(_DOUBLES + i for i in part)], crossed)
+            shuffle(builder, a, [*part, *(_DOUBLES + i for i in part)], crossed)
             for part in (low, high)
         )
-        b_low, b_high = (_shuffle(builder, b, [*part, *part]) for part in (low, high))
+        b_low, b_high = (shuffle(builder, b, [*part, *part]) for part in (low, high))
         products = _fma(builder, a_high, b_high, builder.fmul(a_low, b_low))
         return builder.fadd(result, products)  # one add for a sum to wait on
 
@@ -280,23 +280,24 @@ def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
 def _sum(builder: Any, vector: Any, places: range) -> Any:
     """The sum of some of a vector's numbers, always added in the same order."""
     while (half := len(places) // 2) > 0:
-        low, high = (_shuffle(builder, vector, part) for part in (places[:half], places[half:]))
+        low, high = (shuffle(builder, vector, part) for part in (places[:half], places[half:]))
         vector, places = builder.fadd(low, high), range(half)
     return builder.extract_element(vector, _INDEX(0))
 
 
-def _shuffle(builder: Any, vector: Any, order: Any, more: Any = None) -> Any:
+def shuffle(builder: Any, vector: Any, order: Any, more: Any = None) -> Any:
+    """Emit the elements of a vector, or of two, in another order."""
     mask = ir.VectorType(_INDEX, len(order))(list(order))
     return builder.shuffle_vector(vector, more or vector, mask)
 
 
 def _broadcast(builder: Any, scalar: Any) -> Any:
     vector = builder.insert_element(ir.VectorType(scalar.type, _DOUBLES)(None), scalar, _INDEX(0))
-    return _shuffle(builder, vector, [0] * _DOUBLES)
+    return shuffle(builder, vector, [0] * _DOUBLES)
 
 
 def _swap_parts(builder: Any, vector: Any) -> Any:
-    return _shuffle(builder, vector, [i ^ 1 for i in range(_DOUBLES)])
+    return shuffle(builder, vector, [i ^ 1 for i in range(_DOUBLES)])
 
 
 def _times_i(builder: Any, vector: Any) -> Any:
