@@ -16,6 +16,7 @@ SPEED = [
     "directions",
     "service",
     "service_load",
+    "cost",
     "client",
     "mqtt",
     "command_line",
