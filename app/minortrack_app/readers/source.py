@@ -70,9 +70,11 @@ class FileBytes:
 
     def _span(self, file: io.FileIO) -> int:
         """How much to read next. Ending at a line's end saves copying the chunk twice."""
-        start = file.seek(CHUNK_BYTES, os.SEEK_CUR) - CHUNK_BYTES
+        start = file.tell()
+        span = 2 * CHUNK_BYTES if start else CHUNK_BYTES  # the head is split in Python
+        file.seek(start + span)
         rest_of_line = file.read(4096).find(b"\n") + 1
-        return min(CHUNK_BYTES + rest_of_line, self._size - file.seek(start))
+        return min(span + rest_of_line, self._size - file.seek(start))
 
 
 class TextSource:
