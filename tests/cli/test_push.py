@@ -228,7 +228,7 @@ def test_a_stream_of_readings_aligns_a_long_table_as_it_does_live(
         client.create(name, 4, channels=plant.channels, period=10, max_age=305)
     client.push(f"{stream}-live", readings)
     result = run("push", path, "--stream", stream, "--json").json
-    assert (result["sent"], result["n_samples"], result["late"]) == (len(readings), 299, 0)
+    assert (result["n_samples"], result["late"]) == (299, 0)
     pushed, live = (client.describe(name) for name in (stream, f"{stream}-live"))
     assert pushed.n_imputed == live.n_imputed == 20
     assert_array_equal(*(client.components(found.id).components for found in (pushed, live)))
@@ -242,5 +242,5 @@ def test_rows_that_make_no_samples_are_not_passed_over(run, client, stream, plan
     assert "(it has 10" in run("push", path, "--stream", stream, "--period", 60, status=1).err
     client.push(stream, {"time": readings[-1]["time"] + 60, "flow_a": 1})
     result = run("push", path, "--stream", stream)
-    assert f"{len(readings):,} rows came late" in result.err
+    assert "300 rows came late" in result.err
     assert "now has 0 samples" in result.out

@@ -96,6 +96,19 @@ def test_a_reading_with_a_wrong_date_does_not_stay_fresh():
     assert_array_equal(rows[2:], [[np.nan, 4]] * 9)
 
 
+@pytest.mark.parametrize("max_age", [None, 0, 7, 20, 33])
+def test_a_run_of_readings_may_share_a_row(max_age):
+    rng = np.random.default_rng(1)
+    times = NOW + rng.geometric(0.3, 400).cumsum().astype(float)
+    rows = np.where(np.eye(6)[rng.integers(6, size=400)], rng.normal(size=(400, 6)), np.nan)
+    run = Aligner(6, 10, max_age).runs(times)
+    merged, dates = np.full((run[-1] + 1, 6), np.nan), np.zeros(run[-1] + 1)
+    for k, row, time in zip(run, rows, times, strict=True):
+        merged[k], dates[k] = np.where(np.isnan(row), merged[k], row), time
+    assert len(merged) < 0.6 * len(rows)
+    assert_array_equal(align(merged, dates, 10, max_age)[0], naive(rows, times, 10, max_age)[0])
+
+
 def test_a_late_reading_counts_unless_its_channel_has_a_newer_one():
     samples, _ = align([[1, 10], [2, np.nan], [9, 11]], [0, 2, 1], 1)
     assert samples.tolist() == [[1, 10], [1, 10], [2, 11]]

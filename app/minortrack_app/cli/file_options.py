@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 import typer
 
 from minortrack_app.cli.command import CommandError, Exit
+from minortrack_app.cli.model_options import Config
 from minortrack_app.cli.terminal import progress
 
 if TYPE_CHECKING:
@@ -90,7 +91,8 @@ class Reading:
         int | None, _option("The channels that a raw file interleaves.", min=1, max=2**20)
     ] = None
 
-    def options(self, stream_period: float | None = None) -> "ReadOptions":
+    def options(self, stream: Config | None = None) -> "ReadOptions":
+        """`stream` is the configuration of the one that the rows are for, if it exists."""
         from minortrack_app.readers import ReadOptions
 
         delimiter = _DELIMITERS.get(self.delimiter or "", self.delimiter)
@@ -108,24 +110,23 @@ class Reading:
             raise CommandError("--period and --max-age take a number of seconds")
         lists = {key: tuple(getattr(self, key) or ()) for key in _LISTS}
         given: dict[str, Any] = asdict(self) | lists | {"delimiter": delimiter}
-        if stream_period:
-            given |= {"period": self.period and None, "stream_period": stream_period}
+        if stream and stream["period"]:
+            given |= {"stream_period": stream["period"], "max_age": stream["max_age"]}
+            given["period"] = None if self.period else self.period  # 0 still takes rows as they are
         return ReadOptions(**given)
 
-    def conflicts(self, config: dict[str, Any]) -> Iterator[str]:
+    def conflicts(self, config: Config) -> Iterator[str]:
         """The given options that a stream of readings does not agree with."""
         for key, flag in (("period", "--period"), ("max_age", "--max-age")):
             if config["period"] and (given := getattr(self, key)) and given != config[key]:
                 yield f"{flag} {given:g} (it has {config[key] or 'none'})"
 
-    def open(
-        self, path: Path, to_end: bool = True, stream_period: float | None = None
-    ) -> "Recording":
+    def open(self, path: Path, to_end: bool = True, stream: Config | None = None) -> "Recording":
         from minortrack_app.readers import Recording
 
         if path.is_dir():
             raise CommandError(f"{path} is a folder; name one file", Exit.BAD_FILE)
-        options = self.options(stream_period)
+        options = self.options(stream)
         with progress(f"Reading {path.name}") as advance:
             recording = Recording(path, options)
             if to_end:

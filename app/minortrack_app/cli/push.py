@@ -64,7 +64,8 @@ def push(
         raise CommandError("--transpose needs the whole file, so it cannot go with --follow")
     with server.connect() as client:
         existing = _find(client, stream)
-        period = existing.config.period if existing else None
+        config = existing.config if existing else None
+        period = config and config.period
         for options in (model, reading):
             if existing and (conflicts := ", ".join(options.conflicts(existing.config))):
                 raise _misfit(existing, f"was created with other settings than {conflicts}")
@@ -78,12 +79,12 @@ def push(
         transfer: Follow | Transfer
         with _nothing_sent():
             if follow and str(file) != "-" and (file.is_file() or not file.exists()):
-                log, is_live = Log(file, reading.options(period)), True
+                log, is_live = Log(file, reading.options(config)), True
                 target = existing or create(log.preview())
                 fit = partial(_fit, stream=target, by_position=by_position)
                 transfer = Follow(log, fit, target, start, rate)
             else:
-                recording = reading.open(file, stream_period=period)
+                recording = reading.open(file, stream=config)
                 if existing and period and not (recording.is_dated or recording.live or rate):
                     why = recording.notes.get("time", "there are none")
                     raise _misfit(existing, f"takes readings, which need the file's times ({why})")

@@ -35,9 +35,12 @@ class PeriodClock:
         # The open period and that of the last reading. Both are NaN while no period is open.
         self.open = self.last = np.nan
 
+    def period_of(self, times: Array) -> Array:
+        return np.asarray(np.floor((times + _rounding(times)) / self.period))
+
     def advance(self, times: Array) -> Schedule:
         """Move on by at least one reading."""
-        periods = np.floor((times + _rounding(times)) / self.period)
+        periods = self.period_of(times)
         if np.isnan(self.open):
             self.open = self.last = periods[0]
         if self.last == self.open and (periods == self.open).all():  # The usual lone reading is so.
@@ -130,6 +133,14 @@ class Aligner:
         reading = np.repeat(np.arange(len(rows)), n_finished)
         place_in_gap = np.arange(len(reading)) - (np.cumsum(n_finished) - n_finished)[reading]
         return self._samples(held[reading], newest[reading], open_period[reading] + place_in_gap)
+
+    def runs(self, times: Array) -> Array:
+        """Numbers from 0 for readings in order of time, shared by those that one row can hold.
+
+        These count from the same sample up to the same sample, whichever of their times they get.
+        """
+        firsts, lasts = (self.clock.period_of(times + age) for age in (0, self.max_age or 0))
+        return np.cumsum(np.diff(firsts + lasts, prepend=(firsts + lasts)[:1]) > 0)
 
     def flush(self) -> tuple[Array, Array]:
         """Finish the open period at the end of the readings. Returns what `update` does."""

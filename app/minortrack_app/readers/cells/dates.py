@@ -118,8 +118,9 @@ def _by_arrow(stamps: Any, date_format: str | None) -> Any:
     if pa.types.is_timestamp(stamps.type):
         return stamps
     separator = re.sub(r"\w", "", str(stamps[0]))[:1]
-    layout = f"{str(date_format).replace(' ', separator)} %H:%M"
-    for form in (pa.timestamp("ns"), pa.timestamp("ns", "UTC"), f"{layout}:%S", layout):
+    date = str(date_format).replace(" ", separator)
+    layouts = (f"{date} {clock}" for clock in ("%H:%M:%S", "%H:%M", "%I:%M:%S %p"))
+    for form in (pa.timestamp("ns"), pa.timestamp("ns", "UTC"), *layouts):
         with suppress(pa.ArrowInvalid):
             for cells in (stamps[:1], stamps):  # a failure costs more for each cell than a success
                 parsed = pc.strptime(cells, form, "s") if type(form) is str else cells.cast(form)

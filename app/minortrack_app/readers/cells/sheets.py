@@ -1,6 +1,5 @@
 """Workbooks, and texts with a channel on each line. Both are read as a text table of tabs."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain, islice
@@ -46,7 +45,8 @@ def _rows(sheet: Any) -> Iterable[Any]:
 def _spelled(cell: Any) -> str:
     """A sheet's cell as text, in which a decimal point cannot be taken for a thousands mark."""
     if isinstance(cell, float):
-        return re.sub(r"\.\d{3}$", r"\g<0>0", repr(cell).removesuffix(".0"))
+        text = repr(cell).removesuffix(".0")
+        return text + "0" if text[-4:-3] == "." else text
     return " ".join(str(cell).split()).lstrip('"')
 
 

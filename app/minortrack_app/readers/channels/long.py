@@ -38,10 +38,10 @@ class LongTable(Table):
         self._least_good = {j: _least_good(rows, j) for j in roles.quality}
         self._channels, self._words = dict[Key, int](), dict[str, int]()
         self._skipped, self._late = list[tuple[str, int]](), dict[str, int]()
-        self._rest = filter(len, map(self._readings, clock.date(rows.blocks())))
-        head = islice(self._rest, 1 if self.live else None)
-        first = np.concatenate([np.zeros(0, _READING), *head])
-        self._first = first[np.argsort(first["time"], kind="stable")]
+        batches = filter(len, map(self._readings, clock.date(rows.blocks())))
+        head = islice(batches, 1 if self.live else None)
+        self._first = _in_order(np.concatenate([np.zeros(0, _READING), *head]))
+        self._rest = map(_in_order, batches)
         self.names = _names(self._join_misspelled_tags())
         self.period: float = options.stream_period or options.period or _usual_interval(self._first)
         self.notes = {**table.notes, "readings": self._describe(" s" * clock.is_calendar)}
@@ -85,7 +85,7 @@ class LongTable(Table):
                 key = (*labels[k].split("\0")[: len(tags)], self._columns[j])
                 channels[k] = self._channels.setdefault(key, len(self._channels))
             readings["channel"] = channels[index]
-            parts.append(readings[rows])
+            parts.append(readings.compress(rows))
         if len(self._channels) > MOST_TAGS:
             raise ReadError(f"there are over {MOST_TAGS:,} tags; --tag-column names their column")
         self._skipped += block.skipped
@@ -132,18 +132,18 @@ class LongTable(Table):
             for key, k in self._channels.items():
                 if k >= n and len(places := readings["place"][readings["channel"] == k]):
                     self._late.setdefault(".".join(key[:-1] or key), int(places[0]))
-            readings = readings[readings["channel"] < n]
+            readings = readings.compress(readings["channel"] < n)
             steps = np.diff(readings["time"], prepend=readings["time"][:1])
-            work = np.cumsum(1 + np.clip(steps / self.period, 0, MAX_GAP)) // block_rows(2 * n)
-            for part in np.split(readings, np.flatnonzero(np.diff(work)) + 1):
-                times, index = np.unique(part["time"], return_inverse=True)
-                rows = np.full((len(times), 2 * n + 1), np.nan)
-                rows[index, part["channel"]], rows[index, -1] = part["value"], part["place"]
-                rows[index, n + part["channel"]] = part["word"]
-                aligned = (
-                    (rows, times) if self._options.stream_period else aligner.update(rows, times)
-                )
-                yield self._block(*aligned)
+            work = np.cumsum(np.clip(steps / self.period, 0, MAX_GAP)) // block_rows(2 * n)
+            for part in filter(len, np.split(readings, np.flatnonzero(np.diff(work)) + 1)):
+                row = aligner.runs(part["time"])
+                rows, times = np.full((row[-1] + 1, 2 * n + 1), np.nan), np.zeros(row[-1] + 1)
+                times[row], rows[row, -1] = part["time"], part["place"]
+                rows[row, part["channel"]] = part["value"]
+                rows[row, n + part["channel"]] = part["word"]
+                if not self._options.stream_period:
+                    rows, times = aligner.update(rows, times)
+                yield self._block(rows, times)
         yield self._block(*aligner.flush())
 
     def _block(self, rows: Array, times: Array) -> Block:
@@ -156,6 +156,10 @@ class LongTable(Table):
             block.text[j] = strings([words[code] for code in codes[:, j]])
             block.words[j] = Notation().parse(block.text[j], self._options.missing)[1]
         return block
+
+
+def _in_order(readings: Array) -> Array:
+    return readings.take(np.argsort(readings["time"], kind="stable"))
 
 
 def _least_good(profile: Profile, j: int) -> float:
@@ -178,8 +182,8 @@ def _names(keys: Sequence[Key]) -> list[str]:
 
 def _usual_interval(readings: Array) -> float:
     """The middle one of the tags' median intervals, as a round number if one is within 2%."""
-    readings = readings[np.argsort(readings["channel"], kind="stable")]
-    tags = np.split(readings["time"], np.flatnonzero(np.diff(readings["channel"])) + 1)
+    by_tag = readings["time"][np.argsort(readings["channel"].astype(np.int16), kind="stable")]
+    tags = np.split(by_tag, np.bincount(readings["channel"]).cumsum())
     medians = sorted(float(np.median(np.diff(times))) for times in tags if len(times) > 1)
     if not medians or not (interval := medians[(len(medians) - 1) // 2]):
         raise ReadError(
