@@ -247,6 +247,12 @@ def test_a_series_of_pandas_loses_its_header_and_no_row(read):
     assert (result.channels, result.rows.tolist()) == (["0"], ROWS[:, 2:].tolist())
 
 
+def test_thousands_of_rows_may_have_only_their_times(read):
+    result = read(HEADER + "2024-03-01 09:00:00,,,,\n" * 2500 + body())
+    assert result.channels == NAMES
+    assert_array_equal(result.rows, [*[[np.nan] * 3] * 2500, *ROWS])
+
+
 def test_a_first_row_of_a_historians_states_is_a_row(read):
     result = read("a,b,c\n1.5,Bad Input,I/O Timeout\n" + BARE)
     assert_array_equal(result.rows, [[1.5, np.nan, np.nan], *ROWS])

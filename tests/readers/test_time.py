@@ -255,6 +255,21 @@ def test_numbered_tags_under_any_name(read):
     assert_array_equal(read(long("time,address,data\n", "{t},4000{k},{v}")).rows, ROWS)
 
 
+def test_numbered_devices_with_several_values(read):
+    result = read(long("time,station,a,b\n", "{t},1{k},{v},-{v}"))
+    assert_array_equal(result.rows, np.hstack([ROWS, -ROWS]))
+
+
+@pytest.mark.parametrize(
+    ("layout", "width"), [("2024-03-{:02d}", 1), ("2024-03-01 10:00:{:02d}", 3)]
+)
+def test_a_count_within_each_time_is_no_tag(read, layout, width):
+    rows = np.tile(ROWS, (6, 1))[:, :width]
+    cells = ([layout.format(1 + i // 48), 1 + i % 48, *row] for i, row in enumerate(rows.tolist()))
+    lines = [["time", "period", *TAGS[:width]], *cells]
+    assert_array_equal(read("".join(",".join(map(str, line)) + "\n" for line in lines)).rows, rows)
+
+
 def paired(paces, lag=0):
     """A column of times before each sensor's, as trend displays export them."""
     stamps = [spelled("%F %T", lag * k)[::pace] for k, pace in enumerate(paces)]

@@ -25,7 +25,7 @@ def find_header(layout: Layout, is_first_line: bool | None) -> tuple[int, Row]:
         best = max(fitting, key=lambda n: _merit(n, fitting, layout.pattern))
         return best, fitting[best]
     for n in offered[-1:]:  # names that do not fit can mean that the rows were split wrongly
-        count = sum(map(bool, split(above[n], layout.delimiter)))
+        count = 1 + sum(map(bool, split(above[n], layout.delimiter)[1:]))
         is_prose = layout.delimiter == WHITESPACE or is_comment(above[n]) or count < 2
         halves = layout.delimiter == "," and all(row[-1].isdigit() for row in layout.sample)
         if is_first_line or not is_prose or (halves and (count, width) == (1, 2)):

@@ -37,6 +37,7 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", WHITE
 _STATED = re.compile(r'(?:"?sep=(?=."?$)|LabVIEW Measurement(?=[\t,]))(.)')
 """A first line that gives the delimiter."""
 _PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
+_LONE_NUMBER = re.compile(r'(?:^|[,;\s"])[-+]?[\d.]+(?:[,;\s"]|$)')
 _TOTAL = r"(?:grand |sub-? ?)?(?:totals?|sum|summe|gesamt)"
 _STATISTIC = r"average|avg|mean|median|min(?:imum)?|max(?:imum)?|std\D*|count|mittelwert"
 is_comment = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+!))").match
@@ -148,6 +149,8 @@ class Layout:
         count = min(2000, max(300, 50_000 * head.n_lines // max(1, len(head.data))))
         numbered = enumerate(head.lines, head.first_line)
         lines = dict(islice((pair for pair in numbered if pair[1].strip(",; \t")), count))
+        if not any(map(_LONE_NUMBER.search, [*lines.values()][-10:])):  # only times, so far
+            lines |= islice((pair for pair in numbered if _LONE_NUMBER.search(pair[1])), count)
         stated = _STATED.match(top := lines.get(head.first_line, ""))
         self.is_labview = top.startswith("LabVIEW Measurement")
         if stated and not self.is_labview:

@@ -24,7 +24,7 @@ _STAMP = (
     r"|\d{1,4}[-/. ]*[A-Za-z]{3,9}[-/., ]*\d{1,4}|[A-Za-z]{3,9}\.? +\d\d?,? \d{4})?[-T_,: 日]*"
     r"(?:(?P<hour>\d\d?)[-:._]?(?P<minute>\d\d)(?:[-:._]?(?P<second>\d\d)(?:[.,: ](?P<part>\d+))?)?"
     r" *(?P<half>[AaPp]\.?[Mm]\.?)? *(?P<zone>Z|UTC|GMT)?(?P<offset>[+-]\d\d?(?::?\d\d)?)?"
-    r"(?: ?[A-Z]{3,4}| \(.*\))?)?[\] ]*$"
+    r"(?: ?[A-Z]{3,4}| [(\[].*[)\]])?)?[\] ]*$"
 )
 _TIME_FIRST = r"^(.*?)(\d\d?:\d\d[\d:.]*),? (\d[\d/.-]{3,9})$"
 """The time of day stands before the date, or before its year."""

@@ -19,7 +19,7 @@ _RISES = "always rises, like a clock"
 Reasons = dict[int, str]
 """Why columns are no channels, by their indices."""
 
-_SPAN = "ms|(m|milli|micro|nano)?sec(ond)?s?|minutes|hours|days|ticks?"
+_SPAN = "ms|(m|milli|micro|nano)?sec(ond)?s?|sekunden|secondes|segundos|minutes|hours|days|ticks?"
 _ELAPSED = rf"{_SPAN}|x value|x axis|millis|micros|tow|m?jd|tijd|tid|czas|zeitpunkt"
 _ELAPSED += rf"|.*\b({CLOCK}|stamp|elapsed|uptime)\b.*"
 _TIME_UNIT = f"{_SPAN}|[µμun]?s|min|h|hrs?|d"

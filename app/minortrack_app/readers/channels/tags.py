@@ -48,13 +48,10 @@ def find_readings(
     numeric = [j for j in free if profile.numbers[j]]
     values = find_columns(options.value_column, names, "--value-column")
     values = values or [j for j in numeric if VALUE.fullmatch(words[j])]
-    # Plain numbers may be tags only beside a column that must be the value.
-    has_value = bool(values) or sum(j not in reasons for j in numeric) == 2
-    labels = {j: words[j] for j in free if j not in values and (has_value or j in reasons)}
     values = values or [j for j in numeric if words[j].endswith("value") and j not in reasons]
-    is_lone = all(j in values or j in reasons or _TAG.fullmatch(words[j]) for j in numeric)
+    others = {j: words[j] for j in free if j not in values}
     tags = find_columns(options.tag_column, names, "--tag-column")
-    tags = tags or _find_tags(sample, labels, reasons, times, bool(values), is_lone)
+    tags = tags or _find_tags(sample, others, reasons, times, has_value=bool(values))
     channels = [j for j in range(len(names)) if j not in reasons and j not in tags]
 
     if tags:
@@ -75,40 +72,43 @@ def find_readings(
 
 
 def _find_tags(
-    sample: Block, words: dict[int, str], reasons: Reasons, times: Array | None,
-    has_value: bool, is_lone: bool,
-) -> list[int]:  # fmt: skip
-    """The columns that say whose reading a row is: by their names, or by sharing out each time.
+    sample: Block, names: dict[int, str], reasons: Reasons, times: Array | None, has_value: bool
+) -> list[int]:
+    """Of some columns, those that say whose reading a row is.
 
-    Those that are not named as tags count only if time and tags then tell nearly all rows apart.
-    `is_lone` says that nothing is measured but the value.
+    A tag has few labels, which are in use side by side. Unless its name says what it is, the time
+    and the tags must also tell nearly all rows apart.
     """
-    key, named, unnamed = (
-        _ranks(sample.places if times is None else times),
-        list[int](),
-        list[int](),
-    )
-    rows_per_time = len(key) / (key.max() + 1)
-    for j in sorted(words, key=lambda j: not _TAG.fullmatch(words[j])):
+    key, sure, likely = _ranks(sample.places if times is None else times), list[int](), list[int]()
+    measured = {j for j in names if j not in reasons and not _TAG.fullmatch(names[j])}
+    is_daily = times is not None and not (np.diff(np.unique(times)) < 20 * 3600).any()
+    for j in sorted(names, key=lambda j: not _TAG.fullmatch(names[j])):
         labels, index = distinct(sample.joined([j]))
         is_blank = np.array([not label for label in labels])[index]
         if len(labels) > max(3 * has_value, len(index) / 3) or is_blank.mean() > 0.1:
             continue
-        finer, is_text = _ranks(key * len(labels) + index), "text" in reasons.get(j, "")
-        overlap = times is not None and _overlap(index, times)
-        # Batches or runs, each timed from 0, also share their times, but one follows the other.
-        shares_out = finer.max() + 1 > 1.4 * (key.max() + 1) and (overlap or has_value)
-        labels_value = has_value and is_lone and is_text
+        finer, n_keys = _ranks(key * len(labels) + index), key.max() + 1
+        is_text = "text" in reasons.get(j, "")
         # Beside InfluxDB's `_field`, every column of text is a tag.
-        if _TAG.fullmatch(words[j]) or (is_text and has_value and "field" in words.values()):
-            is_plain = has_value and re.match("tag|var|field", words[j])
-            if is_plain or labels_value or shares_out or overlap:
-                named, key = [*named, j], finer
-        elif shares_out and (is_text or len(labels) < 2 * rows_per_time):
-            unnamed, key = [*unnamed, j], finer
-        elif labels_value and overlap and not named + unnamed:
-            unnamed, key = [j], finer
-    return sorted(named + unnamed if key.max() + 1 > 0.9 * len(key) else named)
+        is_named = _TAG.fullmatch(names[j]) or (is_text and has_value and "field" in names.values())
+        is_concurrent = times is not None and _overlap(index, times)
+        # Batches, each timed from 0, also share their times, but one follows the other.
+        shares_times = finer.max() + 1 > 1.4 * n_keys and (is_concurrent or has_value)
+        labels_value = has_value and is_text and not measured
+        if is_named and (has_value or j in reasons):
+            is_plain = has_value and re.match("tag|var|field", names[j])
+            is_tag, found = is_plain or labels_value or shares_times or is_concurrent, sure
+        elif is_named or is_text:
+            is_only = labels_value and is_concurrent and not sure + likely
+            is_tag, found = shares_times or is_only, likely
+        else:  # plain numbers may instead count the hours of a day, or the samples of a second
+            is_lone = has_value or len(measured - {j}) == 1
+            is_full = len(labels) < 2 * len(key) / n_keys
+            is_tag, found = shares_times and is_lone and is_full and not is_daily, likely
+        if is_tag:
+            found.append(j)
+            key = finer
+    return sorted(sure + likely if key.max() + 1 > 0.9 * len(key) else sure)
 
 
 def _ranks(values: Array) -> Array:
