@@ -171,6 +171,29 @@ def test_rows_that_look_alike_are_all_sent(log, tmp_path):
     log.expect(400, rows)
 
 
+def test_a_stream_of_readings_gets_each_line_of_a_long_table(log, client, stream):
+    client.create(stream, 3, channels=[*"abc"], period=10)
+    readings = [(10 * i + 5, "abc"[i % 2], ROWS[i, 0]) for i in range(40)]
+    readings.insert(20, (readings[19][0] - 1, "c", 50.0))  # It is older than the line above it.
+    text = [f"{1_773_498_600 + time},{tag},{value}\n" for time, tag, value in readings]
+    log.path.write_text("time,tag,value\n" + "".join(text[:20]))
+    log.follow()
+    wait_until(lambda: log.count() == 19)
+    log.kill()
+    log.append("".join(text[20:]))
+    log.follow()
+    wait_until(lambda: log.count() == 39)
+    assert client.describe(stream).n_imputed == 1 + 19  # b's first sample, and c's until its line
+
+
+def test_a_log_with_unclear_dates_is_not_used_up(log, client, stream):
+    client.create(stream, 3, channels=[*"abc"], period=1)
+    log.path.write_text(HEADER + lines(0, 60).replace("2024-03-01T", "03/01/2024 "))
+    assert "--date-order" in log.follow().communicate()[1]
+    log.follow("--date-order", "mdy")
+    wait_until(lambda: log.count() == 59)
+
+
 def test_a_long_table_keeps_its_period(log):
     def readings(start, stop):
         cells = [line.split(",") for line in lines(start, stop).splitlines()]

@@ -149,6 +149,11 @@ SAME = {
     "long units": HEADER + body(number="{:g} Pascals".format),
     "minus behind": HEADER + body(number=lambda v: f"{abs(v):g}" + "-" * bool(v < 0)),
     "footer": CLEAN + "End of report,,,,\n",
+    "a date above the header": "Report,,,,\n14/03/2024,,,,\n,,,,\n" + CLEAN,
+    "a row of units with a label": "Name,flow,pressure,level\nUnit,m3/h,%,degC\n" + body(tail=()),
+    "settings in a column that rows leave empty": "Name,flow,pressure,level\nSize,40,40,40\n"
+    + "Model,A,A,A\nUnit,V,V,V\n"
+    + re.sub("(?m)^(?=.)", ",", BARE),
     "footer with a comma": CLEAN + "\n(c) Water board, 2001-2021\n",
     "en dash for a minus": HEADER + body(number=lambda v: f"{v:g}".replace("-", "\u2013")),
     "a line about the station": "7246,Denver,-7,39.7,-105.1\n" + CLEAN,
@@ -209,6 +214,7 @@ def test_no_header_loses_no_row(read, text):
     [
         ("0,1,2\n" + BARE, {}, ["0", "1", "2"]),
         ("0,1,2,time\n" + body(stamp="", tail=("10:00",)), {}, ["0", "1", "2"]),
+        ("Time (UTC+1),400,410,420\n" + body(tail=()), {}, ["400", "410", "420"]),
         ("time,400,410,420\n" + body(tail=()), {}, ["400", "410", "420"]),
         (",101,102,103\n" + body(tail=()), {}, ["101", "102", "103"]),
         ("400,410,420\n" + BARE, {"header": True}, ["400", "410", "420"]),
@@ -240,6 +246,21 @@ def test_numbers_that_rise_across_the_first_line_are_names(read, corner, label):
 def test_rows_that_all_rise_across_have_no_names(read):
     rows = np.sort(np.hstack([ROWS + k / 8 for k in range(4)]))
     assert_array_equal(read("".join(",".join(map(str, r)) + "\n" for r in rows)).rows, rows)
+
+
+@pytest.mark.parametrize(("top", "lead"), [("", "2024-03-01 10:00,"), ("# a,b,c,d,e,f,g,h\n", "")])
+def test_a_first_row_may_rise_across(read, top, lead):
+    rows = [[20.5 + j for j in range(8)], *np.hstack([ROWS] * 3)[:, :8].tolist()]
+    text = top + "".join(lead + ",".join(map(str, row)) + "\n" for row in rows)
+    assert read(text).rows.tolist() == rows
+
+
+def test_a_first_row_may_count_from_0(read):
+    assert read("a,b\n0,1\n0.5,1.5\n").rows.tolist() == [[0, 1], [0.5, 1.5]]
+
+
+def test_decimal_commas_may_first_show_late(read):
+    assert read("a;b\n" + "1;7\n2;5\n" * 1500 + "9,65;6\n").rows[-1].tolist() == [9.65, 6]
 
 
 def test_a_series_of_pandas_loses_its_header_and_no_row(read):

@@ -270,6 +270,35 @@ def test_a_count_within_each_time_is_no_tag(read, layout, width):
     assert_array_equal(read("".join(",".join(map(str, line)) + "\n" for line in lines)).rows, rows)
 
 
+def test_a_large_table_may_be_sorted_by_device(read, small_head):
+    result = read(long("time,pump,a,b\n", "{t},{tag},{v},-{v}", by_tag=True))
+    assert_array_equal(result.rows, np.hstack([ROWS, -ROWS]))
+
+
+@pytest.mark.parametrize("names", ["heat;Gas Sensor", "value;signal", "Iq;Id"])
+def test_readings_that_repeat_are_no_tags(read, names):
+    rows = np.column_stack([ROWS[:, 0], ROWS[:, 1] // 3])
+    lines = (f"{t};{a};{b}\n" for t, (a, b) in zip(spelled("%F %T"), rows, strict=True))
+    assert_array_equal(read(f"time;{names}\n" + "".join(lines)).rows, rows)
+
+
+@pytest.mark.parametrize("second", [np.arange(N) * 60, spelled("%F %T", 600), spelled("%T")])
+def test_a_second_column_of_times_is_not_always_a_sensors_own(read, second):
+    lines = (
+        f"{t};{a};{u};{b}\n" for t, u, (a, b, _) in zip(spelled("%F %T"), second, ROWS, strict=True)
+    )
+    assert_array_equal(read("time;flow;uptime;level\n" + "".join(lines)).rows, ROWS[:, :2])
+
+
+def test_a_short_year_that_may_come_first_is_not_guessed(read):
+    def days(layout):
+        return wide([(MOMENTS[0] + timedelta(i // 8)).strftime(layout) for i in range(N)])
+
+    assert "--date-order" in read(days("%y/%m/%d %T")).notes["time"]
+    assert read(days("%y/%m/%d %T"), date_order="ymd").times[0] == TIMES[0]
+    assert read(days("%d/%m/%y %T")).times[0] == TIMES[0]
+
+
 def paired(paces, lag=0):
     """A column of times before each sensor's, as trend displays export them."""
     stamps = [spelled("%F %T", lag * k)[::pace] for k, pace in enumerate(paces)]

@@ -110,6 +110,8 @@ class Reading:
             raise CommandError("--period and --max-age take a number of seconds")
         lists = {key: tuple(getattr(self, key) or ()) for key in _LISTS}
         given: dict[str, Any] = asdict(self) | lists | {"delimiter": delimiter}
+        if stream and not self.columns:
+            given["stream_channels"] = tuple(stream["channels"] or ())
         if stream and stream["period"]:
             given |= {"stream_period": stream["period"], "max_age": stream["max_age"]}
             given["period"] = None if self.period else self.period  # 0 still takes rows as they are

@@ -81,15 +81,12 @@ def push(
             if follow and str(file) != "-" and (file.is_file() or not file.exists()):
                 log, is_live = Log(file, reading.options(config)), True
                 target = existing or create(log.preview())
-                fit = partial(_fit, stream=target, by_position=by_position)
+                fit = partial(_fit, stream=target, by_position=by_position, rate=rate)
                 transfer = Follow(log, fit, target, start, rate)
             else:
                 recording = reading.open(file, stream=config)
-                if existing and period and not (recording.is_dated or recording.live or rate):
-                    why = recording.notes.get("time", "there are none")
-                    raise _misfit(existing, f"takes readings, which need the file's times ({why})")
                 if existing:
-                    _fit(recording, existing, by_position)
+                    _fit(recording, existing, by_position, rate)
                     recording.check()
                 target, is_live = existing or create(recording), recording.live
                 if (
@@ -164,14 +161,15 @@ def _find(client: "Client", stream: str) -> "Document | None":
         return None
 
 
-def _fit(recording: "Recording", stream: "Document", by_position: bool) -> None:
+def _fit(recording: "Recording", stream: "Document", by_position: bool, rate: float | None) -> None:
     """Line the file's columns up with an existing stream's channels, or say why not."""
     config = stream.config
     names = config.channels or [f"x{i}" for i in range(config.dim)]
     chosen = not by_position or set(recording.channels) == set(names)
     matched = recording.named and chosen and recording.match(names)
     is_named = not all(re.fullmatch(r"x\d+|column \d+", name) for name in names)
-    problem = None
+    problem, times = None, recording.notes.get("time", "there are none")
+    arrival_serves = (recording.live or rate) and "--date-order" not in times
     if recording.named and is_named and not matched and not by_position:
         problem = (
             f"has the channels {', '.join(names)}, and the file {', '.join(recording.channels)}; "
@@ -184,6 +182,8 @@ def _fit(recording: "Recording", stream: "Document", by_position: bool) -> None:
         )
     elif recording.is_complex and config.dtype != "complex":
         problem = "is real, and the file is complex"
+    elif config.period and not (recording.is_dated or arrival_serves):
+        problem = f"takes readings, which need the file's times ({times})"
     elif recording.has_gaps and config.missing != "impute":
         problem = 'was created without "missing": "impute", and the file has missing values'
     if problem:

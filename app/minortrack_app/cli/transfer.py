@@ -32,7 +32,7 @@ def slices(
     arguments of a `Producer.send`, and its samples' places in the file.
     """
     if recording.live:
-        for label, words in describe_columns(recording):
+        for label, words in [*describe_columns(recording), *recording.notes.items()]:
             say(f"{label}: {words}", "dim", stderr=True)
     refuses_gaps = recording.live and stream.config.missing != "impute"  # A file was checked whole.
     step, due = slice_size(stream, rate), time.monotonic()

@@ -135,12 +135,12 @@ class Aligner:
         return self._samples(held[reading], newest[reading], open_period[reading] + place_in_gap)
 
     def runs(self, times: Array) -> Array:
-        """Numbers from 0 for readings in order of time, shared by those that one row can hold.
+        """Numbers from 0 for readings, shared by consecutive ones that one row can hold.
 
         These count from the same sample up to the same sample, whichever of their times they get.
         """
         firsts, lasts = (self.clock.period_of(times + age) for age in (0, self.max_age or 0))
-        return np.cumsum(np.diff(firsts + lasts, prepend=(firsts + lasts)[:1]) > 0)
+        return np.cumsum(np.diff(firsts + lasts, prepend=(firsts + lasts)[:1]) != 0)
 
     def flush(self) -> tuple[Array, Array]:
         """Finish the open period at the end of the readings. Returns what `update` does."""

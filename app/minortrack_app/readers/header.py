@@ -9,7 +9,7 @@ from minortrack_app.readers.layout import WHITESPACE, Kind, Layout, Pattern, Row
 from minortrack_app.readers.options import ReadError, quoted
 
 _UNIT = r"[(\[].*|\S{1,7}/\S{1,7}|[kMmµun]?([VAWNsgm]|Hz|Pa|bar)|°.|[-%]?"
-_UNIT += r"|(?i:volts?|amp(ere)?s?|watts?|sec(ond)?s?|deg ?\w*|rpm|utc)"
+_UNIT += r"|(?i:volts?|amp(ere)?s?|watts?|sec(ond)?s?|deg ?\w*|rpm|utc|units?)"
 
 
 def find_header(layout: Layout, is_first_line: bool | None) -> tuple[int, Row]:

@@ -15,6 +15,8 @@ from enum import Enum, IntEnum
 from itertools import islice
 from statistics import mode, multimode
 
+import numpy as np
+
 from minortrack_app.readers.cells.numbers import (
     MISSING,
     decimal_marks,
@@ -22,6 +24,7 @@ from minortrack_app.readers.cells.numbers import (
     is_stamp,
     is_status,
 )
+from minortrack_app.readers.channels.names import is_time_name
 from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
 from minortrack_app.readers.source import TextBlock
 
@@ -110,7 +113,7 @@ class Pattern:
     def likeness(self, row: Row) -> Likeness:
         """A row begins as the others do, and has their date or most of their numbers."""
         begins_so = row[0] in self.missing or re.search(r"(?i)\d|^[+-]?inf(inity)?$", row[0])
-        if 2 * len(row) <= self.width or not (begins_so or self.has_labels):
+        if 2 * len(row) <= self.width or not (begins_so or self.has_labels) or is_time_name(row[0]):
             return Likeness.NO_ROW
         date = next((c for c, kind in zip(row, self.kinds) if kind == Kind.DATE), "")  # noqa: B905
         if len(row) == self.width and date[:1].isdigit() and is_stamp(date):
@@ -119,8 +122,9 @@ class Pattern:
         values = sum(bool(row[j].strip("-")) for j in self.numeric if j < len(row)) - len(words)
         flaws = sum(not is_status(word) for word in words)
         fits = len(row) > max(self.numeric, default=0) and not any(row[self.width :])
+        is_stray = is_number(date) or (self.kinds[0] == Kind.BLANK and row[0])
         if values > 2 * flaws:
-            return Likeness.ROW if fits and not is_number(date) else Likeness.BAD_ROW
+            return Likeness.ROW if fits and not is_stray else Likeness.BAD_ROW
         return Likeness.BAD_ROW if values and flaws == 1 else Likeness.NO_ROW
 
     def is_names(self, row: Row) -> bool:
@@ -166,7 +170,11 @@ class Layout:
 
         if options.header:
             rows.pop(min(cells), None)
-        self.first_line = first = self._find_start(rows, seeks_names=options.header is None)
+        first = self._find_start(rows) if options.header is None else _first_row(rows, pattern)
+        has_names = any(pattern.is_names(cells[n]) for n in cells if n < first)
+        if options.header is None and not has_names and _numbers_columns(first, rows, pattern):
+            first = _first_row({n: row for n, row in rows.items() if n > first}, pattern)
+        self.first_line = first
         below = (row for n, row in rows.items() if n >= first and len(row) == pattern.width)
         self.sample = [row for row in below if pattern.likeness(row)] or last[-1:]
         self.above = {n: lines[n] for n in cells if n < first}
@@ -177,23 +185,23 @@ class Layout:
         """LabVIEW's settings can look like names and like data, but only they begin with a word."""
         return bool(is_comment(line) or (self.is_labview and re.match("[A-Za-z*]", line)))
 
-    def _find_start(self, lines: Mapping[int, Row], seeks_names: bool) -> int:
-        """The number of the table's first line."""
-        rows, pattern = [*lines.values()], self.pattern
-        k = _first_row([*map(pattern.likeness, rows)])
-        below = rows[k + 1 : k + 61]
-        is_headed = pattern.width > 2 and any(map(pattern.is_names, rows[:k]))
-        if is_headed or not (seeks_names and below):
-            return [*lines][k]
-        has_corner = k == 0 and pattern.kinds[0] == Kind.DATE and not rows[0][0]  # ",101,102"
-        if has_corner or _numbers_columns(rows[k], below[0]):
-            return self._find_start(dict([*lines.items()][k + 1 :]), seeks_names=False)
-        # "Rate,100" looks like a row with a label, until a line of names follows it.
-        for i, row in enumerate(below[:-1], k + 1):
-            is_new = pattern.is_names(row) and not pattern.likeness(row) and row not in rows[:k]
-            if is_new and not (is_number(rows[k][0]) or is_stamp(rows[k][0])):
-                return self._find_start(dict([*lines.items()][i:]), seeks_names=False)
-        return [*lines][k]
+    def _find_start(self, rows: Mapping[int, Row]) -> int:
+        """The first row, past settings such as "Rate,100" that look like one until names follow."""
+        pattern, first = self.pattern, _first_row(rows, self.pattern)
+        before = [row for n, row in rows.items() if n < first]
+        if pattern.width > 2 and any(map(pattern.is_names, before)):
+            return first
+        begins_with_word = not (is_number(rows[first][0]) or is_stamp(rows[first][0]))
+        for n in [n for n in rows if n >= first][:61][:-1]:
+            if (
+                pattern.is_names(rows[n])
+                and not pattern.likeness(rows[n])
+                and rows[n] not in before
+            ):
+                return _first_row({k: row for k, row in rows.items() if k > n}, pattern)
+            if not begins_with_word and any(map(is_number, rows[n])):
+                break
+        return first
 
     def remark(self, row: Row, number: int, names: Row) -> str | None:
         """What a line among the rows is, if it is none of them."""
@@ -219,24 +227,34 @@ class Layout:
         return self._is_aside(cell) or self.pattern.is_summary(cell)
 
 
-def _first_row(lines: Sequence[Likeness]) -> int:
-    """The index of the first row, or of the bad rows that lead up to it: none may be skipped.
+def _first_row(rows: Mapping[int, Row], pattern: Pattern) -> int:
+    """The line of the first row, or of the bad rows that lead up to it: none may be skipped.
 
     A stray line of the heading may look like a bad row too, but most of its lines do not.
     """
-    if not (alike := [k for k, likeness in enumerate(lines) if likeness]):
+    likeness = [*map(pattern.likeness, rows.values())]
+    if not (alike := np.flatnonzero(likeness).tolist()):
         raise NoDataError("no line is a row of numbers; try --delimiter or --skip-lines")
-    k = lines.index(max(lines))
-    while k and lines[k - 1]:
+    k = likeness.index(max(likeness))
+    while k and likeness[k - 1]:
         k -= 1
-    return k if 2 * alike.index(k) <= k else alike[0]
+    return [*rows][k if 2 * alike.index(k) <= k else alike[0]]
 
 
-def _numbers_columns(first: Row, second: Row) -> bool:
-    """Whether a line names its columns by numbers: 0, 1, 2 as pandas does, or along an axis."""
+def _numbers_columns(line: int, rows: Mapping[int, Row], pattern: Pattern) -> bool:
+    """Whether what looks like the first row names the columns by numbers.
+
+    It may lack the date that rows have, count from 0 as pandas does, or rise as wavelengths do.
+    """
+    first, second = rows[line], next((rows[n] for n in rows if n > line), None)
+    if second is None or any(map(is_stamp, first)):
+        return False
+    if pattern.kinds[0] == Kind.DATE and line == min(rows) and not first[0]:
+        return True
     above, below = ([float(c) for c in row if _PLAIN.fullmatch(c)] for row in (first, second))
-    if len(above) >= 8 and sorted({*above}) == above and sorted({*below}) != below:
-        return True  # eight readings would rise so once in 40,000 rows
+    rises = len(above) >= 8 and (np.diff(above) > 0).all()  # by chance, once in 40,000 rows
+    if rises and 4 * (np.diff(below) > 0).sum() < 3 * (len(below) - 1):
+        return True
     counts = [c for c in first if c.isdigit()] == [*map(str, range(max(1, len(above))))]
     stands_out = not (first[0] and all(cell.lstrip("-").isdigit() for cell in second))
     return counts and stands_out and len(above) + 1 >= len(first) > 1

@@ -41,6 +41,8 @@ class ReadOptions:
     raw_channels: int | None = None
     stream_period: float | None = None
     """That of a stream which takes readings, and so aligns a long table itself."""
+    stream_channels: tuple[str, ...] = ()
+    """The tags to expect, of which a log that has just begun may show only some."""
 
 
 @contextmanager

@@ -76,11 +76,12 @@ def fitting_formats(dates: set[str], order: str | None) -> dict[str, tuple[float
     }
     most = max(1, *map(len, days.values()))
     best = [form for form in days if len(days[form]) == most]
-    # No country puts the month first between dots, or a short year first without hyphens.
+    best.sort(key=lambda form: np.ptp(days[form]))
+    # The month is seldom first between dots. Nor is a short year, unless that puts dates closest.
     marks = "".join(dates)
     odd = _ORDERS["mdy"] * ("." in marks) + _ORDERS["ymd"] * ("-" not in marks)
-    best = [form for form in best if form not in odd] or best
-    return {form: days[form] for form in sorted(best, key=lambda form: np.ptp(days[form]))}
+    usual = [form for form in best if form not in odd or form == best[0] in _ORDERS["ymd"]]
+    return {form: days[form] for form in usual or best}
 
 
 @functools.lru_cache(maxsize=1 << 12)

@@ -86,7 +86,7 @@ def find_clock(profile: Profile, reasons: Reasons, options: ReadOptions) -> Cloc
 
 
 def own_clocks(profile: Profile, reasons: Reasons, options: ReadOptions) -> dict[int, Clock]:
-    """A clock for each channel, if each follows a column of times and those are not in step."""
+    """A clock for each channel, if each follows a column of times and those drift apart."""
     used = [j for j in range(len(profile.table.names)) if reasons.get(j, TIME) == TIME]
     if len(used) < 4 or [j in reasons for j in used] != [True, False] * (len(used) // 2):
         return {}
@@ -94,8 +94,11 @@ def own_clocks(profile: Profile, reasons: Reasons, options: ReadOptions) -> dict
     clocks = {j: _from_column(k, profile, options) for k, j in pairs}
     times = np.array([clock.seconds(profile.sample) for clock in clocks.values()])
     times = times[:, ~np.isnan(times).any(axis=0)]
-    # The channels of one scan are read moments apart, and still make one row.
-    is_apart = np.ptp(times[:, 1:], axis=0) > abs(np.diff(times)).min(axis=0)
+    if not times.size or times.min(axis=1).max() > times.max(axis=1).min():
+        return {}  # such as a date and an uptime
+    # The channels of one scan, or the peaks of one interval, differ in time and still make a row.
+    step = abs(times[:, -1] - times[:, 0]).min() / times.shape[1]
+    is_apart = np.ptp(times - times[:, :1], axis=0) > 3 * step
     return clocks if 2 * is_apart.sum() > len(is_apart) else {}
 
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, combinations, islice
 
 import numpy as np
 
@@ -38,11 +39,17 @@ class LongTable(Table):
         self._least_good = {j: _least_good(rows, j) for j in roles.quality}
         self._channels, self._words = dict[Key, int](), dict[str, int]()
         self._skipped, self._late = list[tuple[str, int]](), dict[str, int]()
+        self._known = options.stream_channels if self.live or options.stream_period else ()
         batches = filter(len, map(self._readings, clock.date(rows.blocks())))
         head = islice(batches, 1 if self.live else None)
-        self._first = _in_order(np.concatenate([np.zeros(0, _READING), *head]))
-        self._rest = map(_in_order, batches)
-        self.names = _names(self._join_misspelled_tags())
+        # A stream takes a log's readings as they came, so a line tells how far they were sent.
+        in_order = partial(_sorted, "place" if self.live and options.stream_period else "time")
+        self._first = in_order(np.concatenate([np.zeros(0, _READING), *head]))
+        self._rest = map(in_order, batches)
+        self.names = [*self._known] or _names(self._join_misspelled_tags())
+        if self._known and min(self._channels.values(), default=0) >= len(self._known):
+            tags = listed(_names([*self._channels]))
+            raise ReadError(f"the stream has none of {tags}; --columns pairs them in order")
         self.period: float = options.stream_period or options.period or _usual_interval(self._first)
         self.notes = {**table.notes, "readings": self._describe(" s" * clock.is_calendar)}
         if unused := listed([self._columns[j] for j in roles.unused]):
@@ -83,7 +90,7 @@ class LongTable(Table):
             channels = np.zeros(len(labels), int)
             for k in np.unique(index[rows]):
                 key = (*labels[k].split("\0")[: len(tags)], self._columns[j])
-                channels[k] = self._channels.setdefault(key, len(self._channels))
+                channels[k] = self._channel_of(key)
             readings["channel"] = channels[index]
             parts.append(readings.compress(rows))
         if len(self._channels) > MOST_TAGS:
@@ -91,6 +98,16 @@ class LongTable(Table):
         self._skipped += block.skipped
         self._late |= block.late
         return np.concatenate(parts)
+
+    def _channel_of(self, key: Key) -> int:
+        """The stream's channel that some parts of a key name, or else one of its own."""
+        if key not in self._channels:
+            names = (
+                ".".join(some) for n in range(len(key), 0, -1) for some in combinations(key, n)
+            )
+            known = (self._known.index(name) for name in names if name in self._known)
+            self._channels[key] = next(known, len(self._known) + len(self._channels))
+        return self._channels[key]
 
     def _bad_rows(self, block: Block, lacks_time: Array, lacks_tag: Array) -> Array:
         is_bad = np.isin(block.places, [*block.faults]) | lacks_time | lacks_tag
@@ -158,8 +175,8 @@ class LongTable(Table):
         return block
 
 
-def _in_order(readings: Array) -> Array:
-    return readings.take(np.argsort(readings["time"], kind="stable"))
+def _sorted(field: str, readings: Array) -> Array:
+    return readings.take(np.argsort(readings[field], kind="stable"))
 
 
 def _least_good(profile: Profile, j: int) -> float:

@@ -19,6 +19,8 @@ VALUE = re.compile(
 _SOURCE = "tag|var|variable|point|item|signal|metric|parameter|field|measurement|sensor|channel"
 _SOURCE += "|device|topic|key|entity|station|node|host"
 _TAG = re.compile(f"(.* )?({_SOURCE})( ?(name|path|id|index|no|number))?|name|id")
+_NUMBERED = re.compile(r"(tag|var).*|sensor|channel|device|node|station|.*(id|index|no|number)")
+"""Names that make numbers tags. "Signal" or "Dew point" would be a quantity."""
 _QUALITY = re.compile(r".*\b(quality|good|valid|validity|dataintegrity|status|qualität)\b.*|q")
 _REMARK = re.compile(r".*\b(units?|uom|description|comment|flags?|marker|table)\b.*")
 
@@ -52,6 +54,8 @@ def find_readings(
     others = {j: words[j] for j in free if j not in values}
     tags = find_columns(options.tag_column, names, "--tag-column")
     tags = tags or _find_tags(sample, others, reasons, times, has_value=bool(values))
+    if clock and not (tags or profile.is_whole or profile.table.live):
+        tags = _sources_in_sequence(profile, clock, [j for j in others if j in reasons])
     channels = [j for j in range(len(names)) if j not in reasons and j not in tags]
 
     if tags:
@@ -95,20 +99,33 @@ def _find_tags(
         # Batches, each timed from 0, also share their times, but one follows the other.
         shares_times = finer.max() + 1 > 1.4 * n_keys and (is_concurrent or has_value)
         labels_value = has_value and is_text and not measured
-        if is_named and (has_value or j in reasons):
-            is_plain = has_value and re.match("tag|var|field", names[j])
+        is_plain = has_value and re.match("tag|var|field", names[j])
+        if is_named and (j in reasons or (has_value and _NUMBERED.fullmatch(names[j]))):
             is_tag, found = is_plain or labels_value or shares_times or is_concurrent, sure
-        elif is_named or is_text:
+        elif is_text:
             is_only = labels_value and is_concurrent and not sure + likely
             is_tag, found = shares_times or is_only, likely
-        else:  # plain numbers may instead count the hours of a day, or the samples of a second
-            is_lone = has_value or len(measured - {j}) == 1
+        else:  # plain numbers may be readings, or count the hours of a day
+            is_lone = (has_value or len(measured - {j}) == 1) and not is_daily
             is_full = len(labels) < 2 * len(key) / n_keys
-            is_tag, found = shares_times and is_lone and is_full and not is_daily, likely
+            is_tag, found = shares_times and is_full and (is_named or is_lone), likely
         if is_tag:
             found.append(j)
             key = finer
     return sorted(sure + likely if key.max() + 1 > 0.9 * len(key) else sure)
+
+
+def _sources_in_sequence(profile: Profile, clock: Clock, columns: Sequence[int]) -> list[int]:
+    """The tags of a large file that is sorted by them, so that its first rows show one or two."""
+    sources = {j: distinct(profile.sample.joined([j]))[1] for j in columns}
+    columns = [j for j in columns if np.count_nonzero(np.diff(sources[j])) <= 1]
+    if not columns:
+        return []
+    profile.read_to_end()
+    ends = [block.take(np.array([0, -1])) for block in clock.date(profile.blocks()) if len(block)]
+    times = np.concatenate([block.times for block in ends])
+    labels = {j: np.array([block.cell(i, j) for block in ends for i in (0, 1)]) for j in columns}
+    return [j for j in columns if _start_over(_ranks(labels[j]), times)]
 
 
 def _ranks(values: Array) -> Array:
@@ -116,10 +133,16 @@ def _ranks(values: Array) -> Array:
 
 
 def _overlap(sources: Array, times: Array) -> bool:
-    """Whether the rows' sources take turns, or each starts over at an earlier date."""
+    """Whether the rows' sources take turns, or each starts over."""
+    take_turns = 4 * int(np.count_nonzero(np.diff(sources))) > len(sources)
+    return take_turns or _start_over(sources, times)
+
+
+def _start_over(sources: Array, times: Array) -> bool:
+    """Whether the date mostly jumps back where the source changes."""
     changes, steps = np.diff(sources) != 0, np.sign(np.diff(times))
-    starts_over = (times[1:][changes] > 1e8) & (steps[changes] * np.nansum(steps) < 0)
-    return bool(4 * changes.sum() > len(sources) or 2 * starts_over.sum() > changes.sum())
+    jumps_back = (times[1:][changes] > 1e8) & (steps[changes] * np.nansum(steps) < 0)
+    return bool(2 * jumps_back.sum() > changes.sum())
 
 
 def _take_turns(values: Array, times: Array) -> bool:
