@@ -272,7 +272,8 @@ def test_a_count_within_each_time_is_no_tag(read, layout, width):
 
 def test_a_large_table_may_be_sorted_by_device(read, small_head):
     result = read(long("time,pump,a,b\n", "{t},{tag},{v},-{v}", by_tag=True))
-    assert_array_equal(result.rows, np.hstack([ROWS, -ROWS]))
+    order = [result.channels.index(f"{tag}.{value}") for value in "ab" for tag in TAGS]
+    assert_array_equal(result.rows[:, order], np.hstack([ROWS, -ROWS]))
 
 
 @pytest.mark.parametrize("names", ["heat;Gas Sensor", "value;signal", "Iq;Id"])

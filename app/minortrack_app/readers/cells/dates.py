@@ -70,8 +70,9 @@ def _split(stamps: Any) -> Any:
 
 def fitting_formats(dates: set[str], order: str | None) -> dict[str, tuple[float, ...]]:
     """The formats that read the most dates, with their readings; first what puts them closest."""
+    some = sorted(dates)[:: 1 + len(dates) // 400]  # so many days include some past a 12th
     days = {
-        form: tuple(day for date in sorted(dates) if not np.isnan(day := _midnight(date, form)))
+        form: tuple(day for date in some if not np.isnan(day := _midnight(date, form)))
         for form in chain(_PLAIN, *([_ORDERS[order]] if order else _ORDERS.values()))
     }
     most = max(1, *map(len, days.values()))

@@ -11,7 +11,7 @@ from minortrack_app.readers.channels.names import find_columns, unique_names, wo
 from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.channels.roles import DATE_PART, EMPTY, TIME, Reasons
 from minortrack_app.readers.options import ReadError, ReadOptions
-from minortrack_app.readers.table import Array, Block, distinct
+from minortrack_app.readers.table import Array, Block, each
 
 VALUE = re.compile(
     r"(var|tag|int|float|double|num)? ?value|val|reading|payload|(mess)?wert|valeur|valor"
@@ -87,10 +87,10 @@ def _find_tags(
     measured = {j for j in names if j not in reasons and not _TAG.fullmatch(names[j])}
     is_daily = times is not None and not (np.diff(np.unique(times)) < 20 * 3600).any()
     for j in sorted(names, key=lambda j: not _TAG.fullmatch(names[j])):
-        labels, index = distinct(sample.joined([j]))
-        is_blank = np.array([not label for label in labels])[index]
-        if len(labels) > max(3 * has_value, len(index) / 3) or is_blank.mean() > 0.1:
+        labels = np.unique(cells := _labels(sample, j))
+        if len(labels) > max(3 * has_value, len(cells) / 3) or np.isnan(cells).mean() > 0.1:
             continue
+        index = _ranks(cells)
         finer, n_keys = _ranks(key * len(labels) + index), key.max() + 1
         is_text = "text" in reasons.get(j, "")
         # Beside InfluxDB's `_field`, every column of text is a tag.
@@ -117,15 +117,23 @@ def _find_tags(
 
 def _sources_in_sequence(profile: Profile, clock: Clock, columns: Sequence[int]) -> list[int]:
     """The tags of a large file that is sorted by them, so that its first rows show one or two."""
-    sources = {j: distinct(profile.sample.joined([j]))[1] for j in columns}
-    columns = [j for j in columns if np.count_nonzero(np.diff(sources[j])) <= 1]
-    if not columns:
-        return []
-    profile.read_to_end()
-    ends = [block.take(np.array([0, -1])) for block in clock.date(profile.blocks()) if len(block)]
-    times = np.concatenate([block.times for block in ends])
-    labels = {j: np.array([block.cell(i, j) for block in ends for i in (0, 1)]) for j in columns}
-    return [j for j in columns if _start_over(_ranks(labels[j]), times)]
+    firsts = {j: _ranks(_labels(profile.sample, j)) for j in columns}
+    edges = {j: list[Array]() for j in columns if np.count_nonzero(np.diff(firsts[j])) <= 1}
+    if edges:
+        profile.read_to_end()
+    for block in filter(len, clock.date(profile.blocks())) if edges else ():
+        for j, found in edges.items():
+            sources = np.nan_to_num(_labels(block, j))
+            is_edge = np.diff(sources, prepend=np.nan, append=np.nan) != 0
+            found.append(np.array([sources, block.times])[:, is_edge[1:] | is_edge[:-1]])
+    return [j for j, found in edges.items() if _start_over(*np.hstack(found))]
+
+
+def _labels(block: Block, j: int) -> Array:
+    """A number for each row that stands for what a column says, or NaN where it is blank."""
+    if j in block.text:
+        return each(block.text[j], lambda cell: hash(cell) if cell else np.nan)
+    return np.asarray(block.values[:, j].real)
 
 
 def _ranks(values: Array) -> Array:
