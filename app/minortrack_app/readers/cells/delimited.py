@@ -15,8 +15,9 @@ import pyarrow as pa
 import pyarrow.csv as arrow
 
 from minortrack_app.readers.cells.numbers import MISSING, find_notations, to_block
-from minortrack_app.readers.header import find_header
-from minortrack_app.readers.layout import DELIMITERS, WHITESPACE, Layout, Row, split
+from minortrack_app.readers.layout.bounds import Layout
+from minortrack_app.readers.layout.delimiter import DELIMITERS, WHITESPACE, Row, split
+from minortrack_app.readers.layout.header import find_header
 from minortrack_app.readers.options import NoDataError, ReadOptions, quoted
 from minortrack_app.readers.source import TextBlock, TextSource
 from minortrack_app.readers.table import Block, Table, each, strings

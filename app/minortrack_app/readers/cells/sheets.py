@@ -9,7 +9,7 @@ from typing import Any
 
 from minortrack_app.readers.cells.delimited import open_text
 from minortrack_app.readers.cells.numbers import is_number, is_stamp
-from minortrack_app.readers.layout import find_delimiter, is_comment, split
+from minortrack_app.readers.layout.delimiter import find_delimiter, is_comment, split
 from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, listed, quoted
 from minortrack_app.readers.source import TextSource
 from minortrack_app.readers.table import Spool, Table, block_rows

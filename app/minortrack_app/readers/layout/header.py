@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from minortrack_app.readers.cells.numbers import is_stamp
 from minortrack_app.readers.channels.names import is_time_name
-from minortrack_app.readers.layout import WHITESPACE, Kind, Layout, Pattern, Row, is_comment, split
+from minortrack_app.readers.layout.bounds import Layout
+from minortrack_app.readers.layout.delimiter import WHITESPACE, Row, is_comment, split
+from minortrack_app.readers.layout.pattern import Kind, Pattern
 from minortrack_app.readers.options import ReadError, quoted
 
 _UNIT = r"[(\[].*|\S{1,7}/\S{1,7}|[kMmµun]?([VAWNsgm]|Hz|Pa|bar)|°.|[-%]?"

@@ -5,137 +5,27 @@ numbers, dates or words. The table begins with the first line that looks so and 
 it. What lies above is the heading, and a later line that is no row is a remark or a bad row.
 """
 
-import csv
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
-from enum import Enum, IntEnum
 from itertools import islice
-from statistics import mode, multimode
 
 import numpy as np
 
 from minortrack_app.readers.cells.numbers import (
-    MISSING,
-    decimal_marks,
     is_number,
     is_stamp,
-    is_status,
 )
-from minortrack_app.readers.channels.names import is_time_name
+from minortrack_app.readers.layout.delimiter import Row, find_delimiter, is_comment, split
+from minortrack_app.readers.layout.pattern import Kind, Pattern
 from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
 from minortrack_app.readers.source import TextBlock
-
-Row = list[str]
-Kind = Enum("Kind", "BLANK MISSING NUMBER LABELLED DATE WORD")
-"""What a cell holds. A labelled number has a unit or a name with it, as in "12 mV" or "T=21.5"."""
-Likeness = IntEnum("Likeness", "NO_ROW BAD_ROW ROW", start=0)
-
-WHITESPACE = " "
-DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", WHITESPACE: "spaces"}
-"""In order of preference: a file that has one of the first seldom has it by chance."""
 
 _STATED = re.compile(r'(?:"?sep=(?=."?$)|LabVIEW Measurement(?=[\t,]))(.)')
 """A first line that gives the delimiter."""
 _PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?")
 _LONE_NUMBER = re.compile(r'(?:^|[,;\s"])[-+]?[\d.]+(?:[,;\s"]|$)')
-_TOTAL = r"(?:grand |sub-? ?)?(?:totals?|sum|summe|gesamt)"
-_STATISTIC = r"average|avg|mean|median|min(?:imum)?|max(?:imum)?|std\D*|count|mittelwert"
-is_comment = re.compile(r"\s*(//|%|#(?!N/A|[A-Z/0]+!))").match
-
-csv.field_size_limit(1 << 27)
-
-
-def split(line: str, delimiter: str) -> Row:
-    """The trimmed cells of one line."""
-    if delimiter == WHITESPACE:
-        line = line.replace("\t", " ").strip()
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip().strip("\0\x1a") for cell in cells]
-
-
-def find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
-    """The delimiter that sets numbers free, and leaves the fewest stuck to other text."""
-    lines = [line[:400] for line in lines[-200:] if re.search(r"\d", line)]
-    lines = [line for line in lines if not is_comment(line)][-40:]
-    merits = {}
-    for delimiter in (d for d in DELIMITERS if d != decimal):
-        rows = [split(line, delimiter) for line in lines]
-        rows = [row for row in rows if len(row) > 1 and any(map(is_number, row))]
-        if 4 * len(rows) > len(lines):
-            if not (stuck := mode(sum(map(_hides_number, row)) for row in reversed(rows))):
-                return delimiter
-            merits[delimiter] = -stuck, sum(map(is_number, rows[-1]))
-    in_one_column = next((d for d in "\t;" if d in "".join(lines) or decimal == ","), ",")
-    return max(merits, key=merits.__getitem__, default=in_one_column)
-
-
-def _hides_number(cell: str) -> bool:
-    """Whether a cell is no number, but would give one if it were split further."""
-    if not cell or is_number(cell):
-        return False
-    return any(map(is_number, re.split(r" *[\t;|,] *", cell))) or all(map(is_number, cell.split()))
-
-
-class Pattern:
-    """What rows look like: the kind of cell that each column holds."""
-
-    def __init__(self, rows: Sequence[Row], missing: Sequence[str]) -> None:
-        self.missing = MISSING.union(missing)
-        self.width = max(multimode(len(row) for row in rows[-30:] for _ in row))
-        rows = [row for row in rows if len(row) == self.width]
-        rows = rows[len(rows) // 8 :][-max(5, 1000 // self.width) :]  # the first may be settings
-        self.kinds = [self._usual_kind(cells) for cells in zip(*rows, strict=True)]
-        self.numeric = [j for j, k in enumerate(self.kinds) if k in (Kind.NUMBER, Kind.LABELLED)]
-        self.has_labels = self.kinds[0] != Kind.DATE and 0 not in self.numeric
-
-    def kind(self, cell: str) -> Kind:
-        if is_number(cell):
-            return Kind.NUMBER if decimal_marks(cell) else Kind.LABELLED
-        if cell in self.missing:
-            return Kind.MISSING if cell.strip("-") else Kind.BLANK
-        return Kind.DATE if is_stamp(cell) else Kind.WORD
-
-    def _usual_kind(self, cells: Sequence[str]) -> Kind:
-        kinds = Counter(
-            self.kind(cell) for cell in cells if cell not in self.missing or is_number(cell)
-        )
-        return max(kinds, key=kinds.__getitem__, default=Kind.BLANK)
-
-    def words(self, row: Row) -> Row:
-        """What a line has in place of numbers. Above bare ones, "10 cm" is such a word."""
-        fitting = (Kind.BLANK, Kind.MISSING, Kind.NUMBER)
-        cells = ((row[j], self.kinds[j]) for j in self.numeric if j < len(row))
-        return [cell for cell, kind in cells if self.kind(cell) not in (*fitting, kind)]
-
-    def likeness(self, row: Row) -> Likeness:
-        """A row begins as the others do, and has their date or most of their numbers."""
-        begins_so = row[0] in self.missing or re.search(r"(?i)\d|^[+-]?inf(inity)?$", row[0])
-        if 2 * len(row) <= self.width or not (begins_so or self.has_labels) or is_time_name(row[0]):
-            return Likeness.NO_ROW
-        date = next((c for c, kind in zip(row, self.kinds) if kind == Kind.DATE), "")  # noqa: B905
-        if len(row) == self.width and date[:1].isdigit() and is_stamp(date):
-            return Likeness.ROW
-        words = self.words(row)
-        values = sum(bool(row[j].strip("-")) for j in self.numeric if j < len(row)) - len(words)
-        flaws = sum(not is_status(word) for word in words)
-        fits = len(row) > max(self.numeric, default=0) and not any(row[self.width :])
-        is_stray = is_number(date) or (self.kinds[0] == Kind.BLANK and row[0])
-        if values > 2 * flaws:
-            return Likeness.ROW if fits and not is_stray else Likeness.BAD_ROW
-        return Likeness.BAD_ROW if values and flaws == 1 else Likeness.NO_ROW
-
-    def is_names(self, row: Row) -> bool:
-        """Whether a line has a word above every column of numbers, most of them different."""
-        return 2 * len(set(words := self.words(row))) > len(words) == len(self.numeric)
-
-    def is_summary(self, label: str) -> bool:
-        """Among labels only a total stands out, among numbers "Max" too, among dates any word."""
-        words = _TOTAL if self.has_labels else f"{_TOTAL}|{_STATISTIC}"
-        any_word = rf"|{_TOTAL}\b|[A-Za-z][^\d/]*$" * (self.kinds[0] == Kind.DATE)
-        return bool(re.match(rf"(?i)\W*(?:{words})\W*${any_word}", label))
 
 
 class Layout:
@@ -173,7 +63,7 @@ class Layout:
         first = self._find_start(rows) if options.header is None else _first_row(rows, pattern)
         has_names = any(pattern.is_names(cells[n]) for n in cells if n < first)
         if options.header is None and not has_names and _numbers_columns(first, rows, pattern):
-            first = _first_row({n: row for n, row in rows.items() if n > first}, pattern)
+            first = _first_row(rows, pattern, after=first)
         self.first_line = first
         below = (row for n, row in rows.items() if n >= first and len(row) == pattern.width)
         self.sample = [row for row in below if pattern.likeness(row)] or last[-1:]
@@ -193,13 +83,10 @@ class Layout:
             return first
         begins_with_word = not (is_number(rows[first][0]) or is_stamp(rows[first][0]))
         for n in [n for n in rows if n >= first][:61][:-1]:
-            if (
-                pattern.is_names(rows[n])
-                and not pattern.likeness(rows[n])
-                and rows[n] not in before
-            ):
-                return _first_row({k: row for k, row in rows.items() if k > n}, pattern)
-            if not begins_with_word and any(map(is_number, rows[n])):
+            row = rows[n]
+            if pattern.is_names(row) and not pattern.likeness(row) and row not in before:
+                return _first_row(rows, pattern, after=n)
+            if not begins_with_word and any(map(is_number, row)):
                 break
         return first
 
@@ -227,11 +114,12 @@ class Layout:
         return self._is_aside(cell) or self.pattern.is_summary(cell)
 
 
-def _first_row(rows: Mapping[int, Row], pattern: Pattern) -> int:
+def _first_row(rows: Mapping[int, Row], pattern: Pattern, after: int = 0) -> int:
     """The line of the first row, or of the bad rows that lead up to it: none may be skipped.
 
     A stray line of the heading may look like a bad row too, but most of its lines do not.
     """
+    rows = {n: row for n, row in rows.items() if n > after}
     likeness = [*map(pattern.likeness, rows.values())]
     if not (alike := np.flatnonzero(likeness).tolist()):
         raise NoDataError("no line is a row of numbers; try --delimiter or --skip-lines")
