@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from typing import Any, NamedTuple
 
@@ -88,7 +89,8 @@ def _own_dates(X: Any) -> Any:
     if hasattr(index, "to_timestamp"):
         return index.to_timestamp()
     if isinstance(index[0], date) or _ISO_TIME.match(str(index[0])):
-        return index
+        with suppress(ServiceError):  # Labels that only begin like dates stay labels.
+            return times_of(None, index, len(index))
     return [X.name] if X.ndim == 1 and isinstance(X.name, date) else None
 
 

@@ -18,6 +18,7 @@ from minortrack_client.samples import (
     StreamShape,
     as_numbers,
     from_iq,
+    is_misplaced,
     labels_of,
     row_type,
 )
@@ -331,8 +332,13 @@ class AsyncProducer:
         try:
             await self._connection.request("PUT", stream_path(self.stream), config)
         except ServiceError as error:
-            if error.retryable:  # Otherwise it exists by now, or the labels make no names.
+            if error.retryable:
                 raise
+            if error.code == "conflict":  # Another has just created it. Or the labels are no names.
+                found = await self._connection.request("GET", stream_path(self.stream))
+                if is_misplaced(self._channels, found.config.channels or []):
+                    message = "the stream was just created with these columns in another order"
+                    raise ServiceError("conflict", message) from None
 
     async def _read(self, socket: Socket, outbox: Outbox) -> None:
         while True:

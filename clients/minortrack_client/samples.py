@@ -23,6 +23,11 @@ def labels_of(X: Any, dim: int) -> list[str]:
     return [*map(str, labels)] if len(labels) == dim else []
 
 
+def is_misplaced(labels: Sequence[str], channels: Sequence[str]) -> bool:
+    """Whether pairing them in order would put a value in another's channel."""
+    return any(a != b and a in channels for a, b in zip(labels, channels, strict=False))
+
+
 def as_numbers(X: ArrayLike, channels: Sequence[str]) -> Array:
     """Samples as an array, with NaN for a missing value and labelled values in channel order."""
     if isinstance(X, list | tuple) and X and hasattr(X[0], "axes"):
@@ -41,9 +46,7 @@ def as_numbers(X: ArrayLike, channels: Sequence[str]) -> Array:
         raise ServiceError("not_a_number", f"samples must be numbers, not {values.dtype}")
     if values.ndim > 2:
         raise ServiceError("wrong_shape", f"expected rows of samples; got shape {values.shape}")
-    if not any(
-        name != own and name in channels for name, own in zip(names, channels, strict=False)
-    ):
+    if not is_misplaced(names, channels):
         return values
     if sorted(names) != sorted(channels):
         message = f"the labels are {', '.join(names)}; the stream has {', '.join(channels)}"

@@ -73,6 +73,23 @@ def test_a_frame_names_the_stream_that_it_creates(client, stream, X):
     assert_array_equal(residuals, MinorTracker().update(X)[1000:])
 
 
+def test_an_index_that_only_begins_like_dates_is_none(client, stream, X):
+    index = [f"{date} (night)" for date in DATES]
+    assert client.push(stream, pd.DataFrame(X, index)).n_samples == len(X)
+
+
+def test_the_loser_of_a_race_to_name_a_stream_does_not_swap_its_channels(client, stream, X):
+    def send_after_a_rival():
+        with client.producer(stream) as producer:
+            client.push(stream, frame)
+            producer.send(frame[[*"fedcba"]])
+
+    frame = pd.DataFrame(X, columns=[*"abcdef"])
+    with pytest.raises(DeliveryError, match="another order"):
+        send_after_a_rival()
+    assert client.describe(stream).n_samples == len(X)
+
+
 def test_labels_that_make_no_names_still_create_a_stream(client, stream, X):
     assert client.push(stream, pd.DataFrame(X, columns=[*"aabbcc"])).n_samples == len(X)
 

@@ -154,6 +154,7 @@ SAME = {
     "settings in a column that rows leave empty": "Name,flow,pressure,level\nSize,40,40,40\n"
     + "Model,A,A,A\nUnit,V,V,V\n"
     + re.sub("(?m)^(?=.)", ",", BARE),
+    "marks of direction in dates": CLEAN.replace("-03-", "\u200e-\u200e03\u200e-"),
     "footer with a comma": CLEAN + "\n(c) Water board, 2001-2021\n",
     "en dash for a minus": HEADER + body(number=lambda v: f"{v:g}".replace("-", "\u2013")),
     "a line about the station": "7246,Denver,-7,39.7,-105.1\n" + CLEAN,
@@ -259,8 +260,19 @@ def test_a_first_row_may_count_from_0(read):
     assert read("a,b\n0,1\n0.5,1.5\n").rows.tolist() == [[0, 1], [0.5, 1.5]]
 
 
-def test_decimal_commas_may_first_show_late(read):
-    assert read("a;b\n" + "1;7\n2;5\n" * 1500 + "9,65;6\n").rows[-1].tolist() == [9.65, 6]
+def test_a_tag_whose_decimal_commas_show_late_is_not_left_out(read):
+    whole = "".join(f"{1_700_000_000 + i};pump;{i % 2}\n" for i in range(3000))
+    with pytest.raises(ReadError, match=r"'9,65'.*--decimal"):
+        read("time;tag;value\n" + whole + "1700000000;flow;9,65\n1700000001;flow;9,7\n")
+
+
+def test_lines_may_begin_with_the_word_time(read):
+    text = "".join(f"Time: {i} ms  T: {a} C  H: {b} %\n" for i, (a, b, _) in enumerate(ROWS))
+    assert_array_equal(read(text).rows, ROWS[:, :2])
+
+
+def test_a_first_cell_may_be_a_historians_state(read):
+    assert_array_equal(read("a,b,c\nNo Data,1,2\n" + BARE).rows, [[np.nan, 1, 2], *ROWS])
 
 
 def test_a_series_of_pandas_loses_its_header_and_no_row(read):
@@ -314,6 +326,10 @@ def test_reports_what_it_leaves_out(read):
         ("a;b\n998;5,5\n1,002;7,5\n", "'1,002' in column 'a'.*--decimal"),
         ("1,2,3,4\n" * 9 + "Restart\n" + BARE, "line 1 has 4 cells, not 3"),
         (np.arange(40, 40_000, 40, "<i2").tobytes(), "binary file"),
+        ("a,b,c\n0.1,OL,OL\n" + BARE, "line 2, column 'b'"),
+        ("a,b,c\n<LOD,1,2\n" + BARE, "line 2, column 'a'"),
+        (HEADER + "2024-03-01 09:00:00,1\n" + body(), "line 2 has 2 cells"),
+        (BARE + "no,time,kind,at,by,level\n" + "1,10:00,High,Pump,Al,7\n" * 19, "a larger table"),
         ("inf,1,2\n" + BARE, "line 1, column 'column 1'"),
         ("a,b\n" + "1,25,3,75\n2,5,4,25\n" * 5, "2 names.*4 cells.*--decimal ,"),
         ("level\n1,25\n2,5\n3,75\n", "--decimal ,"),

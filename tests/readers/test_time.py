@@ -50,6 +50,7 @@ def spelled(layout, shift=0):
         ),
         wide(spelled("%FT%T+05:30", 19800)),
         wide(spelled("%d.%m.%Y %T -0800", -28800)),
+        wide(spelled("%F %T (UTC+09:00)", 32400)),
         wide(spelled("%d/%m/%Y;%T"), "Date;Time"),
         wide(spelled("%T;%F"), "Time;Date"),
         wide(spelled("2024-01-01T00:00:00Z;%FT%TZ"), "_start;_time"),
@@ -298,6 +299,31 @@ def test_a_short_year_that_may_come_first_is_not_guessed(read):
     assert "--date-order" in read(days("%y/%m/%d %T")).notes["time"]
     assert read(days("%y/%m/%d %T"), date_order="ymd").times[0] == TIMES[0]
     assert read(days("%d/%m/%y %T")).times[0] == TIMES[0]
+
+
+def test_numbered_machines_are_tags(read):
+    result = read(long("time,machineID,a,b\n", "{t},{k},{v},-{v}", by_tag=True))
+    assert_array_equal(result.rows, np.hstack([ROWS, -ROWS]))
+
+
+def test_a_label_that_changes_with_the_clock_is_no_tag(read, small_head):
+    stamps = spelled("%F %T;CEST")[:30] + spelled("%F %T;CET", -600)[30:]
+    assert_array_equal(read(wide(stamps, "time;zone")).rows, ROWS)
+
+
+def test_times_in_two_units_are_no_clocks_of_their_own(read):
+    lines = (f"{100 * i},{a},{100_000 * i},{b}\n" for i, (a, b, _) in enumerate(ROWS))
+    assert_array_equal(read("millis,a,micros,b\n" + "".join(lines)).rows, ROWS[:, :2])
+
+
+def test_the_tags_that_a_stream_expects(read):
+    def for_stream(text, *channels):
+        return read(text, stream_period=60, stream_channels=channels)
+
+    assert_array_equal(for_stream(HISTORIAN, "Heat", "flow", "LEVEL").rows, ROWS[:, [2, 0, 1]])
+    assert for_stream(HISTORIAN, "x0", "x1", "x2").channels == TAGS
+    with pytest.raises(ReadError, match="several of the file's tags fit the channel 'a'"):
+        for_stream(long("time,device,a,b\n", "{t},{tag},{v},-{v}"), "a", "b")
 
 
 def paired(paces, lag=0):

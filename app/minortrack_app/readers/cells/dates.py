@@ -23,8 +23,8 @@ _STAMP = (
     r"^\W*(?:[A-Za-z]{3,9},? |\w+#)?(?P<date>\d{1,4}[-/._年]\d\d?[-/._月]\d{1,4}|\d{8}"
     r"|\d{1,4}[-/. ]*[A-Za-z]{3,9}[-/., ]*\d{1,4}|[A-Za-z]{3,9}\.? +\d\d?,? \d{4})?[-T_,: 日]*"
     r"(?:(?P<hour>\d\d?)[-:._]?(?P<minute>\d\d)(?:[-:._]?(?P<second>\d\d)(?:[.,: ](?P<part>\d+))?)?"
-    r" *(?P<half>[AaPp]\.?[Mm]\.?)? *(?P<zone>Z|UTC|GMT)?(?P<offset>[+-]\d\d?(?::?\d\d)?)?"
-    r"(?: ?[A-Z]{3,4}| [(\[].*[)\]])?)?[\] ]*$"
+    r" *(?P<half>[AaPp]\.?[Mm]\.?)? *\(?(?P<zone>Z|UTC|GMT)?(?P<offset>[+-]\d\d?(?::?\d\d)?)?"
+    r"(?: ?[A-Z]{3,4}| [(\[][^+-]*)?)?[)\] ]*$"
 )
 _TIME_FIRST = r"^(.*?)(\d\d?:\d\d[\d:.]*),? (\d[\d/.-]{3,9})$"
 """The time of day stands before the date, or before its year."""
@@ -78,10 +78,11 @@ def fitting_formats(dates: set[str], order: str | None) -> dict[str, tuple[float
     most = max(1, *map(len, days.values()))
     best = [form for form in days if len(days[form]) == most]
     best.sort(key=lambda form: np.ptp(days[form]))
-    # The month is seldom first between dots. Nor is a short year, unless that puts dates closest.
+    # Between dots the month is seldom first. Nor is a short year, unless that puts dates closest.
     marks = "".join(dates)
     odd = _ORDERS["mdy"] * ("." in marks) + _ORDERS["ymd"] * ("-" not in marks)
-    usual = [form for form in best if form not in odd or form == best[0] in _ORDERS["ymd"]]
+    closest = best[:1] if "/" in marks else []
+    usual = [form for form in best if form not in odd or form in closest]
     return {form: days[form] for form in usual or best}
 
 

@@ -1,6 +1,7 @@
 """Which reader a file needs, by its content. Each library is imported only when it is used."""
 
 import re
+import unicodedata
 import zipfile
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -64,8 +65,9 @@ def _open_text(pieces: Iterable[bytes], options: ReadOptions, live: bool) -> Tab
 
 
 def _is_binary(text: str) -> bool:
-    """Whether much of it prints nothing, or nearly none is ASCII. A run of zeros counts as one."""
-    unseen = sum(not c.isprintable() for c in re.sub(r"[\s\x1b]|\0(?=\0)", "", text))
+    """Whether much of it is no character, or nearly none is ASCII. A run of zeros counts as one."""
+    kinds = map(unicodedata.category, re.sub(r"[\s\x1b]|\0(?=\0)", "", text))
+    unseen = sum(kind in ("Cc", "Cn", "Co") for kind in kinds)
     is_garbled = text.count("\ufffd") > 9 + len(text) / 3
     is_foreign = len(text) > 100 + 10 * sum(map(str.isascii, text))
     return unseen > 2 + len(text) / 50 or is_garbled or is_foreign

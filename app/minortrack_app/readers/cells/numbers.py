@@ -79,8 +79,6 @@ class Notation:
     """As in "T=21.5"."""
     units: Mapping[str, float] = field(default_factory=dict)
     """What may follow a number, with the factor of each. Empty if the numbers are bare."""
-    is_assumed: bool = False
-    """Whether the first rows showed no decimal mark, so that a plain "9,65" may yet."""
 
     def parse(self, column: Any, missing: Collection[str]) -> tuple[Array, Array]:
         """Numbers from an Arrow array of text, and a mask of the cells that are words."""
@@ -103,11 +101,10 @@ class Notation:
         parts = _LABELLED.fullmatch(cell) if self.units else None
         if parts and parts["label"] in (None, self.label) and (parts["unit"] or "") in self.units:
             digits, factor = parts["number"], self.units[parts["unit"] or ""]
-        mark = "," if self.is_assumed and decimal_marks(digits) == "," else self.decimal
-        if not _spelling(mark, self.grouped).fullmatch(digits):
+        if not _spelling(self.decimal, self.grouped).fullmatch(digits):
             return math.nan if is_status(cell) else None
         sign = -1 if digits.endswith("-") else 1
-        return sign * factor * float(digits.rstrip("-").translate(_TO_PYTHON[mark]))
+        return sign * factor * float(digits.rstrip("-").translate(_TO_PYTHON[self.decimal]))
 
 
 def to_block(
@@ -154,8 +151,7 @@ def find_notations(
         mark = mark or ("," if in_file == {","} else ".")
         grouped |= any(set(cell.lstrip("+- ")) & set(_THOUSANDS[mark]) for cell in numbers)
         notations.append(replace(notation, decimal=mark))
-    # Any column may pass 999 later.
-    return [replace(each, grouped=grouped, is_assumed=not in_file) for each in notations]
+    return [replace(notation, grouped=grouped) for notation in notations]  # any may pass 999 later
 
 
 def _unclear(numbers: Sequence[str], in_file: Set[str]) -> str | None:

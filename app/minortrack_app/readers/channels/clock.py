@@ -94,8 +94,12 @@ def own_clocks(profile: Profile, reasons: Reasons, options: ReadOptions) -> dict
     clocks = {j: _from_column(k, profile, options) for k, j in pairs}
     times = np.array([clock.seconds(profile.sample) for clock in clocks.values()])
     times = times[:, ~np.isnan(times).any(axis=0)]
-    if not times.size or times.min(axis=1).max() > times.max(axis=1).min():
-        return {}  # such as a date and an uptime
+    are_alike = len({profile.table.names[k] for k in used[::2]}) == 1
+    if times.shape[1] < 2 or not (are_alike or all(c.is_calendar for c in clocks.values())):
+        return {}  # times since a start may differ in their units
+    is_held = (np.diff(times) == 0).mean(axis=1).max() > 0.5
+    if is_held or times.min(axis=1).max() > times.max(axis=1).min():
+        return {}  # such as the time of a last change, or a time of day beside a date
     # The channels of one scan, or the peaks of one interval, differ in time and still make a row.
     step = abs(times[:, -1] - times[:, 0]).min() / times.shape[1]
     is_apart = np.ptp(times - times[:, :1], axis=0) > 3 * step

@@ -13,7 +13,7 @@ from minortrack_app.readers.channels.clock import Clock
 from minortrack_app.readers.channels.names import same_name, unique_names, words_of
 from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.channels.tags import VALUE, Readings
-from minortrack_app.readers.options import ReadError, ReadOptions, listed
+from minortrack_app.readers.options import ReadError, ReadOptions, listed, quoted
 from minortrack_app.readers.table import Array, Block, Table, block_rows, distinct, each, strings
 
 MOST_TAGS = 10_000
@@ -40,16 +40,17 @@ class LongTable(Table):
         self._channels, self._words = dict[Key, int](), dict[str, int]()
         self._skipped, self._late = list[tuple[str, int]](), dict[str, int]()
         self._known = options.stream_channels if self.live or options.stream_period else ()
+        self._loosely_known = [*map(same_name, self._known)]
         batches = filter(len, map(self._readings, clock.date(rows.blocks())))
         head = islice(batches, 1 if self.live else None)
         # A stream takes a log's readings as they came, so a line tells how far they were sent.
         in_order = partial(_sorted, "place" if self.live and options.stream_period else "time")
         self._first = in_order(np.concatenate([np.zeros(0, _READING), *head]))
         self._rest = map(in_order, batches)
+        if min(self._channels.values(), default=0) >= len(self._known):  # it has other names
+            self._first["channel"] -= len(self._known)
+            self._known, self._loosely_known = (), []
         self.names = [*self._known] or _names(self._join_misspelled_tags())
-        if self._known and min(self._channels.values(), default=0) >= len(self._known):
-            tags = listed(_names([*self._channels]))
-            raise ReadError(f"the stream has none of {tags}; --columns pairs them in order")
         self.period: float = options.stream_period or options.period or _usual_interval(self._first)
         self.notes = {**table.notes, "readings": self._describe(" s" * clock.is_calendar)}
         if unused := listed([self._columns[j] for j in roles.unused]):
@@ -102,11 +103,16 @@ class LongTable(Table):
     def _channel_of(self, key: Key) -> int:
         """The stream's channel that some parts of a key name, or else one of its own."""
         if key not in self._channels:
-            names = (
-                ".".join(some) for n in range(len(key), 0, -1) for some in combinations(key, n)
-            )
-            known = (self._known.index(name) for name in names if name in self._known)
-            self._channels[key] = next(known, len(self._known) + len(self._channels))
+            known = self._loosely_known
+            parts = (some for n in range(len(key), 0, -1) for some in combinations(key, n))
+            names = (".".join(some) for some in parts if same_name(".".join(some)) in known)
+            if (name := next(names, None)) is None:
+                k = len(known) + len(self._channels)
+            else:
+                k = self._known.index(name) if name in self._known else known.index(same_name(name))
+                if k in self._channels.values():
+                    raise ReadError(f"several of the file's tags fit the channel {quoted(name)}")
+            self._channels[key] = k
         return self._channels[key]
 
     def _bad_rows(self, block: Block, lacks_time: Array, lacks_tag: Array) -> Array:

@@ -9,7 +9,7 @@ import re
 import numpy as np
 
 from minortrack_app.readers.cells.dates import are_digit_dates, unix_scale
-from minortrack_app.readers.cells.numbers import is_stamp
+from minortrack_app.readers.cells.numbers import decimal_marks, is_stamp
 from minortrack_app.readers.channels.names import CLOCK, is_time_name, words_of
 from minortrack_app.readers.channels.profile import Profile
 from minortrack_app.readers.table import Array
@@ -90,7 +90,7 @@ def _why_no_numbers(j: int, profile: Profile) -> str | None:
     is_date = not numbers and is_stamp(first_word) and not re.fullmatch(_IP_ADDRESS, first_word)
     if is_date or is_time_name(profile.table.names[j]):
         return TIME
-    if words > 4 * numbers:
+    if words > 4 * numbers and not decimal_marks(first_word):  # or it has the other decimal mark
         return "mostly text" if numbers else "text"
     if np.isinf(profile.low[j]) and profile.low[j] == profile.high[j]:
         return "infinite"

@@ -19,7 +19,7 @@ VALUE = re.compile(
 _SOURCE = "tag|var|variable|point|item|signal|metric|parameter|field|measurement|sensor|channel"
 _SOURCE += "|device|topic|key|entity|station|node|host"
 _TAG = re.compile(f"(.* )?({_SOURCE})( ?(name|path|id|index|no|number))?|name|id")
-_NUMBERED = re.compile(r"(tag|var).*|sensor|channel|device|node|station|.*(id|index|no|number)")
+_NUMBERED = re.compile(rf"(?!signal|field)({_SOURCE})|(tag|var).*|.*(id|index|no|number)")
 """Names that make numbers tags. "Signal" or "Dew point" would be a quantity."""
 _QUALITY = re.compile(r".*\b(quality|good|valid|validity|dataintegrity|status|qualität)\b.*|q")
 _REMARK = re.compile(r".*\b(units?|uom|description|comment|flags?|marker|table)\b.*")
@@ -55,7 +55,7 @@ def find_readings(
     tags = find_columns(options.tag_column, names, "--tag-column")
     tags = tags or _find_tags(sample, others, reasons, times, has_value=bool(values))
     if clock and not (tags or profile.is_whole or profile.table.live):
-        tags = _sources_in_sequence(profile, clock, [j for j in others if j in reasons])
+        tags = _sources_in_sequence(profile, clock, {j: others[j] for j in others if j in reasons})
     channels = [j for j in range(len(names)) if j not in reasons and j not in tags]
 
     if tags:
@@ -97,16 +97,17 @@ def _find_tags(
         is_named = _TAG.fullmatch(names[j]) or (is_text and has_value and "field" in names.values())
         is_concurrent = times is not None and _overlap(index, times)
         # Batches, each timed from 0, also share their times, but one follows the other.
-        shares_times = finer.max() + 1 > 1.4 * n_keys and (is_concurrent or has_value)
+        shares_times = finer.max() + 1 > 1.4 * n_keys and (is_concurrent or has_value or is_named)
         labels_value = has_value and is_text and not measured
         is_plain = has_value and re.match("tag|var|field", names[j])
         if is_named and (j in reasons or (has_value and _NUMBERED.fullmatch(names[j]))):
             is_tag, found = is_plain or labels_value or shares_times or is_concurrent, sure
-        elif is_text:
+        elif is_text or "identifier" in reasons.get(j, ""):
             is_only = labels_value and is_concurrent and not sure + likely
             is_tag, found = shares_times or is_only, likely
-        else:  # plain numbers may be readings, or count the hours of a day
-            is_lone = (has_value or len(measured - {j}) == 1) and not is_daily
+        else:  # plain numbers may be readings, or count the hours of a day or the parts of a second
+            may_count = (is_daily and j in reasons) or (labels[0] <= 1 and not has_value)
+            is_lone = len(measured - {j}) == (not has_value) and not may_count
             is_full = len(labels) < 2 * len(key) / n_keys
             is_tag, found = shares_times and is_full and (is_named or is_lone), likely
         if is_tag:
@@ -115,7 +116,7 @@ def _find_tags(
     return sorted(sure + likely if key.max() + 1 > 0.9 * len(key) else sure)
 
 
-def _sources_in_sequence(profile: Profile, clock: Clock, columns: Sequence[int]) -> list[int]:
+def _sources_in_sequence(profile: Profile, clock: Clock, columns: dict[int, str]) -> list[int]:
     """The tags of a large file that is sorted by them, so that its first rows show one or two."""
     firsts = {j: _ranks(_labels(profile.sample, j)) for j in columns}
     edges = {j: list[Array]() for j in columns if np.count_nonzero(np.diff(firsts[j])) <= 1}
@@ -126,7 +127,13 @@ def _sources_in_sequence(profile: Profile, clock: Clock, columns: Sequence[int])
             sources = np.nan_to_num(_labels(block, j))
             is_edge = np.diff(sources, prepend=np.nan, append=np.nan) != 0
             found.append(np.array([sources, block.times])[:, is_edge[1:] | is_edge[:-1]])
-    return [j for j, found in edges.items() if _start_over(*np.hstack(found))]
+    tags = []
+    for j, found in edges.items():
+        sources, times = np.hstack(found)
+        start_together = (times[1:][np.diff(sources) != 0] == times[0]).any()
+        if _start_over(sources, times) and (start_together or _TAG.fullmatch(columns[j])):
+            tags.append(j)
+    return tags
 
 
 def _labels(block: Block, j: int) -> Array:

@@ -13,10 +13,7 @@ from itertools import islice
 
 import numpy as np
 
-from minortrack_app.readers.cells.numbers import (
-    is_number,
-    is_stamp,
-)
+from minortrack_app.readers.cells.numbers import is_number, is_stamp
 from minortrack_app.readers.layout.delimiter import Row, find_delimiter, is_comment, split
 from minortrack_app.readers.layout.pattern import Kind, Pattern
 from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
@@ -68,6 +65,11 @@ class Layout:
         below = (row for n, row in rows.items() if n >= first and len(row) == pattern.width)
         self.sample = [row for row in below if pattern.likeness(row)] or last[-1:]
         self.above = {n: lines[n] for n in cells if n < first}
+        skipped = [
+            cells[n] for n in self.above if 2 * sum(map(is_number, cells[n])) > len(cells[n])
+        ]
+        if len(skipped) > max(20, 2 * len(self.sample)):
+            raise ReadError(f"a larger table ends above line {first}; split the file there")
         self._cells_above = {tuple(cells[n]) for n in self.above}
         self.start = _labview_start([cells[n] for n in self.above]) if self.is_labview else None
 

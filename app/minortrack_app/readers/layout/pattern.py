@@ -20,6 +20,7 @@ Kind = Enum("Kind", "BLANK MISSING NUMBER LABELLED DATE WORD")
 """What a cell holds. A labelled number has a unit or a name with it, as in "12 mV" or "T=21.5"."""
 Likeness = IntEnum("Likeness", "NO_ROW BAD_ROW ROW", start=0)
 
+_LIKE_A_VALUE = re.compile(r"(?i)\d|^[<>]|^[+-]?inf(inity)?$")
 _TOTAL = r"(?:grand |sub-? ?)?(?:totals?|sum|summe|gesamt)"
 _STATISTIC = r"average|avg|mean|median|min(?:imum)?|max(?:imum)?|std\D*|count|mittelwert"
 
@@ -57,9 +58,13 @@ class Pattern:
 
     def likeness(self, row: Row) -> Likeness:
         """A row begins as the others do, and has their date or most of their numbers."""
-        begins_so = row[0] in self.missing or re.search(r"(?i)\d|^[+-]?inf(inity)?$", row[0])
-        if 2 * len(row) <= self.width or not (begins_so or self.has_labels) or is_time_name(row[0]):
+        begins_so = row[0] in self.missing or _LIKE_A_VALUE.search(row[0]) or is_status(row[0])
+        names_time = self.kinds[0] in (Kind.DATE, Kind.NUMBER) and is_time_name(row[0])
+        if names_time or not (begins_so or self.has_labels):
             return Likeness.NO_ROW
+        if 2 * len(row) <= self.width:
+            is_cut = self.kind(row[0]) == self.kinds[0] == Kind.DATE and any(map(is_number, row))
+            return Likeness.BAD_ROW if is_cut else Likeness.NO_ROW
         date = next((c for c, kind in zip(row, self.kinds) if kind == Kind.DATE), "")  # noqa: B905
         if len(row) == self.width and date[:1].isdigit() and is_stamp(date):
             return Likeness.ROW
@@ -70,7 +75,8 @@ class Pattern:
         is_stray = is_number(date) or (self.kinds[0] == Kind.BLANK and row[0])
         if values > 2 * flaws:
             return Likeness.ROW if fits and not is_stray else Likeness.BAD_ROW
-        return Likeness.BAD_ROW if values and flaws == 1 else Likeness.NO_ROW
+        is_overloaded = len({*words}) == 1 and self.kind(row[0]) == Kind.NUMBER  # "0.1,OL,OL"
+        return Likeness.BAD_ROW if values and (flaws == 1 or is_overloaded) else Likeness.NO_ROW
 
     def is_names(self, row: Row) -> bool:
         """Whether a line has a word above every column of numbers, most of them different."""
