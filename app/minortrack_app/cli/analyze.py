@@ -63,7 +63,10 @@ def analyze(
     if plot:
         from minortrack_app.cli.plot import Plot
 
-    def run(recording: "Recording", stack: ExitStack) -> findings.Report:
+    with reading.open_whole(file, to_end=bool(plot)) as recording, ExitStack() as stack:
+        if may_be_a_row_per_sensor(recording) and not (reading.columns or model.window):
+            raise only_channel(recording)
+        _check_size(recording, model)
         config = model.config(recording)
         reconciles = bool(output) and config["monitor"] is not None and config["dim"] > 1
         _compile(config, reconciles)
@@ -92,14 +95,6 @@ def analyze(
         report = analysis.report()
         if plot:
             picture.save(plot, file.name, report)
-        return report
-
-    with reading.open_whole(file, to_end=bool(plot)) as recording:
-        if may_be_a_row_per_sensor(recording) and not (reading.columns or model.window):
-            raise only_channel(recording)
-        _check_size(recording, model)
-        with ExitStack() as stack:
-            report = run(recording, stack)
     if as_json:
         print_json({**report, "input": summarize(recording)})
     else:
