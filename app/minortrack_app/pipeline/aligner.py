@@ -139,8 +139,9 @@ class Aligner:
 
         These count from the same sample up to the same sample, whichever of their times they get.
         """
-        firsts, lasts = (self.clock.period_of(times + age) for age in (0, self.max_age or 0))
-        return np.cumsum(np.diff(firsts + lasts, prepend=(firsts + lasts)[:1]) != 0)
+        # Both periods rise with the time, so their sum changes whenever either does.
+        ends = self.clock.period_of(times) + self.clock.period_of(times + (self.max_age or 0))
+        return np.cumsum(np.diff(ends, prepend=ends[:1]) != 0)
 
     def flush(self) -> tuple[Array, Array]:
         """Finish the open period at the end of the readings. Returns what `update` does."""

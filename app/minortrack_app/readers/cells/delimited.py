@@ -75,10 +75,9 @@ class _Parser:
         if has_words and b'"' in chunk.data:
             return None
         # Only a row without numbers, or one that begins with no digit, can be a remark.
-        is_odd = np.isnan(block.values[:, min(self._layout.pattern.numeric, default=0)])
-        is_odd[is_odd] = np.isnan(block.values[is_odd][:, [*self._layout.pattern.numeric]]).all(
-            axis=1
-        )
+        numeric = self._layout.pattern.numeric
+        is_odd = np.isnan(block.values[:, min(numeric, default=0)])
+        is_odd[is_odd] = np.isnan(block.values[is_odd][:, numeric]).all(axis=1)
         if 0 in block.text and not _start_with_digits(labels := block.text[0].cast(pa.string())):
             is_odd |= each(labels, self._layout.may_lead_remark) > 0
         for row in np.flatnonzero(is_odd):

@@ -104,8 +104,9 @@ class LongTable(Table):
         """The stream's channel that some parts of a key name, or else one of its own."""
         if key not in self._channels:
             known = self._loosely_known
-            parts = (some for n in range(len(key), 0, -1) for some in combinations(key, n))
-            names = (".".join(some) for some in parts if same_name(".".join(some)) in known)
+            sizes = range(len(key), 0, -1) if known else ()
+            joined = (".".join(parts) for size in sizes for parts in combinations(key, size))
+            names = (name for name in joined if same_name(name) in known)
             if (name := next(names, None)) is None:
                 k = len(known) + len(self._channels)
             else:

@@ -15,7 +15,7 @@ import numpy as np
 
 from minortrack_app.readers.cells.numbers import is_number, is_stamp
 from minortrack_app.readers.layout.delimiter import Row, find_delimiter, is_comment, split
-from minortrack_app.readers.layout.pattern import Kind, Pattern
+from minortrack_app.readers.layout.pattern import Kind, Likeness, Pattern
 from minortrack_app.readers.options import NoDataError, ReadError, ReadOptions, quoted
 from minortrack_app.readers.source import TextBlock
 
@@ -57,13 +57,14 @@ class Layout:
 
         if options.header:
             rows.pop(min(cells), None)
-        first = self._find_start(rows) if options.header is None else _first_row(rows, pattern)
+        likeness = {n: pattern.likeness(row) for n, row in rows.items()}
+        first = self._find_start(rows, likeness) if options.header is None else _first_row(likeness)
         has_names = any(pattern.is_names(cells[n]) for n in cells if n < first)
         if options.header is None and not has_names and _numbers_columns(first, rows, pattern):
-            first = _first_row(rows, pattern, after=first)
+            first = _first_row(likeness, after=first)
         self.first_line = first
-        below = (row for n, row in rows.items() if n >= first and len(row) == pattern.width)
-        self.sample = [row for row in below if pattern.likeness(row)] or last[-1:]
+        below = (row for n, row in rows.items() if n >= first and likeness[n])
+        self.sample = [row for row in below if len(row) == pattern.width] or last[-1:]
         self.above = {n: lines[n] for n in cells if n < first}
         skipped = [
             cells[n] for n in self.above if 2 * sum(map(is_number, cells[n])) > len(cells[n])
@@ -77,17 +78,17 @@ class Layout:
         """LabVIEW's settings can look like names and like data, but only they begin with a word."""
         return bool(is_comment(line) or (self.is_labview and re.match("[A-Za-z*]", line)))
 
-    def _find_start(self, rows: Mapping[int, Row]) -> int:
+    def _find_start(self, rows: Mapping[int, Row], likeness: Mapping[int, Likeness]) -> int:
         """The first row, past settings such as "Rate,100" that look like one until names follow."""
-        pattern, first = self.pattern, _first_row(rows, self.pattern)
+        pattern, first = self.pattern, _first_row(likeness)
         before = [row for n, row in rows.items() if n < first]
         if pattern.width > 2 and any(map(pattern.is_names, before)):
             return first
         begins_with_word = not (is_number(rows[first][0]) or is_stamp(rows[first][0]))
         for n in [n for n in rows if n >= first][:61][:-1]:
             row = rows[n]
-            if pattern.is_names(row) and not pattern.likeness(row) and row not in before:
-                return _first_row(rows, pattern, after=n)
+            if pattern.is_names(row) and not likeness[n] and row not in before:
+                return _first_row(likeness, after=n)
             if not begins_with_word and any(map(is_number, row)):
                 break
         return first
@@ -116,19 +117,19 @@ class Layout:
         return self._is_aside(cell) or self.pattern.is_summary(cell)
 
 
-def _first_row(rows: Mapping[int, Row], pattern: Pattern, after: int = 0) -> int:
+def _first_row(by_line: Mapping[int, Likeness], after: int = 0) -> int:
     """The line of the first row, or of the bad rows that lead up to it: none may be skipped.
 
     A stray line of the heading may look like a bad row too, but most of its lines do not.
     """
-    rows = {n: row for n, row in rows.items() if n > after}
-    likeness = [*map(pattern.likeness, rows.values())]
+    lines = [n for n in by_line if n > after]
+    likeness = [by_line[n] for n in lines]
     if not (alike := np.flatnonzero(likeness).tolist()):
         raise NoDataError("no line is a row of numbers; try --delimiter or --skip-lines")
     k = likeness.index(max(likeness))
     while k and likeness[k - 1]:
         k -= 1
-    return [*rows][k if 2 * alike.index(k) <= k else alike[0]]
+    return lines[k if 2 * alike.index(k) <= k else alike[0]]
 
 
 def _numbers_columns(line: int, rows: Mapping[int, Row], pattern: Pattern) -> bool:
